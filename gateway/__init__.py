@@ -1,0 +1,1 @@
+"""The running gateway: its doors, the path of a call, and the ledger."""

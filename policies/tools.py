@@ -1,0 +1,56 @@
+"""A tool as the rules see it: its risk and its promises, without where it lives."""
+
+from decimal import Decimal
+
+from msgspec import Struct
+
+from policies.error_rules import ErrorRule
+from policies.json_values import Pointer
+from policies.tiers import WRITES, Tier, ToolOverrides
+
+
+def require_amounts(holder: Struct, *names: str) -> None:
+    """msgspec puts no bounds on a Decimal, and reads "NaN" as one."""
+    for name in names:
+        value = getattr(holder, name)
+        if value is not None and not (value.is_finite() and 0 <= value < 10**30):
+            raise ValueError(f"`{name}` must be a number, zero or more")
+
+
+class Spend(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    amount: Pointer
+    approve_above: Decimal | None = None
+    max_per_call: Decimal | None = None
+    max_per_run: Decimal | None = None
+    max_per_day: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        if not self.amount:
+            raise ValueError("`amount` must point into the arguments, as in /amount")
+        require_amounts(self, "approve_above", "max_per_call", "max_per_run", "max_per_day")
+
+
+class Tool(Struct, frozen=True, kw_only=True):
+    name: str
+    tier: Tier
+    version: int = 1
+    # A digest of the tier, destination, schema and spend: what an approver agreed to.
+    terms: str = ""
+    local: bool = False
+    idempotent: bool = False
+    # The upstream deduplicates on the call's id.
+    keyed: bool = False
+    polling: bool = False
+    spend: Spend | None = None
+    cost_usd: Decimal = Decimal(0)
+    errors: tuple[ErrorRule, ...] = ()
+    overrides: ToolOverrides = ToolOverrides()
+
+    @property
+    def writes(self) -> bool:
+        return self.tier in WRITES
+
+    @property
+    def safe(self) -> bool:
+        """Whether a request that may have landed can be sent again."""
+        return self.tier not in WRITES or self.idempotent or self.keyed
