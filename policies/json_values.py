@@ -29,6 +29,8 @@ def _exact(text: str) -> Decimal:
 
 _decoder = msgspec.json.Decoder(float_hook=_exact)
 encode_json = msgspec.json.Encoder(decimal_format="number").encode
+# For JSON that the gateway wrote itself, which needs no checks.
+decode_stored = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
 def decode_json(data: bytes, *, what: str, max_depth: int) -> Any:

@@ -1,0 +1,44 @@
+"""Admitting a call again after its approval, with only its own holds waived."""
+
+from policies import limits, transitions
+from policies.calls import CallRecord, Decision
+from policies.clearance import find_obstacles, hold_or_start
+from policies.envelope import Envelope, Status, answer
+from policies.facts import Facts
+from policies.policy import Policy
+from policies.runs import RunState
+from policies.stops import refuse_disabled, refuse_inactive
+from policies.tools import Tool
+
+
+def admit_approved(
+    facts: Facts,
+    call: CallRecord,
+    tool: Tool | None,
+    policy: Policy,
+    sender: str,
+    lease_seconds: float,
+) -> Decision:
+    # A pause or a close stops the agent, not a call that a person has weighed. A kill stops both.
+    killed = refuse_inactive(facts.run) if facts.run.state is RunState.KILLED else None
+    if stop := refuse_disabled(facts, call.tool) or killed:
+        return transitions.finish(facts, call, stop)
+    if tool is None or tool.terms != call.terms:
+        return transitions.finish(facts, call, _approval_void(call, removed=tool is None))
+
+    # Its reservation is made afresh, against today's counters and the limits now in force.
+    limits.release(facts, call)
+    rules = policy.rules(tool, call.profile or facts.run.profile)
+    obstacles = find_obstacles(facts, call, tool, rules)
+    if isinstance(obstacles, Envelope):
+        return transitions.finish(facts, call, obstacles)
+    return hold_or_start(facts, call, tool, rules, obstacles, sender, lease_seconds)
+
+
+def _approval_void(call: CallRecord, *, removed: bool) -> Envelope:
+    change = "was removed" if removed else "changed its tier, destination, schema or spend"
+    return answer(
+        Status.DENIED,
+        f"Not carried out: {call.tool} {change} after this call was held, so the approval is void.",
+        "If this step is still wanted, check the tool's current definition and send it anew.",
+    )

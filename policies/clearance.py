@@ -1,0 +1,58 @@
+"""The last checks before a call runs: caps, call limits and the need for approval."""
+
+from policies import limits, transitions
+from policies.calls import CallRecord, Decision
+from policies.duplicates import guards_twins
+from policies.envelope import Envelope
+from policies.escalations import Hold
+from policies.facts import Facts
+from policies.spend import refuse_overspend
+from policies.tiers import TierRules
+from policies.tools import Tool
+
+APPROVAL_HOLD = "approval"
+
+
+def find_obstacles(
+    facts: Facts, call: CallRecord, tool: Tool, rules: TierRules
+) -> Envelope | list[Hold]:
+    """A refusal, or else every hold at once, so that a person is asked only once."""
+    found = refuse_overspend(facts, call, tool.spend) or limits.check_call_limits(
+        facts, tool, rules
+    )
+    if isinstance(found, Envelope):
+        return found
+    holds = (found, _approval_hold(call, tool, rules))
+    return [hold for hold in holds if hold is not None and hold.code not in call.waived]
+
+
+def hold_or_start(
+    facts: Facts,
+    call: CallRecord,
+    tool: Tool,
+    rules: TierRules,
+    holds: list[Hold],
+    sender: str,
+    lease_seconds: float,
+) -> Decision:
+    call.tool_version, call.timeout_seconds = tool.version, rules.timeout_seconds
+    call.exclusive = guards_twins(tool, rules)
+    call.idempotent, call.keyed, call.local = tool.idempotent, tool.keyed, tool.local
+    limits.charge(facts, call, limits.scopes_of(tool))
+    if holds:
+        return transitions.hold(facts, call, holds)
+    return transitions.start(facts, call, sender, lease_seconds)
+
+
+def _approval_hold(call: CallRecord, tool: Tool, rules: TierRules) -> Hold | None:
+    if rules.approval == "never":
+        return None
+    if rules.approval == "always":
+        return Hold(APPROVAL_HOLD, f"Every call to {tool.name} needs approval.")
+    if tool.spend is None or call.amount is None:
+        return Hold(APPROVAL_HOLD, f"{tool.name} has no spend rule, so every call needs approval.")
+    threshold = tool.spend.approve_above
+    if threshold is not None and call.amount > threshold:
+        reason = f"The amount, {call.amount:f}, is above the {threshold:f} that needs no approval."
+        return Hold(APPROVAL_HOLD, reason)
+    return None

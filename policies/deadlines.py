@@ -1,0 +1,56 @@
+"""What happens to a call that nobody has acted on by its time."""
+
+from policies import transitions
+from policies.calls import CallRecord, CallState
+from policies.envelope import Executed, Status, answer
+from policies.escalations import EscalationState
+from policies.facts import Facts
+from policies.reviews import refuse_held
+
+
+def lapse(facts: Facts, call: CallRecord) -> None:
+    if call.due_at is None or call.due_at > facts.now:
+        return
+    facts.usage.turn_to(facts.now)
+    if call.state is CallState.RUNNING:
+        _lose_lease(facts, call, call.due_at)
+    elif call.state is CallState.OPEN:
+        message = (
+            f"An attempt at this call to {call.tool} may have taken effect, "
+            "and no resend confirmed it within an hour."
+        )
+        transitions.leave_unknown(facts, call, transitions.unknown_outcome(message))
+    elif call.state is CallState.HELD:
+        _expire(facts, call, "Nobody decided on this call within 24 hours.")
+    elif call.state is CallState.APPROVED and call.local:
+        _expire(facts, call, "This call was approved, and its host never came back to run it.")
+
+
+def _expire(facts: Facts, call: CallRecord, message: str) -> None:
+    assert call.escalation is not None
+    if call.escalation.id in facts.run.pauses:
+        facts.run.pauses[call.escalation.id] = (
+            "It was looping, and nobody decided on it within 24 hours. "
+            "An approver can resume the run by extending it."
+        )
+    refuse_held(facts, call, EscalationState.EXPIRED, transitions.GATEWAY, None, message)
+
+
+def _lose_lease(facts: Facts, call: CallRecord, lease_end: float) -> None:
+    # An attempt could have begun at the lease's last moment.
+    call.quiet_at = lease_end + call.timeout_seconds
+    if call.local:
+        message = f"The host was cleared to run {call.tool}, and has not reported back."
+    else:
+        message = f"The gateway replica that was calling {call.tool} stopped responding."
+    resumable = not call.local and (call.idempotent or call.keyed)
+    if call.writes and not resumable:
+        message += " The call may have taken effect."
+        transitions.leave_unknown(facts, call, transitions.unknown_outcome(message))
+        return
+    advice = "Send exactly the same call again: that is safe."
+    verdict = answer(Status.TIMEOUT, message, advice, executed=Executed.UNKNOWN)
+    if call.writes:
+        transitions.leave_open(facts, call, verdict)
+    else:
+        transitions.finish(facts, call, verdict, sent=True)

@@ -1,0 +1,138 @@
+"""Which earlier call, if any, a new one is a repeat of.
+
+Keys guard against the network, which resends a request. Fingerprints guard against the model,
+which sends the same call anew.
+"""
+
+from collections.abc import Iterator
+
+from policies.calls import Call, CallRecord, Standing
+from policies.envelope import Envelope, Status, answer
+from policies.escalations import EscalationState
+from policies.facts import Facts
+from policies.tiers import HIGH_STAKES, Tier, TierRules
+from policies.tools import Tool
+from policies.usage import DAY
+
+_HOUR = 3600
+_REFUSED_BY_REVIEW = {EscalationState.DENIED, EscalationState.EXPIRED, EscalationState.CANCELLED}
+
+
+def bind_key(facts: Facts, call: Call, record: CallRecord) -> None:
+    if call.key is not None:
+        lifetime = 30 * DAY if record.tier in HIGH_STAKES else DAY
+        owner = (call.caller.project, call.caller.sub, call.key)
+        facts.changes.keys[owner] = (record.id, facts.now + lifetime)
+
+
+def guards_twins(tool: Tool, rules: TierRules) -> bool:
+    return tool.writes and not tool.idempotent and rules.dedupe != "none"
+
+
+def twin_to_join(facts: Facts, call: Call, tool: Tool, rules: TierRules) -> CallRecord | None:
+    """A twin that is unsettled, or whose outcome this run is still waiting to hear."""
+    for twin in _twins(facts, call.caller.sub):
+        if twin.standing is Standing.UNSETTLED:
+            return twin
+    for twin in _twins(facts, call.caller.sub):
+        note = facts.run.encounters.get(twin.id)
+        if note is None or not note.awaiting or _too_old(facts, twin, _HOUR):
+            continue
+        if (
+            twin.succeeded
+            and tool.writes
+            and rules.dedupe != "strict"
+            and _overwritten(facts, twin)
+        ):
+            continue
+        # A write that ran with no person involved is answered as the duplicate that it is.
+        if twin.waived or not (twin.succeeded and guards_twins(tool, rules)):
+            return twin if _has_news(twin) else None
+    return None
+
+
+def denied_twin(facts: Facts, call: Call, rules: TierRules) -> CallRecord | None:
+    for twin in _twins(facts, call.caller.sub):
+        refused = twin.escalation is not None and twin.escalation.state in _REFUSED_BY_REVIEW
+        if refused and _in_run(facts, twin) and not _too_old(facts, twin, _lookback(rules)):
+            return twin
+    return None
+
+
+def succeeded_twin(facts: Facts, call: Call, tool: Tool, rules: TierRules) -> CallRecord | None:
+    if not guards_twins(tool, rules):
+        return None
+    across_runs = tool.tier is Tier.FINANCIAL and rules.dedupe == "strict"
+    for twin in _twins(facts, call.caller.sub):
+        if not twin.succeeded:
+            continue
+        if _in_run(facts, twin) and not _too_old(facts, twin, _lookback(rules)):
+            if rules.dedupe == "strict" or not _overwritten(facts, twin):
+                return twin
+        elif across_runs and twin.updated_at > facts.now - _HOUR:
+            return twin
+    return None
+
+
+def later_twin(facts: Facts, call: CallRecord) -> CallRecord | None:
+    """A twin that has taken this call's place since it failed."""
+    for twin in _twins(facts, call.agent):
+        if twin.standing is Standing.UNSETTLED:
+            return twin
+        if twin.succeeded and twin.created_at >= call.created_at:
+            return twin
+    return None
+
+
+def is_yet_again(facts: Facts, twin: CallRecord) -> bool:
+    """Note one more repeat of `twin`. The second that nobody invited is a loop."""
+    note = facts.run.encounter(twin.id)
+    note.awaiting = False
+    if note.invited:
+        note.invited -= 1
+        return False
+    note.repeats += 1
+    return note.repeats > 1
+
+
+def duplicate_of(twin: CallRecord) -> Envelope:
+    envelope = answer(
+        Status.DUPLICATE,
+        f"This same call to {twin.tool} has already succeeded, so it was not done again. "
+        "The result is that of the earlier call.",
+        "Treat this step as done and go on with the next. Do not send it again. If a second one "
+        "is really wanted, tell the user that it needs a person's approval.",
+    )
+    envelope.duplicate_of = twin.id
+    return envelope
+
+
+def _twins(facts: Facts, agent: str) -> Iterator[CallRecord]:
+    """Those of this run or this agent, newest first."""
+    for twin in sorted(facts.twins, key=lambda twin: twin.updated_at, reverse=True):
+        if twin.run_id == facts.run.id or twin.agent == agent:
+            yield twin
+
+
+def _in_run(facts: Facts, twin: CallRecord) -> bool:
+    # A run that joined a twin was told that resending is safe, so it stays this run's twin.
+    note = facts.run.encounters.get(twin.id)
+    return twin.run_id == facts.run.id or (note is not None and note.joined)
+
+
+def _overwritten(facts: Facts, twin: CallRecord) -> bool:
+    return facts.run.last_write != twin.id
+
+
+def _has_news(twin: CallRecord) -> bool:
+    """False for an unknown outcome resolved as not executed, which frees the call."""
+    resolved = twin.escalation is not None and twin.escalation.state is EscalationState.RESOLVED
+    return twin.standing is not None and (twin.succeeded or not resolved)
+
+
+def _lookback(rules: TierRules) -> float:
+    return _HOUR if rules.dedupe == "strict" else 60
+
+
+def _too_old(facts: Facts, twin: CallRecord, lookback: float) -> bool:
+    return facts.run.implicit and twin.updated_at <= facts.now - lookback

@@ -1,0 +1,67 @@
+"""What a decision is made on, and what it leaves to be written.
+
+A decision updates its facts in place, so that the next one in the same transaction sees
+them, and notes in `Changes` whatever else the ledger must store.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from policies.calls import CallRecord
+from policies.escalations import Escalation
+from policies.runs import Run
+from policies.usage import AgentUsage
+
+SwitchKind = Literal["project", "agent", "tool"]
+
+
+class Event(Struct, frozen=True):
+    """An entry for the audit log."""
+
+    project: str
+    actor: str
+    action: str
+    subject: str
+    detail: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Changes:
+    calls: dict[str, CallRecord] = field(default_factory=dict)
+    # JSON text, by call id.
+    arguments: dict[str, str] = field(default_factory=dict)
+    results: dict[str, str] = field(default_factory=dict)
+    # (project, agent, key) -> (call id, when the key lapses)
+    keys: dict[tuple[str, str, str], tuple[str, float]] = field(default_factory=dict)
+    escalations: dict[str, tuple[CallRecord, Escalation]] = field(default_factory=dict)
+    # (project, run id) -> JSON text of what it was closed with
+    closings: dict[tuple[str, str], str] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Facts:
+    now: float
+    run: Run
+    usage: AgentUsage
+    changes: Changes
+    # The call that this step is about, if the ledger has it.
+    call: CallRecord | None = None
+    # The call that the step's idempotency key names.
+    keyed: CallRecord | None = None
+    # Calls with the same fingerprint: at least the latest of each standing, in the run and
+    # among the agent's.
+    twins: list[CallRecord] = field(default_factory=list)
+    # The kill switches that apply, with their reasons.
+    switches: dict[SwitchKind, str] = field(default_factory=dict)
+
+    def save(self, call: CallRecord) -> None:
+        call.updated_at = self.now
+        self.changes.calls[call.id] = call
+        if call.escalation is not None:
+            self.changes.escalations[call.escalation.id] = (call, call.escalation)
+
+    def audit(self, actor: str, action: str, subject: str, **detail: Any) -> None:
+        self.changes.events.append(Event(self.run.project, actor, action, subject, detail))

@@ -1,0 +1,93 @@
+"""A project's policy: the defaults, with that project's overrides laid over them."""
+
+from decimal import Decimal
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from policies.documents import merge_patch, parse, to_document, with_tier_keys
+from policies.errors import Invalid
+from policies.names import check_simple_name
+from policies.tiers import DEFAULT_RULES, Count, LimitOverrides, Seconds, Tier, TierRules
+from policies.tools import Tool, require_amounts
+
+
+class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    max_calls: Count = 200
+    max_seconds: Seconds = 1800
+    max_cost_usd: Decimal | None = None
+    max_tokens: Count | None = None
+    tiers: dict[Tier, LimitOverrides] = {}
+
+    def __post_init__(self) -> None:
+        require_amounts(self, "max_cost_usd")
+
+
+class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    tiers: dict[Tier, TierRules]
+    profiles: dict[str, Profile]
+
+    def profile(self, name: str) -> Profile:
+        """A run outlives the removal of its profile, on the default one."""
+        return self.profiles.get(name) or self.profiles["default"]
+
+    def rules(self, tool: Tool, profile: str) -> TierRules:
+        """The tier's rules, overridden by the profile's and then by the tool's."""
+        by_profile = self.profile(profile).tiers.get(tool.tier)
+        overrides = (by_profile.given() if by_profile else {}) | tool.overrides.given()
+        rules = self.tiers[tool.tier]
+        return replace(rules, **overrides) if overrides else rules
+
+
+DEFAULT_POLICY = Policy(
+    tiers=DEFAULT_RULES,
+    profiles={
+        "default": Profile(),
+        "quick": Profile(max_calls=30, max_seconds=600, max_cost_usd=Decimal(2)),
+        "long": Profile(
+            max_calls=2000,
+            max_seconds=28800,
+            tiers={
+                Tier.READ_ONLY: LimitOverrides(max_calls_per_run=2000),
+                Tier.COMPUTE: LimitOverrides(max_calls_per_run=1500, max_seconds_per_run=12000),
+                Tier.MUTATION: LimitOverrides(max_calls_per_run=1000),
+            },
+        ),
+    },
+)
+
+
+def patch_overrides(overrides: dict[str, Any], patch: Any) -> dict[str, Any]:
+    """Apply a merge patch to a project's overrides. A null goes back to the default."""
+    if not isinstance(patch, dict):
+        raise Invalid("A policy patch must be an object")
+    # `version` comes along when someone edits what they fetched and sends it back.
+    patch = with_tier_keys({key: patch[key] for key in patch if key != "version"}, "")
+    if isinstance(profiles := patch.get("profiles"), dict):
+        patch["profiles"] = {
+            check_simple_name(name, "The profile"): with_tier_keys(profile, f"profiles.{name}.")
+            for name, profile in profiles.items()
+        }
+    patched: dict[str, Any] = merge_patch(overrides, patch)
+    return patched
+
+
+def build_policy(overrides: dict[str, Any]) -> Policy:
+    document = merge_patch(to_document(DEFAULT_POLICY), overrides)
+    # msgspec's errors leave out a mapping's keys, so entries are first checked one by one.
+    _check_entries(document, "tiers", TierRules, "")
+    for name, profile in _entries(document, "profiles"):
+        _check_entries(profile, "tiers", LimitOverrides, f"profiles.{name}.")
+    _check_entries(document, "profiles", Profile, "")
+    return parse(document, Policy)
+
+
+def _entries(holder: Any, field: str) -> list[tuple[str, Any]]:
+    mapping = holder.get(field) if isinstance(holder, dict) else None
+    return list(mapping.items()) if isinstance(mapping, dict) else []
+
+
+def _check_entries(holder: Any, field: str, kind: type[Struct], where: str) -> None:
+    for name, entry in _entries(holder, field):
+        parse(entry, kind, f"{where}{field}.{name}")

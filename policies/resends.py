@@ -1,0 +1,99 @@
+"""Answering a call that the ledger already has, found by its key or as a twin."""
+
+from msgspec.structs import replace
+
+from policies import limits, transitions
+from policies.approved import admit_approved
+from policies.calls import Call, CallRecord, CallState, Decision, Wait
+from policies.envelope import Envelope, Executed, Status, answer
+from policies.facts import Facts
+from policies.policy import Policy
+from policies.runs import Encounter
+from policies.stops import refuse_disabled, refuse_inactive
+
+_PATIENCE = 5
+
+
+def rejoin(
+    facts: Facts, earlier: CallRecord, call: Call, policy: Policy, *, by_key: bool
+) -> Decision:
+    if earlier.state is CallState.DONE:
+        return collect(facts, earlier, replayed=True)
+    own = earlier.agent == call.caller.sub
+    if earlier.state is CallState.RUNNING and earlier.sender == call.id:
+        return transitions.go_ahead(facts, earlier)
+    if earlier.state is CallState.OPEN and own:
+        return _resume(facts, earlier, call, policy)
+    here = earlier.run_id == facts.run.id
+    if earlier.state is CallState.APPROVED and earlier.local and own and here:
+        facts.run.encounter(earlier.id).awaiting = False
+        return admit_approved(facts, earlier, call.tool, policy, call.id, call.lease_seconds)
+
+    note = _join(facts, earlier)
+    if earlier.state is CallState.UNKNOWN:
+        transitions.ask_what_happened(facts, earlier)
+        return earlier.envelope(replayed=True) if by_key else _held_as_unknown(earlier, note)
+    note.invited += 1
+    if earlier.state is CallState.HELD and earlier.escalation is not None:
+        note.resends += 1
+        if note.resends >= _PATIENCE:
+            verdict = transitions.awaiting_approval(earlier.escalation.reason, terminate=True)
+            return Wait(replace(earlier, verdict=verdict).envelope(replayed=True))
+    return Wait(earlier.envelope(replayed=True))
+
+
+def collect(facts: Facts, call: CallRecord, *, replayed: bool) -> Envelope:
+    """Tell this run how a call stands. Once it has heard the outcome, it waits no more."""
+    note = facts.run.encounters.get(call.id)
+    if note is not None and call.state is CallState.DONE:
+        note.awaiting = False
+    return call.envelope(replayed=replayed)
+
+
+def _join(facts: Facts, earlier: CallRecord) -> Encounter:
+    note = facts.run.encounter(earlier.id)
+    note.awaiting = note.joined = True
+    if earlier.writes and earlier.run_id != facts.run.id:
+        facts.run.last_write = earlier.id
+    return note
+
+
+def _held_as_unknown(earlier: CallRecord, note: Encounter) -> Envelope:
+    note.invited += 1
+    note.resends += 1
+    verdict = answer(
+        Status.PENDING_APPROVAL,
+        f"Not sent. This same call to {earlier.tool} was sent before, and nobody knows whether it "
+        "took effect. A person has been asked to check.",
+        "Do not reword it or work around it: it may already have happened. Tell the user that a "
+        "person is checking. Once they have, the same call is answered or carried out.",
+        terminate=note.resends >= _PATIENCE,
+    )
+    return replace(earlier, verdict=verdict).envelope()
+
+
+def _resume(facts: Facts, earlier: CallRecord, call: Call, policy: Policy) -> Decision:
+    """Send a safe write again under its first id, which the upstream knows it by."""
+    tool = call.tool
+    if tool is None or not tool.safe or tool.terms != earlier.terms:
+        message = (
+            f"An earlier attempt at this call to {earlier.tool} may have taken effect, "
+            "and the tool as it now stands gives no safe way to send it again."
+        )
+        transitions.leave_unknown(facts, earlier, transitions.unknown_outcome(message))
+        transitions.ask_what_happened(facts, earlier)
+        return earlier.envelope()
+    rules = policy.rules(tool, facts.run.profile)
+    refusal = (
+        refuse_disabled(facts, tool.name)
+        or refuse_inactive(facts.run)
+        or call.refusal
+        or limits.refuse_over_rate(facts, tool, rules)
+    )
+    if refusal is not None:
+        return replace(earlier, verdict=replace(refusal, executed=Executed.UNKNOWN)).envelope()
+    limits.count_in_rate(facts, tool)
+    if earlier.run_id != facts.run.id:
+        facts.run.encounter(earlier.id).joined = True
+    earlier.timeout_seconds = rules.timeout_seconds
+    return transitions.start(facts, earlier, call.id, call.lease_seconds)

@@ -1,0 +1,94 @@
+"""A run's state: one small document, whose size does not grow with the number of calls."""
+
+from decimal import Decimal
+from enum import StrEnum
+
+from msgspec import Struct
+
+from policies.access import Principal
+from policies.names import IMPLICIT_PREFIX
+
+_MAX_ENCOUNTERS = 32
+
+
+class RunState(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    CLOSED = "closed"
+    KILLED = "killed"
+
+
+class Encounter(Struct, array_like=True):
+    """What this run has been told about one earlier call."""
+
+    # Resends answered "not yet", each of which invites one more.
+    invited: int = 0
+    # Resends while a person had it.
+    resends: int = 0
+    # `duplicate` answers that nobody invited.
+    repeats: int = 0
+    # It has yet to hear the outcome.
+    awaiting: bool = False
+    # It sent its own copy while that call was unsettled.
+    joined: bool = False
+
+
+class Run(Struct, kw_only=True, omit_defaults=True):
+    # The layout of this document.
+    format: int
+    project: str
+    id: str
+    agent: str
+    created_at: float
+    agents: tuple[str, ...] = ()
+    profile: str = "default"
+    goal: str | None = None
+
+    ended: RunState | None = None
+    end_reason: str | None = None
+    # Each cause of a pause, with its reason in a sentence.
+    pauses: dict[str, str] = {}
+
+    calls: int = 0
+    last_call_at: float | None = None
+    # Calls that came while it was paused or stopped. They are not stored.
+    turned_away: int = 0
+    # By scope: a tier, or a tool that has limits of its own.
+    scope_calls: dict[str, int] = {}
+    scope_seconds: dict[str, float] = {}
+    extra_calls: dict[str, int] = {}
+    # By tool. An implicit run keeps only the last hour.
+    spend: dict[str, Decimal] = {}
+    recent_spend: dict[str, list[tuple[float, Decimal]]] = {}
+
+    # The latest write that may have taken effect.
+    last_write: str | None = None
+    encounters: dict[str, Encounter] = {}
+
+    @property
+    def implicit(self) -> bool:
+        return self.id.startswith(IMPLICIT_PREFIX)
+
+    @property
+    def state(self) -> RunState:
+        return self.ended or (RunState.PAUSED if self.pauses else RunState.ACTIVE)
+
+    @property
+    def reason(self) -> str | None:
+        return self.end_reason or " ".join(self.pauses.values()) or None
+
+    def includes(self, caller: Principal) -> bool:
+        if caller.run is not None:
+            return caller.run == self.id
+        return caller.sub == self.agent or caller.sub in self.agents
+
+    def encounter(self, call_id: str) -> Encounter:
+        """The note on that call, made if need be. The least recently used one makes room."""
+        note = self.encounters[call_id] = self.encounters.pop(call_id, Encounter())
+        if len(self.encounters) > _MAX_ENCOUNTERS:
+            del self.encounters[next(iter(self.encounters))]
+        return note
+
+
+def new_run(project: str, run_id: str, agent: str, now: float) -> Run:
+    return Run(format=1, project=project, id=run_id, agent=agent, created_at=now)

@@ -1,0 +1,45 @@
+"""Refusals that need no ledger: the tool, the caller's reach, the arguments."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from policies.access import Principal
+from policies.envelope import Envelope, Status, answer
+from policies.names import quoted
+from policies.policy import Policy
+from policies.tools import Tool
+
+
+def unknown_tool(name: str, usable: Iterable[str]) -> Envelope:
+    by_folded = {tool.lower(): tool for tool in usable}
+    near = [by_folded[match] for match in get_close_matches(name[:80].lower(), by_folded)]
+    advice = "Use only the tools that you were given. If none can do this, tell the user."
+    if near:
+        advice = f"Did you mean {' or '.join(near)}? Call it by its exact name."
+    return answer(Status.UNKNOWN_TOOL, f"There is no tool named {quoted(name)}.", advice)
+
+
+def refuse_out_of_reach(caller: Principal, tool: Tool, policy: Policy) -> Envelope | None:
+    if caller.profile is not None and caller.profile not in policy.profiles:
+        message = f"Your token names the profile {caller.profile}, which policy does not have."
+    elif tool.tier not in caller.allowed_tiers:
+        message = f"{tool.name} is in the {tool.tier} tier, which your token does not allow."
+    elif not caller.may_use(tool):
+        message = f"{tool.name} is not among the tools that your token allows."
+    else:
+        return None
+    return answer(
+        Status.FORBIDDEN,
+        message,
+        "Do not call it again, and do not reach for the same effect by other means. "
+        "Tell the user that you lack permission for this step.",
+    )
+
+
+def invalid_arguments(tool: str, problem: str) -> Envelope:
+    return answer(
+        Status.INVALID_ARGUMENTS,
+        f"The arguments for {tool} are not valid. {problem}",
+        "Nothing was done. Correct what the message names, then call again. If you lack a value, "
+        "ask the user for it rather than guessing.",
+    )

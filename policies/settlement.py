@@ -1,0 +1,114 @@
+"""Recording what came of a call. A late report is still the truth, and is recorded too."""
+
+from math import ceil
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from policies import limits, transitions
+from policies.calls import CallRecord, CallState
+from policies.envelope import RETRYABLE, Envelope, Executed, Status, answer
+from policies.escalations import EscalationState
+from policies.facts import Facts
+from policies.outcomes import Outcome
+from policies.tiers import Tier
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """One sender's account of its attempts."""
+
+    sender: str
+    # Of the last attempt.
+    outcome: Outcome
+    attempts: int
+    # An attempt before the last may have taken effect.
+    landed_earlier: bool = False
+
+
+def verdict_of(outcome: Outcome) -> Envelope:
+    wait = outcome.retry_after_seconds
+    return answer(
+        outcome.status,
+        outcome.message,
+        outcome.next_action,
+        executed=outcome.executed,
+        terminate=outcome.terminate,
+        retry_after_seconds=None if wait is None else ceil(wait),
+    )
+
+
+def settle(facts: Facts, call: CallRecord, report: Report) -> Envelope:
+    facts.usage.turn_to(facts.now)
+    if call.state is not CallState.RUNNING or call.sender != report.sender:
+        return _settle_late(facts, call, report)
+    call.attempts += report.attempts
+    limits.count_seconds(facts, call)
+    landed = report.landed_earlier or call.landed_at is not None
+    return _conclude(facts, call, report.outcome, landed=landed)
+
+
+def _conclude(facts: Facts, call: CallRecord, outcome: Outcome, *, landed: bool) -> Envelope:
+    verdict = verdict_of(outcome)
+    if call.writes and landed and _leaves_doubt(call, outcome):
+        verdict = _after_a_landing(verdict)
+    if outcome.result is not None:
+        facts.changes.results[call.id] = outcome.result
+    verdict.progress = verdict.executed is Executed.YES
+
+    if call.writes and verdict.executed is not Executed.NO:
+        facts.run.last_write = call.id
+        if verdict.executed is Executed.UNKNOWN:
+            if verdict.status in RETRYABLE:
+                return transitions.leave_open(facts, call, verdict)
+            # A mutation that reports its own failure may be put right and tried again.
+            if not (call.tier is Tier.MUTATION and verdict.status is Status.TOOL_ERROR):
+                return transitions.leave_unknown(facts, call, verdict)
+    return transitions.finish(facts, call, verdict, sent=True)
+
+
+def _leaves_doubt(call: CallRecord, outcome: Outcome) -> bool:
+    """Whether this "no" says nothing about an earlier attempt."""
+    return outcome.executed is Executed.NO and not (outcome.declined and call.keyed)
+
+
+def _after_a_landing(verdict: Envelope) -> Envelope:
+    message = f"{verdict.message} An earlier attempt may have taken effect."
+    if verdict.status not in RETRYABLE:
+        return transitions.unknown_outcome(message)
+    advice = (
+        f"Wait {verdict.retry_after_seconds or 5} seconds, then send exactly the same call again: "
+        "that is safe, and it will not happen twice. Do not change the arguments."
+    )
+    return replace(verdict, executed=Executed.UNKNOWN, message=message, next_action=advice)
+
+
+def _settle_late(facts: Facts, call: CallRecord, report: Report) -> Envelope:
+    """The sender's lease lapsed before it reported, or this report is already recorded."""
+    outcome, escalation = report.outcome, call.escalation
+    succeeded = outcome.executed is Executed.YES
+    awaited = call.quiet_at is not None and call.sender == report.sender
+    # A "no" settles it only when it speaks for every attempt that was ever made.
+    surely_not = outcome.executed is Executed.NO and call.sole_sender and not report.landed_earlier
+    if not ((awaited and (succeeded or surely_not)) or (succeeded and not call.succeeded)):
+        return call.envelope()
+
+    believed = call.envelope().executed
+    if escalation is not None and escalation.pending:
+        reason = f"The tool's answer came late, with `executed: {outcome.executed}`."
+        transitions.close_escalation(
+            facts, call, EscalationState.RESOLVED, transitions.GATEWAY, reason
+        )
+    elif believed not in (Executed.UNKNOWN, outcome.executed):
+        facts.audit(
+            transitions.GATEWAY,
+            "alarm.resolution_contradicted",
+            call.id,
+            tool=call.tool,
+            resolved_as=believed,
+            executed=outcome.executed,
+        )
+    if succeeded and call.charge is None and call.tier is not None:
+        limits.charge(facts, call, [call.tier.value])
+    call.attempts += report.attempts
+    call.quiet_at, call.frees_key = None, False
+    return _conclude(facts, call, outcome, landed=False)

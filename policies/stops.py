@@ -1,0 +1,35 @@
+"""What stops every call, whatever it is: kill switches, and a run that is not active."""
+
+from policies.envelope import Envelope, Status, answer
+from policies.facts import Facts
+from policies.runs import Run, RunState
+
+_END_TURN = "Make no more tool calls. Tell the user what is done, what is not, and why you stopped."
+
+
+def refuse_disabled(facts: Facts, tool: str) -> Envelope | None:
+    switches = facts.switches
+    if not switches:
+        return None
+    for kind in ("project", "agent"):
+        if kind in switches:
+            message = f"An administrator has disabled this {kind}{_because(switches[kind])}"
+            return answer(Status.DISABLED, message, _END_TURN, terminate=True)
+    return answer(
+        Status.DISABLED,
+        f"An administrator has quarantined {tool}{_because(switches['tool'])}",
+        f"Do not call {tool} again, and do not reach for the same effect by other means. "
+        "Go on without it if you can, and tell the user that it is switched off.",
+    )
+
+
+def refuse_inactive(run: Run) -> Envelope | None:
+    if run.state is RunState.ACTIVE:
+        return None
+    if run.state is RunState.PAUSED:
+        return answer(Status.RUN_PAUSED, f"This run is paused. {run.reason}", _END_TURN)
+    return answer(Status.RUN_STOPPED, f"This run has ended. {run.reason}", _END_TURN)
+
+
+def _because(reason: str) -> str:
+    return f": {reason}" if reason else "."

@@ -1,0 +1,42 @@
+"""An agent's counters, across all of its runs."""
+
+from decimal import Decimal
+
+from msgspec import Struct
+
+DAY = 86400
+
+
+class AgentUsage(Struct, kw_only=True, omit_defaults=True):
+    # Days since the epoch, so UTC.
+    day: int = 0
+    day_calls: dict[str, int] = {}
+    day_spend: dict[str, Decimal] = {}
+    # By scope, one entry for each second: the time of its last call, and how many it had.
+    last_minute: dict[str, list[tuple[float, int]]] = {}
+
+    def turn_to(self, now: float) -> None:
+        if int(now // DAY) > self.day:
+            self.day = int(now // DAY)
+            self.day_calls, self.day_spend = {}, {}
+        for scope, seconds in list(self.last_minute.items()):
+            while seconds and seconds[0][0] <= now - 60:
+                del seconds[0]
+            if not seconds:
+                del self.last_minute[scope]
+
+    def count_in_minute(self, scope: str, now: float) -> None:
+        seconds = self.last_minute.setdefault(scope, [])
+        if seconds and int(seconds[-1][0]) == int(now):
+            seconds[-1] = (now, seconds[-1][1] + 1)
+        else:
+            seconds.append((now, 1))
+
+    def wait_for_room(self, scope: str, limit: int, now: float) -> float:
+        """Seconds until one more call keeps every sliding minute within `limit`."""
+        used = 0
+        for at, calls in reversed(self.last_minute.get(scope, ())):
+            used += calls
+            if used >= limit:
+                return at + 60 - now
+        return 0
