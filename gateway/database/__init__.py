@@ -1,0 +1,1 @@
+"""Reaching Postgres: connections, migrations, and the embedded server."""

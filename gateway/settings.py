@@ -1,0 +1,122 @@
+"""What an operator sets through `TIERGATE_` variables."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+import platformdirs
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from policies.errors import Invalid
+
+_MIN_KEY_LENGTH = 32
+_MAKE_A_KEY = "make one with: openssl rand -hex 32"
+
+
+def _split(value: str | list[str]) -> list[str]:
+    parts = value.split(",") if isinstance(value, str) else value
+    return [part.strip() for part in parts if part.strip()]
+
+
+CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+LogLevel = Annotated[
+    Literal["debug", "info", "warning", "error", "critical"], BeforeValidator(str.lower)
+]
+
+
+def is_root() -> bool:
+    return hasattr(os, "geteuid") and os.geteuid() == 0
+
+
+def _default_data_dir() -> Path:
+    # Postgres refuses to run as root, and no other user can enter root's home.
+    return Path("/var/lib/tiergate") if is_root() else platformdirs.user_data_path("tiergate")
+
+
+def create_data_dir(folder: Path) -> None:
+    """Make `folder` and its missing parents private. Existing ones keep their permissions."""
+    for missing in [path for path in (*reversed(folder.parents), folder) if not path.exists()]:
+        with suppress(FileExistsError):
+            missing.mkdir(mode=0o700)
+            if is_root():
+                missing.chmod(0o711)  # Postgres's own user must be able to pass through.
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="TIERGATE_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    database_url: str | None = Field(default=None, repr=False)
+    database_pool_size: int = Field(default=10, ge=1)
+    data_dir: Path = Field(default_factory=_default_data_dir)
+    secret_key: str | None = Field(default=None, repr=False)
+    max_argument_bytes: int = Field(default=2**20, ge=1)
+    max_depth: int = Field(default=64, ge=1)
+    max_result_bytes: int = Field(default=8 * 2**20, ge=1)
+    upstream_allow: CommaSeparated = []
+    upstream_deny: CommaSeparated = []
+    max_wait_seconds: float = Field(default=120, ge=0, allow_inf_nan=False)
+    lease_seconds: float = Field(default=20, ge=1, le=30)
+    log_level: LogLevel = "info"
+
+    @field_validator("data_dir")
+    @classmethod
+    def _make_absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().resolve()
+
+    @field_validator("secret_key")
+    @classmethod
+    def _refuse_short_keys(cls, keys: str | None) -> str | None:
+        if keys is not None and min(map(len, _split(keys)), default=0) < _MIN_KEY_LENGTH:
+            raise ValueError(f"each key needs {_MIN_KEY_LENGTH} characters or more; {_MAKE_A_KEY}")
+        return keys
+
+    @cached_property
+    def secret_keys(self) -> list[str]:
+        """Newest first. Only the embedded Postgres, which has one machine, gets a generated key."""
+        if self.secret_key:
+            return _split(self.secret_key)
+        if self.database_url:
+            raise Invalid(
+                f"TIERGATE_SECRET_KEY is required with TIERGATE_DATABASE_URL; {_MAKE_A_KEY}"
+            )
+        try:
+            return [_generated_key(self.data_dir / "secret.key")]
+        except OSError as error:
+            raise Invalid(
+                f"Cannot keep a key in {self.data_dir}: {error.strerror}. "
+                "Set TIERGATE_DATA_DIR to a folder that you can write to."
+            ) from None
+
+
+def _generated_key(path: Path) -> str:
+    if not path.exists():
+        create_data_dir(path.parent)
+        with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:
+            draft.write(secrets.token_hex(32).encode())
+            os.fsync(draft.fileno())
+            # A link appears whole and never overwrites, so racing processes agree on one key.
+            with suppress(FileExistsError):
+                path.hardlink_to(draft.name)
+    key = path.read_text(encoding="utf-8").strip()
+    if len(key) < _MIN_KEY_LENGTH:
+        raise Invalid(f"The key in {path} is too short. Restore it, or delete it to get a new one.")
+    return key
+
+
+def load_settings() -> Settings:
+    """Read the environment. `Invalid` names each wrong variable, and never its value."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        causes = (
+            f"TIERGATE_{str(cause['loc'][0]).upper()}: {cause['msg'].removeprefix('Value error, ')}"
+            for cause in error.errors()
+        )
+        raise Invalid(". ".join(causes)) from None
