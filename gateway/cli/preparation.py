@@ -1,0 +1,41 @@
+"""The database work before serving, with its failures put in one line."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from sqlalchemy.exc import DBAPIError
+
+from gateway.database.connection import DATABASE_ERRORS
+from gateway.database.migrate import is_migrated, migrate
+from gateway.settings import Settings
+from policies.errors import Invalid
+
+Result = TypeVar("Result")
+
+_FAILURES: tuple[type[Exception], ...] = (DBAPIError, *DATABASE_ERRORS)
+
+
+def prepare_database(url: str, *, may_migrate: bool) -> None:
+    if may_migrate:
+        _run(migrate(url))
+    elif not _run(is_migrated(url)):
+        raise Invalid("The database's schema is out of date. Run `tiergate migrate` first.")
+
+
+def apply_manifest(settings: Settings, project: str, manifest: dict[str, Any]) -> None:
+    from gateway.api.startup import apply_config
+
+    _run(apply_config(settings, project, manifest))
+
+
+def _run(work: Coroutine[Any, Any, Result]) -> Result:
+    try:
+        return asyncio.run(work)
+    except _FAILURES as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        reason = str(cause).partition("\n")[0] or "it did not answer in time"
+        raise Invalid(
+            f"Cannot use the database: {reason}. "
+            "Check TIERGATE_DATABASE_URL, and that Postgres is running."
+        ) from None

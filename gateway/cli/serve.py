@@ -1,0 +1,46 @@
+"""`tiergate serve` and `tiergate migrate`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from gateway.cli.options import project_option
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks one."
+)
+@click.option("--workers", type=click.IntRange(min=1), default=1, show_default=True)
+@click.option("--config", type=Path, metavar="FILE", help="A manifest to apply to the project.")
+@project_option
+@click.option("--no-migrate", is_flag=True, help="Leave the database's schema as it is.")
+def serve(
+    host: str, port: int, workers: int, config: Path | None, project: str, no_migrate: bool
+) -> None:
+    """Run the gateway, on an embedded Postgres unless TIERGATE_DATABASE_URL is set."""
+    from gateway.cli.server import listen, run_gateway
+    from tool_registry.manifest_file import read_manifest
+
+    with listen(host, port) as listener:
+        run_gateway(
+            listener,
+            workers=workers,
+            manifest=read_manifest(config, os.environ) if config else None,
+            project=project,
+            migrate=not no_migrate,
+        )
+
+
+@click.command()
+def migrate() -> None:
+    """Bring the database's schema up to date, and exit."""
+    from gateway.cli.preparation import prepare_database
+    from gateway.database.location import database_url
+    from gateway.settings import load_settings
+
+    with database_url(load_settings()) as url:
+        prepare_database(url, may_migrate=True)
+    click.echo("The database is up to date.")

@@ -1,0 +1,77 @@
+"""The life of a gateway process: the port first, then Postgres, then the workers, and back."""
+
+import errno
+import os
+import signal
+import socket
+from collections.abc import Callable, Coroutine
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import click
+
+from policies.errors import Invalid
+
+WhenReady = Callable[[str], Coroutine[Any, Any, None]]
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Invalid(f"Port {port} is taken. Stop what uses it, or pass --port.") from None
+        raise Invalid(f"Cannot listen: {error.strerror}. Check --host and --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run_gateway(
+    listener: socket.socket,
+    *,
+    workers: int = 1,
+    manifest: dict[str, Any] | None = None,
+    project: str = "default",
+    migrate: bool = True,
+    when_ready: WhenReady | None = None,
+) -> None:
+    """Serve until SIGINT or SIGTERM.
+
+    `when_ready` is for a single worker. It gets the gateway's URL, runs beside the gateway on
+    its event loop, and is cancelled once the gateway has stopped. If it fails, the gateway stops.
+    """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), ExitStack() as cleanup:
+        from gateway.cli.local import advertise
+        from gateway.cli.preparation import apply_manifest, prepare_database
+        from gateway.cli.workers import serve_in_process, serve_in_workers
+        from gateway.database.location import database_url
+        from gateway.settings import load_settings
+
+        settings = load_settings()
+        keys = ",".join(settings.secret_keys)
+        database = cleanup.enter_context(database_url(settings, own=True))
+        # The app reads the environment, in this process or in a worker.
+        os.environ.update(TIERGATE_DATABASE_URL=database, TIERGATE_SECRET_KEY=keys)
+        prepare_database(database, may_migrate=migrate)
+        if manifest is not None:
+            apply_manifest(load_settings(), project, manifest)
+
+        host, port = listener.getsockname()[:2]
+        url = _url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
+        if not settings.database_url:
+            cleanup.enter_context(advertise(settings.data_dir, url))
+            click.echo(f"The embedded Postgres keeps its data in {settings.data_dir}")
+
+        def announce() -> None:
+            click.echo(f"Tiergate is listening on {_url(host, port)}")
+
+        if workers > 1:
+            serve_in_workers(listener, workers, announce)
+        else:
+            serve_in_process(listener, announce, when_ready and (lambda: when_ready(url)))
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,80 @@
+"""Running the app under uvicorn, in this process or in several."""
+
+import asyncio
+import multiprocessing
+import signal
+import socket
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import click
+import uvicorn
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+_DRAIN_SECONDS = 30
+_START_SECONDS = 60
+
+
+def serve_in_process(
+    listener: socket.socket,
+    announce: Callable[[], None],
+    companion: Callable[[], Coroutine[Any, Any, None]] | None,
+) -> None:
+    running: list[asyncio.Task[None]] = []
+
+    class Server(uvicorn.Server):
+        async def main_loop(self) -> None:
+            announce()
+            if companion:
+                running.append(asyncio.create_task(companion()))
+                running[0].add_done_callback(self.stop_on_failure)
+            await super().main_loop()
+
+        def stop_on_failure(self, task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and task.exception():
+                self.should_exit = True
+
+    server = Server(_config())
+    # uvicorn raises its signal again once it has drained, and Postgres is still to be stopped.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, server.handle_exit)
+    server.run([listener])
+    for task in running:
+        if not task.cancelled():
+            task.result()
+
+
+def serve_in_workers(listener: socket.socket, count: int, announce: Callable[[], None]) -> None:
+    class Supervisor(Multiprocess):
+        def init_processes(self) -> None:
+            super().init_processes()
+            if all(worker.wait_until_ready(_START_SECONDS) for worker in self.processes):
+                announce()
+
+    config = _config(workers=count, callback_notify=_stop_if_orphaned, timeout_notify=0)
+    supervisor = Supervisor(config, [listener])
+    supervisor.run()
+    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+        raise click.ClickException("A worker could not start. The reason is logged above.")
+
+
+async def _stop_if_orphaned() -> None:
+    # Left alone, the workers of a killed supervisor would keep the port for ever.
+    supervisor = multiprocessing.parent_process()
+    if supervisor and not supervisor.is_alive():
+        signal.raise_signal(signal.SIGTERM)
+
+
+def _config(**options: Any) -> uvicorn.Config:
+    return uvicorn.Config(
+        "gateway.api.app:create_app",
+        factory=True,
+        lifespan="on",
+        ws="none",
+        access_log=False,
+        server_header=False,
+        log_level="warning",
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        **options,
+    )
