@@ -1,0 +1,1 @@
+"""Send a request once and report the raw facts. `policies.failures` says what they mean."""

@@ -1,0 +1,151 @@
+"""Send an HTTP request at most once, and know whether it left."""
+
+import asyncio
+import socket
+from contextvars import ContextVar
+from typing import Any, Self
+
+import aiohttp
+from aiohttp.connector import Connection
+from msgspec import Struct
+from yarl import URL
+
+from gateway.upstreams.hosts import HostRules
+from gateway.upstreams.http_request import HttpRequest
+from gateway.upstreams.scrubbing import scrub
+from policies.failures import TELLING_HEADERS, Fault, Reply
+
+# A request that crosses the server's closing of an idle connection looks like one that was cut
+# off. A safe tool is just sent again, but any other would end as `outcome_unknown`, so those
+# reuse a connection only within a second. Common servers wait two or more.
+_IDLE_SECONDS_IF_SAFE = {True: 15.0, False: 1.0}
+_DEFAULT_HEADERS = {"User-Agent": "tiergate", "Accept-Encoding": "gzip, deflate"}
+# Our own words, because the text of an exception can hold the URL or the reply's bytes.
+_CAUSES = (
+    (aiohttp.ClientConnectorDNSError, "its host name did not resolve"),
+    (aiohttp.ClientConnectorCertificateError, "its TLS certificate is not trusted"),
+    (aiohttp.ClientSSLError, "the TLS handshake failed"),
+    (aiohttp.ClientConnectorError, "the connection was refused or could not be made"),
+    (TimeoutError, "connecting timed out"),
+    (aiohttp.ClientResponseError, "its answer was not valid HTTP"),
+    (aiohttp.ClientPayloadError, "its answer was incomplete or corrupt"),
+    (Exception, "the connection was lost"),
+)
+
+
+class _Attempt(Struct):
+    """How far a request got. The connector fills it in, from inside aiohttp."""
+
+    host: str
+    refusal: str | None = None
+    dialled: bool = False
+    connected: bool = False
+
+
+_attempt: ContextVar[_Attempt] = ContextVar("attempt")
+
+
+class _Connector(aiohttp.TCPConnector):
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        connection = await super().connect(*args, **kwargs)
+        _attempt.get().connected = True
+        return connection
+
+
+class HttpSender:
+    def __init__(self, hosts: HostRules, *, max_result_bytes: int) -> None:
+        self._hosts = hosts
+        self._max_result_bytes = max_result_bytes
+
+    async def __aenter__(self) -> Self:
+        self._sessions = {safe: self._session(idle) for safe, idle in _IDLE_SECONDS_IF_SAFE.items()}
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        for session in self._sessions.values():
+            await session.close()
+
+    async def send(
+        self, request: HttpRequest, *, call_id: str, timeout_seconds: float, safe: bool
+    ) -> Reply:
+        """Every failure comes back as a `Reply`. Redirects are reported, not followed."""
+        url = URL(request.url, encoded=True)
+        attempt = _Attempt(url.raw_host or "")
+        if refusal := self._hosts.refusal(attempt.host):
+            return Reply(fault=Fault.HOST_DENIED, cause=refusal)
+        _attempt.set(attempt)
+        headers = request.headers
+        if request.idempotency_header:
+            headers = {**headers, request.idempotency_header: call_id}
+
+        response, body = None, bytearray()
+        fault, cause = None, ""
+        try:
+            async with asyncio.timeout(timeout_seconds):
+                response = await self._sessions[safe].request(
+                    request.method, url, headers=headers, data=request.body, allow_redirects=False
+                )
+                while chunk := await response.content.readany():
+                    body += chunk
+                    if len(body) > self._max_result_bytes:
+                        del body[self._max_result_bytes :]
+                        fault, cause = Fault.TOO_LARGE, f"{self._max_result_bytes} bytes"
+                        break
+        except Exception as error:
+            fault, cause = _describe(error, attempt, timeout_seconds)
+        finally:
+            if response is not None:
+                # A connection whose reply was read to the end is already back in the pool.
+                response.close()
+
+        if response is None:
+            return Reply(fault=fault, cause=cause)
+        return Reply(
+            status=response.status,
+            headers={
+                name: _scrub_header(value, request)
+                for name in TELLING_HEADERS
+                if (value := response.headers.get(name))
+            },
+            body=scrub(bytes(body), request.secrets, cut=fault is not None),
+            path=url.raw_path,
+            fault=fault,
+            cause=cause,
+        )
+
+    def _session(self, idle_seconds: float) -> aiohttp.ClientSession:
+        session = aiohttp.ClientSession(
+            connector=_Connector(
+                limit=0, keepalive_timeout=idle_seconds, socket_factory=self._open_socket
+            ),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers=_DEFAULT_HEADERS,
+            timeout=aiohttp.ClientTimeout(),
+            max_field_size=65536,
+        )
+        # aiohttp would resend a GET, PUT or DELETE after a disconnect, and has no public switch.
+        session._retry_connection = False
+        return session
+
+    def _open_socket(self, address_info: aiohttp.AddrInfoType) -> socket.socket:
+        """Sees every address that is dialled, where a resolver would miss the literal ones."""
+        family, kind, protocol, _, address = address_info
+        attempt = _attempt.get()
+        if refusal := self._hosts.refusal(attempt.host, str(address[0])):
+            attempt.refusal = refusal
+            raise PermissionError(refusal)
+        attempt.dialled = True
+        return socket.socket(family, kind, protocol)
+
+
+def _scrub_header(value: str, request: HttpRequest) -> str:
+    return scrub(value.encode(errors="replace"), request.secrets).decode(errors="replace")
+
+
+def _describe(error: Exception, attempt: _Attempt, timeout_seconds: float) -> tuple[Fault, str]:
+    if attempt.connected and isinstance(error, TimeoutError):
+        return Fault.TIMED_OUT, f"the limit of {timeout_seconds:g} s passed"
+    if attempt.refusal and not attempt.dialled:
+        return Fault.HOST_DENIED, attempt.refusal
+    cause = next(text for kind, text in _CAUSES if isinstance(error, kind))
+    return Fault.BROKEN if attempt.connected else Fault.NEVER_LEFT, cause

@@ -1,0 +1,80 @@
+"""Keep a tool's credentials out of what its upstream sends back."""
+
+import re
+from base64 import b64decode
+from contextlib import suppress
+from functools import lru_cache
+
+from msgspec import Struct
+
+_MASK = b"[redacted]"
+_CREDENTIAL_NAME = re.compile(r"auth|cookie|credential|jwt|key|pass|secret|session|sign|token")
+_HARMLESS_NAME = re.compile(
+    r"^(accept|content-|cache-control|prefer|origin|referer|user-agent|x-requested-with)"
+    r"|(^|[-_])(version|beta|id|account|tenant|org|organization|project|workspace|region|locale)$"
+)
+# Anything shorter would match ordinary data.
+_MIN_LENGTH = 6
+
+
+class Secret(Struct, frozen=True):
+    # Finds it as it is, and escaped for JSON, a URL or HTML.
+    pattern: re.Pattern[bytes]
+    # A part that no escaping changes. Looking for it is far cheaper than running the pattern.
+    anchor: bytes
+    length: int
+
+
+@lru_cache(maxsize=4096)
+def secrets_in(headers: tuple[tuple[str, str], ...]) -> tuple[Secret, ...]:
+    """The secrets among configured headers, longest first."""
+    texts = {
+        part
+        for name, value in headers
+        if _is_secret(name.lower(), value)
+        for part in _parts(value.strip().encode())
+        if len(part) >= _MIN_LENGTH
+    }
+    return tuple(_compile(text) for text in sorted(texts, key=len, reverse=True))
+
+
+def scrub(data: bytes, secrets: tuple[Secret, ...], *, cut: bool = False) -> bytes:
+    """Mask every secret. Data that was `cut` may end inside one, so it loses its tail too."""
+    for secret in secrets:
+        if secret.anchor in data:
+            data = secret.pattern.sub(_MASK, data)
+    return data[: -secrets[0].length] if cut and secrets else data
+
+
+def _is_secret(name: str, value: str) -> bool:
+    if _CREDENTIAL_NAME.search(name):
+        return True
+    is_words = value.replace(" ", "").isalpha() and len(value) < 16
+    return not (is_words or _HARMLESS_NAME.search(name))
+
+
+def _parts(value: bytes) -> list[bytes]:
+    """The value, and the pieces of it that an upstream may quote alone."""
+    scheme, _, token = value.partition(b" ")
+    parts = [value, token.strip(), *re.findall(rb'="?([^\s";,]{8,})', value)]
+    if scheme.lower() == b"basic":
+        with suppress(ValueError):
+            pair = b64decode(token)
+            user, _, password = pair.partition(b":")
+            # Some APIs take the key as the user, with a blank or token password.
+            parts += [pair, password if len(password) >= _MIN_LENGTH else user]
+    return parts
+
+
+def _compile(text: bytes) -> Secret:
+    return Secret(
+        pattern=re.compile(re.sub(rb"[^A-Za-z0-9]", _any_spelling, text)),
+        anchor=max(re.split(rb"[^A-Za-z0-9]", text), key=len),
+        length=len(text),
+    )
+
+
+def _any_spelling(match: re.Match[bytes]) -> bytes:
+    character = match[0]
+    literal = rb"[ +]" if character == b" " else re.escape(character)
+    return rb"(?i:(?:\\{1,2}u00|%%)%02x|&#?\w{2,6};|\\{0,3}%s)" % (character[0], literal)

@@ -1,0 +1,200 @@
+import asyncio
+import gzip
+import json
+import socket
+import tracemalloc
+
+import pytest
+
+from policies.error_rules import ErrorRule, When
+from policies.tiers import Tier
+from tests.support.upstream import hang, reply, reset
+
+WRITE = Tier.FINANCIAL
+NEVER_LEFT = ("unavailable", "no", True)
+UNKNOWN = ("outcome_unknown", "unknown", False)
+
+
+def verdict(outcome):
+    return outcome.status, outcome.executed, outcome.may_resend
+
+
+def half_of(status):
+    return b'HTTP/1.1 %d X\r\nContent-Length: 99\r\n\r\n{"id": ' % status
+
+
+@pytest.fixture
+def silent_socket():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        yield bound
+
+
+async def test_a_refused_connection_may_be_retried_on_any_tier(call, silent_socket):
+    outcome = await call(WRITE, url=f"http://127.0.0.1:{silent_socket.getsockname()[1]}")
+    assert verdict(outcome) == NEVER_LEFT
+    assert outcome.unhealthy
+
+
+async def test_a_timeout_while_connecting_sent_nothing(call, silent_socket):
+    silent_socket.listen()
+    url = f"https://127.0.0.1:{silent_socket.getsockname()[1]}"
+    outcome = await call(WRITE, url=url, timeout=0.05)
+    assert verdict(outcome) == NEVER_LEFT
+    assert "connecting timed out" in outcome.message
+
+
+async def test_a_failed_tls_handshake_sent_nothing(call, upstream):
+    outcome = await call(WRITE, url=upstream.url.replace("http:", "https:"))
+    assert verdict(outcome) == NEVER_LEFT
+    assert "TLS" in outcome.message
+
+
+async def test_a_name_that_does_not_resolve_sent_nothing(call, monkeypatch):
+    async def no_such_name(*args, **kwargs):
+        raise socket.gaierror(socket.EAI_NONAME, "unknown")
+
+    monkeypatch.setattr("aiohttp.resolver.DefaultResolver.resolve", no_such_name)
+    outcome = await call(WRITE, url="http://api.invalid/")
+    assert verdict(outcome) == NEVER_LEFT
+    assert "did not resolve" in outcome.message
+
+
+@pytest.mark.parametrize("method", ["GET", "POST", "PUT", "DELETE"])
+async def test_a_write_cut_off_on_a_reused_connection_is_sent_once(call, upstream, method):
+    upstream.script("/tool", reply(), reset(), reply())
+    await call(WRITE, method=method)
+    assert verdict(await call(WRITE, method=method)) == UNKNOWN
+    first, second = upstream.requests
+    assert first.client_port == second.client_port
+
+
+@pytest.mark.parametrize(
+    ("tier", "key", "expected"),
+    [
+        (Tier.READ_ONLY, None, ("timeout", "unknown", True)),
+        (Tier.COMPUTE, None, ("timeout", "unknown", False)),
+        (WRITE, "Idempotency-Key", ("timeout", "unknown", True)),
+        (WRITE, None, UNKNOWN),
+    ],
+)
+async def test_a_timeout_after_sending_is_unsure(call, upstream, tier, key, expected):
+    upstream.script("/tool", reply(), hang())
+    # With a connection open already, the time cannot run out while connecting.
+    await call(tier, idempotency_header=key)
+    assert verdict(await call(tier, idempotency_header=key, timeout=0.05)) == expected
+
+
+@pytest.mark.parametrize(
+    ("tier", "answer", "expected"),
+    [
+        (Tier.READ_ONLY, half_of(200), ("unavailable", "no", True)),
+        (WRITE, half_of(200), UNKNOWN),
+        (WRITE, half_of(201), ("ok", "yes", False)),
+        (WRITE, half_of(404), ("not_found", "no", False)),
+        (WRITE, b"not http\r\n\r\n", UNKNOWN),
+    ],
+)
+async def test_an_answer_that_breaks_off_counts_for_what_it_proves(
+    call, upstream, tier, answer, expected
+):
+    upstream.script("/tool", reset(after=answer))
+    outcome = await call(tier)
+    assert verdict(outcome) == expected
+    assert outcome.message
+
+
+async def test_a_creation_whose_body_stalls_was_executed(call, upstream):
+    upstream.script("/tool", hang(after=half_of(201)))
+    outcome = await call(WRITE, timeout=1)
+    assert verdict(outcome) == ("ok", "yes", False)
+    assert "cut short" in outcome.message
+
+
+async def test_a_broken_answer_is_unsure_if_a_rule_needed_its_body(call, upstream):
+    upstream.script("/tool", reset(after=half_of(201)))
+    errors = (ErrorRule(when=When(pointer="/resultCode", equals="Refused")),)
+    assert verdict(await call(WRITE, errors=errors)) == UNKNOWN
+
+
+async def test_a_result_at_the_limit_is_whole_and_one_past_it_is_cut(call, upstream):
+    upstream.script("/tool", reply(body="x" * 100_000), reply(body="x" * 100_001))
+    whole, cut = await call(WRITE), await call(WRITE)
+    assert whole.message is None
+    assert verdict(cut) == ("ok", "yes", False)
+    assert "cut off at 100000 bytes" in cut.message
+    assert json.loads(whole.result) == json.loads(cut.result) == "x" * 100_000
+
+
+async def test_an_endless_result_is_cut_as_it_streams(call, upstream):
+    upstream.script("/tool", hang(after=b"HTTP/1.1 200 OK\r\n\r\n" + b"x" * 200_000))
+    assert "cut off" in (await call()).message
+
+
+async def test_a_decompression_bomb_takes_bounded_memory(call, upstream):
+    bomb = gzip.compress(b"x" * 100_000_000)
+    upstream.script("/tool", reply(body=bomb, headers={"Content-Encoding": "gzip"}))
+    tracemalloc.start()
+    try:
+        outcome = await call(WRITE)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert verdict(outcome) == ("ok", "yes", False)
+    assert peak < 10_000_000
+
+
+@pytest.mark.parametrize("status", [302, 303, 307])
+@pytest.mark.parametrize(
+    ("tier", "expected"), [(WRITE, UNKNOWN), (Tier.READ_ONLY, ("tool_error", "no", False))]
+)
+async def test_a_redirect_is_reported_and_not_followed(call, upstream, status, tier, expected):
+    upstream.script("/tool", reply(status, headers={"Location": "/moved?signature=abc"}))
+    outcome = await call(tier)
+    assert verdict(outcome) == expected
+    assert "a redirect to /moved," in outcome.message
+    assert not upstream.seen("/moved")
+
+
+async def test_the_upstreams_key_is_the_call_id(call, upstream):
+    await call(WRITE, idempotency_header="X-Request-Key")
+    assert upstream.requests[0].headers["X-Request-Key"] == "call-1"
+
+
+async def test_cookies_are_not_kept(call, upstream):
+    upstream.script("/", reply(headers={"Set-Cookie": "user=alice"}))
+    for _ in range(2):
+        await call(url=upstream.url.replace("127.0.0.1", "localhost"))
+    assert "Cookie" not in upstream.requests[1].headers
+
+
+async def test_a_proxy_in_the_environment_is_ignored(call, upstream, monkeypatch, silent_socket):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{silent_socket.getsockname()[1]}")
+    monkeypatch.setenv("no_proxy", "")
+    assert (await call()).status == "ok"
+
+
+async def test_slow_calls_do_not_queue_for_connections(call, upstream):
+    release = asyncio.Event()
+    upstream.script("/tool", reply(until=release))
+    calls = asyncio.gather(*(call() for _ in range(150)))
+    await upstream.wait_for("/tool", 150)
+    release.set()
+    assert {outcome.status for outcome in await calls} == {"ok"}
+
+
+async def test_an_unsafe_write_does_not_trust_an_idle_connection(call, upstream):
+    await call(WRITE)
+    await asyncio.sleep(1.1)
+    await call(WRITE)
+    first, second = upstream.requests
+    assert first.client_port != second.client_port
+
+
+async def test_cancellation_is_not_swallowed(call, upstream):
+    upstream.script("/tool", hang())
+    task = asyncio.create_task(call())
+    await upstream.wait_for("/tool")
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
