@@ -161,9 +161,13 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
 class Send(Struct, frozen=True):
     """The intent is recorded: send this call now."""
 
-    call_id: str
+    project: str
+    agent: str
     run_id: str
-    profile: str
+    call_id: str
+    profile: str = "default"
+    # An earlier sending of it may have taken effect.
+    landed: bool = False
 
 
 class Wait(Struct, frozen=True):

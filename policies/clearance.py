@@ -7,7 +7,7 @@ from policies.envelope import Envelope
 from policies.escalations import Hold
 from policies.facts import Facts
 from policies.spend import refuse_overspend
-from policies.tiers import TierRules
+from policies.tiers import Tier, TierRules
 from policies.tools import Tool
 
 APPROVAL_HOLD = "approval"
@@ -45,7 +45,9 @@ def hold_or_start(
 
 
 def _approval_hold(call: CallRecord, tool: Tool, rules: TierRules) -> Hold | None:
-    if rules.approval == "never":
+    # A spend rule on a tool of another tier would otherwise be ignored in silence.
+    by_spend = tool.spend and tool.tier is not Tier.FINANCIAL and tool.overrides.approval is None
+    if rules.approval == "never" and not by_spend:
         return None
     if rules.approval == "always":
         return Hold(APPROVAL_HOLD, f"Every call to {tool.name} needs approval.")

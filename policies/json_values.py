@@ -33,8 +33,11 @@ encode_json = msgspec.json.Encoder(decimal_format="number").encode
 decode_stored = msgspec.json.Decoder(float_hook=Decimal).decode
 
 
-def decode_json(data: bytes, *, what: str, max_depth: int) -> Any:
-    """Read `data`, which errors call `what`. Fractions come back as `Decimal`."""
+def decode_json(data: bytes, *, what: str, max_depth: int, wrappers: int = 0) -> Any:
+    """Read `data`, which errors call `what`. Fractions come back as `Decimal`.
+
+    `wrappers` is how many outer levels are ours, and do not count against the limit.
+    """
     try:
         value = _decoder.decode(data)
     except RecursionError:
@@ -44,7 +47,8 @@ def decode_json(data: bytes, *, what: str, max_depth: int) -> Any:
             escape = lone.group().decode(errors="replace")
             raise Malformed(f"{what} holds a lone surrogate, {escape}, which is not text") from None
         raise Malformed(f"{what} is not valid JSON: {error}") from None
-    if data.count(b"{") + data.count(b"[") > max_depth and _is_deeper(value, max_depth):
+    depth = max_depth + wrappers
+    if data.count(b"{") + data.count(b"[") > depth and _is_deeper(value, depth):
         raise _too_deep(what, max_depth)
     return value
 

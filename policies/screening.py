@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from policies.access import Principal
 from policies.envelope import Envelope, Status, answer
+from policies.errors import Forbidden, Refused, TooLarge, Unauthenticated
 from policies.names import quoted
 from policies.policy import Policy
 from policies.tools import Tool
@@ -43,3 +44,24 @@ def invalid_arguments(tool: str, problem: str) -> Envelope:
         "Nothing was done. Correct what the message names, then call again. If you lack a value, "
         "ask the user for it rather than guessing.",
     )
+
+
+_ASK_OPERATOR = "Do not retry. Tell the user that whoever runs this agent has to {}."
+_REQUEST_FAULTS: dict[type[Refused], tuple[Status, str]] = {
+    Unauthenticated: (Status.UNAUTHENTICATED, _ASK_OPERATOR.format("give it a valid token")),
+    Forbidden: (Status.FORBIDDEN, _ASK_OPERATOR.format("give it an agent's token")),
+    TooLarge: (
+        Status.TOO_LARGE,
+        "Nothing was done. Send less: leave out what is not needed, or refer to it by name.",
+    ),
+}
+_MALFORMED = (
+    Status.BAD_REQUEST,
+    'Nothing was done. Correct what the message names, and send {"arguments": {...}} again.',
+)
+
+
+def refuse_request(error: Refused) -> Envelope:
+    """For a request that never became a call."""
+    status, advice = _REQUEST_FAULTS.get(type(error), _MALFORMED)
+    return answer(status, f"{error}.", advice)

@@ -13,6 +13,8 @@ from policies.facts import Facts
 from policies.outcomes import Outcome
 from policies.tiers import Tier
 
+_UNSTATED_WAIT = 5
+
 
 class Report(Struct, frozen=True, kw_only=True):
     """One sender's account of its attempts."""
@@ -27,6 +29,8 @@ class Report(Struct, frozen=True, kw_only=True):
 
 def verdict_of(outcome: Outcome) -> Envelope:
     wait = outcome.retry_after_seconds
+    if wait is None and outcome.status is Status.RATE_LIMITED:
+        wait = _UNSTATED_WAIT
     return answer(
         outcome.status,
         outcome.message,
@@ -68,7 +72,9 @@ def _conclude(facts: Facts, call: CallRecord, outcome: Outcome, *, landed: bool)
 
 def _leaves_doubt(call: CallRecord, outcome: Outcome) -> bool:
     """Whether this "no" says nothing about an earlier attempt."""
-    return outcome.executed is Executed.NO and not (outcome.declined and call.keyed)
+    # A 400 or a 422 can come from a proxy, before the upstream has looked at the key.
+    speaks_for_all = call.keyed and outcome.declined and outcome.status is Status.TOOL_ERROR
+    return outcome.executed is Executed.NO and not speaks_for_all
 
 
 def _after_a_landing(verdict: Envelope) -> Envelope:
@@ -76,8 +82,8 @@ def _after_a_landing(verdict: Envelope) -> Envelope:
     if verdict.status not in RETRYABLE:
         return transitions.unknown_outcome(message)
     advice = (
-        f"Wait {verdict.retry_after_seconds or 5} seconds, then send exactly the same call again: "
-        "that is safe, and it will not happen twice. Do not change the arguments."
+        f"Wait {verdict.retry_after_seconds or _UNSTATED_WAIT} seconds, then send exactly the "
+        "same call again: that is safe, and it will not happen twice. Do not change the arguments."
     )
     return replace(verdict, executed=Executed.UNKNOWN, message=message, next_action=advice)
 

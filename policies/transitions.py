@@ -38,7 +38,8 @@ def start(facts: Facts, call: CallRecord, sender: str, lease_seconds: float) -> 
 
 def go_ahead(facts: Facts, call: CallRecord) -> Decision:
     if not call.local:
-        return Send(call.id, call.run_id, call.profile or facts.run.profile)
+        profile, landed = call.profile or facts.run.profile, call.landed_at is not None
+        return Send(call.project, call.agent, call.run_id, call.id, profile, landed)
     envelope = answer(
         Status.PROCEED,
         f"{call.tool} may run now.",

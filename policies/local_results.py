@@ -1,0 +1,55 @@
+"""What a host reports after running a `local` tool."""
+
+from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType
+
+from policies.calls import CallRecord
+from policies.envelope import Executed, Status
+from policies.json_values import encode_json
+from policies.outcomes import Outcome
+from policies.transitions import CHECK_FIRST
+
+_MAX_REASON = 1500
+
+
+class LocalResult(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    result: Any | UnsetType = UNSET
+    error: Any = None
+    # With an error: false if the host knows that nothing took effect.
+    executed: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.error is None and self.result is UNSET:
+            raise ValueError("Give `result` or `error`")
+        if self.error is not None and self.result not in (UNSET, None):
+            raise ValueError("Give `result` or `error`, not both")
+
+
+def local_outcome(call: CallRecord, reported: LocalResult) -> Outcome:
+    if reported.error is None:
+        empty = reported.result in (None, "")
+        return Outcome(
+            status=Status.OK,
+            executed=Executed.YES,
+            result=encode_json(reported.result).decode(),
+            message=f"{call.tool} succeeded, and its result is empty." if empty else None,
+            next_action="Go on. Calling it again will not bring more." if empty else None,
+        )
+    error = reported.error
+    reason = (error if isinstance(error, str) else encode_json(error).decode()).strip()
+    if len(reason) > _MAX_REASON:
+        reason = f"{reason[:300]} … {reason[300 - _MAX_REASON :]}"
+    executed = {True: Executed.YES, False: Executed.NO}.get(
+        reported.executed,  # type: ignore[arg-type]
+        Executed.UNKNOWN if call.writes else Executed.NO,
+    )
+    advice = "Do not repeat this call unchanged. Mend what the error names, or try another way."
+    return Outcome(
+        status=Status.TOOL_ERROR,
+        executed=executed,
+        message=f"{call.tool} failed: {reason}"
+        if reason
+        else f"{call.tool} failed with no reason.",
+        next_action=advice if executed is Executed.NO else CHECK_FIRST,
+    )
