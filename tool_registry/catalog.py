@@ -1,0 +1,53 @@
+"""One project's tools, policy and revocations, as they stood at one revision."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from policies.access import Principal
+from policies.errors import NotFound
+from policies.names import quoted
+from policies.policy import Policy
+from tool_registry.credentials import Vault
+from tool_registry.definitions import ToolDefinition, load_definition
+from tool_registry.schemas import ArgumentSchema
+from tool_registry.tables import ToolRow
+
+
+class RegisteredTool:
+    def __init__(self, row: ToolRow, vault: Vault) -> None:
+        self.name, self.version, self.owner = row.name, row.version, row.owner
+        self.definition = load_definition(row.definition)
+        self.rules = self.definition.as_tool(row.name, row.version)
+        self._stored = (row.version, row.owner, row.definition, row.sealed_headers)
+        self._sealed_headers, self._vault = row.sealed_headers, vault
+
+    def is_stored_as(self, row: ToolRow) -> bool:
+        return self._stored == (row.version, row.owner, row.definition, row.sealed_headers)
+
+    @cached_property
+    def schema(self) -> ArgumentSchema:
+        return ArgumentSchema(self.definition.input_schema)
+
+    @cached_property
+    def unsealed(self) -> ToolDefinition | None:
+        """With its real header values. None if the key that sealed them is gone."""
+        headers = self._vault.open(self._sealed_headers, self.definition.origin)
+        return None if headers is None else self.definition.with_headers(headers)
+
+
+@dataclass(frozen=True)
+class Catalog:
+    revision: int
+    policy: Policy
+    policy_version: int
+    tools: dict[str, RegisteredTool]
+    # (kind, value) -> when
+    revocations: dict[tuple[str, str], float]
+
+    def tool(self, name: str) -> RegisteredTool:
+        if name not in self.tools:
+            raise NotFound(f"There is no tool named {quoted(name)}")
+        return self.tools[name]
+
+    def usable_by(self, caller: Principal) -> list[RegisteredTool]:
+        return [tool for tool in self.tools.values() if caller.may_use(tool.rules)]

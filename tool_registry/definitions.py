@@ -1,0 +1,94 @@
+"""A tool as its owner writes it."""
+
+from decimal import Decimal
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
+
+from policies.documents import parse
+from policies.error_rules import ErrorRule
+from policies.errors import Invalid
+from policies.fingerprints import fingerprint
+from policies.json_values import Pointer, decode_stored, encode_json
+from policies.tiers import Tier, ToolOverrides, parse_tier
+from policies.tools import Spend, Tool, require_amounts
+from tool_registry.http_upstream import HttpUpstream
+from tool_registry.schemas import ArgumentSchema
+
+# What a fetched tool has besides its definition. Sending these back is no mistake.
+_REPORTED = ("name", "version", "owner", "disabled", "rules")
+
+
+class LocalUpstream(Struct, frozen=True, tag="local", tag_field="kind", forbid_unknown_fields=True):
+    """The host runs the tool itself, once the gateway says `proceed`."""
+
+
+class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    tier: Tier
+    description: Annotated[str, Meta(max_length=20_000)] = ""
+    input_schema: dict[str, Any] = field(default_factory=lambda: {"type": "object"})
+    upstream: HttpUpstream | LocalUpstream
+    spend: Spend | None = None
+    cost_usd: Decimal = Decimal(0)
+    idempotent: bool = False
+    polling: bool = False
+    errors: tuple[ErrorRule, ...] = ()
+    redact: tuple[Pointer, ...] = ()
+    policy: ToolOverrides = ToolOverrides()
+
+    def __post_init__(self) -> None:
+        require_amounts(self, "cost_usd")
+        if self.input_schema.get("type", "object") != "object":
+            raise ValueError("input_schema.type: a tool's arguments are an object")
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return self.upstream.headers if isinstance(self.upstream, HttpUpstream) else {}
+
+    @property
+    def origin(self) -> str | None:
+        return self.upstream.origin if isinstance(self.upstream, HttpUpstream) else None
+
+    def with_headers(self, headers: dict[str, str]) -> "ToolDefinition":
+        if not isinstance(self.upstream, HttpUpstream):
+            return self
+        return replace(self, upstream=replace(self.upstream, headers=headers))
+
+    def as_tool(self, name: str, version: int) -> Tool:
+        # Headers are left out, so that renewing a credential voids no approval.
+        terms = (self.tier, self.with_headers({}).upstream, self.input_schema, self.spend)
+        http = self.upstream if isinstance(self.upstream, HttpUpstream) else None
+        return Tool(
+            name=name,
+            tier=self.tier,
+            version=version,
+            terms=fingerprint(decode_stored(encode_json(terms))),
+            local=isinstance(self.upstream, LocalUpstream),
+            idempotent=self.idempotent,
+            keyed=http is not None and http.idempotency_header is not None,
+            polling=self.polling,
+            spend=self.spend,
+            cost_usd=self.cost_usd,
+            errors=self.errors,
+            overrides=self.policy,
+        )
+
+
+def parse_definition(name: str, document: Any) -> ToolDefinition:
+    if not isinstance(document, dict):
+        raise Invalid("A tool must be an object, with at least `tier` and `upstream`")
+    if document.get("name", name) != name:
+        raise Invalid(f"name: the tool is {name}; to rename it, register it under the new name")
+    document = {key: value for key, value in document.items() if key not in _REPORTED}
+    if isinstance(document.get("tier"), str):
+        document["tier"] = parse_tier(document["tier"])
+    if isinstance(document.get("upstream"), dict):
+        document["upstream"] = {"kind": "http", **document["upstream"]}
+    definition = parse(document, ToolDefinition)
+    ArgumentSchema(definition.input_schema)
+    return definition
+
+
+def load_definition(stored: str) -> ToolDefinition:
+    return parse(decode_stored(stored), ToolDefinition)

@@ -1,0 +1,63 @@
+"""Applying a manifest: all of it, or nothing."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec import Struct
+
+from policies.documents import parse
+from policies.errors import Invalid
+from policies.names import check_simple_name
+from tool_registry.definitions import ToolDefinition, parse_definition
+from tool_registry.edits import Change, Edit
+
+
+class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: str | None = None
+    # In YAML, a key with nothing under it is null.
+    tools: list[dict[str, Any]] | None = None
+    policy: dict[str, Any] | None = None
+
+
+async def apply_manifest(edit: Edit, document: Any, *, prune: bool = False) -> list[Change]:
+    manifest = parse(document, Manifest)
+    if manifest.name is not None:
+        check_simple_name(manifest.name, "name: the manifest's name")
+    elif prune:
+        raise Invalid("name: pruning removes what a manifest of the same name made, so give it one")
+
+    definitions = _definitions(manifest)
+    changes = []
+    for index, (name, definition) in enumerate(definitions.items()):
+        with _at(f"tools[{index}] ({name})"):
+            changes.append(await edit.put_tool(name, definition, manifest.name))
+    if prune and manifest.name is not None:
+        owned = await edit.tools_of(manifest.name)
+        changes += [await edit.remove_tool(name) for name in owned if name not in definitions]
+    if manifest.policy:
+        with _at("policy"):
+            changes.append(await edit.patch_policy(manifest.policy))
+    return changes
+
+
+def _definitions(manifest: Manifest) -> dict[str, ToolDefinition]:
+    definitions = {}
+    for index, entry in enumerate(manifest.tools or ()):
+        name = entry.get("name")
+        with _at(f"tools[{index}]"):
+            if not isinstance(name, str):
+                raise Invalid("each tool needs a `name`, which is text")
+            if check_simple_name(name, "the name") in definitions:
+                raise Invalid(f"the name {name} is used twice")
+        with _at(f"tools[{index}] ({name})"):
+            definitions[name] = parse_definition(name, entry)
+    return definitions
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as error:
+        raise Invalid(f"{place}: {error}") from None

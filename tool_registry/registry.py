@@ -1,0 +1,115 @@
+"""Reading and changing the registry.
+
+Each process caches a catalog for each project. Nothing expires it by time: admission reads the
+project's revision anyway, and a call that was prepared from a stale catalog is prepared again.
+So a change holds for the very next call, on every replica.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from cachetools import LRUCache
+from sqlalchemy import text
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncEngine
+from sqlmodel import col, select
+from sqlmodel.ext.asyncio.session import AsyncSession
+
+from policies.policy import build_policy
+from tool_registry.catalog import Catalog, RegisteredTool
+from tool_registry.credentials import Vault
+from tool_registry.edits import Edit, latest_policy
+from tool_registry.tables import ProjectRow, RevocationRow, ToolRow
+
+# A replica that freezes in the middle of an edit must not keep the others from editing.
+_TIMEOUTS = text(
+    "SELECT set_config('lock_timeout', '20s', true), "
+    "set_config('idle_in_transaction_session_timeout', '10s', true)"
+)
+
+
+class Registry:
+    def __init__(self, engine: AsyncEngine, vault: Vault, check_url: Callable[[str], None]) -> None:
+        self._engine, self._vault, self._check_url = engine, vault, check_url
+        self._catalogs: LRUCache[str, Catalog] = LRUCache(maxsize=1024)
+        self._loading: dict[str, asyncio.Task[Catalog]] = {}
+
+    async def cached(self, project: str) -> Catalog:
+        """For callers that go on to check its revision."""
+        return self._catalogs.get(project) or await self.at_least(project, 0)
+
+    async def current(self, project: str) -> Catalog:
+        async with AsyncSession(self._engine) as session:
+            revision = await _revision(session, project)
+        return await self.at_least(project, revision)
+
+    async def at_least(self, project: str, revision: int) -> Catalog:
+        catalog = self._catalogs.get(project)
+        # A load that was already under way may have missed the change. The next one cannot.
+        for _ in range(2):
+            if catalog is not None and catalog.revision == revision:
+                return catalog
+            if project not in self._loading:
+                self._loading[project] = asyncio.create_task(self._load(project))
+            catalog = await asyncio.shield(self._loading[project])
+            if catalog.revision >= revision:
+                break
+        assert catalog is not None
+        return catalog
+
+    @asynccontextmanager
+    async def editing(
+        self, project: str, actor: str, *, dry_run: bool = False
+    ) -> AsyncIterator[Edit]:
+        """One transaction. Edits of a project take turns, on the lock of its row."""
+        async with AsyncSession(self._engine, expire_on_commit=False) as session:
+            connection = await session.connection()
+            await connection.execute(_TIMEOUTS)
+            await connection.execute(
+                insert(ProjectRow)
+                .values(name=project, revision=1)
+                .on_conflict_do_update(
+                    index_elements=["name"], set_={"revision": col(ProjectRow.revision) + 1}
+                )
+            )
+            yield Edit(session, project, actor, self._vault, self._check_url)
+            await (session.rollback() if dry_run else session.commit())
+
+    async def _load(self, project: str) -> Catalog:
+        try:
+            async with AsyncSession(self._engine) as session:
+                # Read first, so that a catalog never claims to be newer than it is.
+                revision = await _revision(session, project)
+                policy_version, overrides = await latest_policy(session, project)
+                revocations = await session.exec(
+                    select(RevocationRow).where(RevocationRow.project == project)
+                )
+                catalog = self._catalogs[project] = Catalog(
+                    revision=revision,
+                    policy=build_policy(overrides),
+                    policy_version=policy_version,
+                    revocations={(r.kind, r.value): r.revoked_at.timestamp() for r in revocations},
+                    tools=await self._load_tools(session, project),
+                )
+                return catalog
+        finally:
+            del self._loading[project]
+
+    async def _load_tools(self, session: AsyncSession, project: str) -> dict[str, RegisteredTool]:
+        before = self._catalogs.get(project)
+        known = before.tools if before else {}
+        rows = await session.exec(
+            select(ToolRow).where(ToolRow.project == project).order_by(col(ToolRow.name))
+        )
+        return {
+            row.name: tool
+            if (tool := known.get(row.name)) and tool.is_stored_as(row)
+            else RegisteredTool(row, self._vault)
+            for row in rows
+        }
+
+
+async def _revision(session: AsyncSession, project: str) -> int:
+    found = await session.exec(select(ProjectRow.revision).where(ProjectRow.name == project))
+    return found.first() or 0

@@ -1,0 +1,116 @@
+"""The registry's tables. JSON is stored as text, since `jsonb` can hold no NUL."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import BigInteger, DateTime, Index, Text, text
+from sqlmodel import Field, SQLModel
+
+
+def text_key() -> Any:
+    return Field(primary_key=True, sa_type=Text)
+
+
+def text_field(**options: Any) -> Any:
+    return Field(sa_type=Text, **options)
+
+
+def time_field(**options: Any) -> Any:
+    return Field(sa_type=DateTime(timezone=True), **options)
+
+
+def time_of_insert() -> Any:
+    return time_field(default=None, sa_column_kwargs={"server_default": text("tiergate_now()")})
+
+
+class ProjectRow(SQLModel, table=True):
+    __tablename__ = "projects"
+
+    name: str = text_key()
+    # Goes up with every change to tools, policy or revocations. Caches are checked against it.
+    revision: int = Field(sa_type=BigInteger)
+
+
+class ToolRow(SQLModel, table=True):
+    __tablename__ = "tools"
+
+    project: str = text_key()
+    name: str = text_key()
+    version: int
+    # With its header values masked.
+    definition: str = text_field()
+    sealed_headers: str | None = text_field(default=None)
+    # The manifest that declares it.
+    owner: str | None = text_field(default=None)
+
+
+class ToolVersionRow(SQLModel, table=True):
+    __tablename__ = "tool_versions"
+
+    project: str = text_key()
+    name: str = text_key()
+    version: int = Field(primary_key=True)
+    definition: str = text_field()
+    created_by: str = text_field()
+    created_at: datetime = time_of_insert()
+
+
+class PolicyVersionRow(SQLModel, table=True):
+    __tablename__ = "policy_versions"
+
+    project: str = text_key()
+    version: int = Field(primary_key=True)
+    overrides: str = text_field()
+    created_by: str = text_field()
+    created_at: datetime = time_of_insert()
+
+
+class AppliedManifestRow(SQLModel, table=True):
+    __tablename__ = "applied_manifests"
+
+    project: str = text_key()
+    digest: str = text_key()
+    created_at: datetime = time_of_insert()
+
+
+class RevocationRow(SQLModel, table=True):
+    __tablename__ = "revocations"
+
+    project: str = text_key()
+    # `jti`, or `sub` for every token of a subject issued up to `revoked_at`.
+    kind: str = text_key()
+    value: str = text_key()
+    revoked_by: str = text_field()
+    revoked_at: datetime = time_field()
+
+
+class SwitchRow(SQLModel, table=True):
+    """A project, agent or tool that is disabled. It outlives the tool's removal."""
+
+    __tablename__ = "switches"
+
+    project: str = text_key()
+    kind: str = text_key()
+    name: str = text_key()
+    # A JSON string.
+    reason: str = text_field()
+    created_by: str = text_field()
+    created_at: datetime = time_of_insert()
+
+
+class AuditRow(SQLModel, table=True):
+    """A trigger refuses updates and deletes."""
+
+    __tablename__ = "audit_log"
+    __table_args__ = (
+        Index("audit_log_by_project", "project", "id"),
+        Index("audit_log_by_subject", "project", "subject", "id"),
+    )
+
+    id: int | None = Field(default=None, primary_key=True, sa_type=BigInteger)
+    project: str = text_field()
+    actor: str = text_field()
+    action: str = text_field()
+    subject: str = text_field()
+    detail: str = text_field()
+    created_at: datetime = time_of_insert()
