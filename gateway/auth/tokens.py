@@ -1,0 +1,102 @@
+"""The gateway's own JWTs."""
+
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jwt
+import msgspec
+from cachetools import LRUCache
+
+from policies.access import Principal
+from policies.errors import Refused, Unauthenticated
+from tool_registry.credentials import derive_key
+
+_ALGORITHM = "HS256"
+_AUDIENCE = "tiergate"
+_EXPIRED = "The token has expired; get a new one with `tiergate token`"
+
+
+class Credential(msgspec.Struct, frozen=True, kw_only=True):
+    """A token whose signature is good."""
+
+    principal: Principal
+    id: str
+    # The host's token that it was made from.
+    parent_id: str | None
+    issued_at: float
+    expires_at: float
+
+    def check_not_revoked(self, revocations: Mapping[tuple[str, str], float]) -> None:
+        if revocations and (
+            ("jti", self.id) in revocations
+            or ("jti", self.parent_id or "") in revocations
+            or revocations.get(("sub", self.principal.sub), 0) >= self.issued_at
+        ):
+            raise Unauthenticated("The token has been revoked")
+
+
+class Tokens:
+    """Signs with the newest key, and accepts any."""
+
+    def __init__(self, secret_keys: Sequence[str]) -> None:
+        self._keys = [derive_key(key, "tokens") for key in secret_keys]
+        # An agent sends one token thousands of times, and its signature stays as good.
+        self._verified: LRUCache[str, Credential] = LRUCache(maxsize=10_000)
+
+    def issue(
+        self, principal: Principal, ttl_seconds: float, *, parent: Credential | None = None
+    ) -> str:
+        now = time.time()
+        claims = msgspec.json.decode(msgspec.json.encode(principal, order="deterministic")) | {
+            "project": principal.project,
+            "aud": _AUDIENCE,
+            "jti": secrets.token_urlsafe(16),
+            # With its fraction, so that a token issued just after a revocation is good.
+            "iat": now,
+            "exp": int(now + ttl_seconds),
+        }
+        if parent is not None:
+            claims |= {"parent": parent.id, "exp": min(claims["exp"], int(parent.expires_at))}
+        return jwt.encode(claims, self._keys[0], algorithm=_ALGORITHM)
+
+    def verify(self, token: str) -> Credential:
+        credential = self._verified.get(token)
+        if credential is None:
+            credential = self._verified[token] = self.read(token)
+        if credential.expires_at <= time.time():
+            raise Unauthenticated(_EXPIRED)
+        return credential
+
+    def read(self, token: str) -> Credential:
+        claims = self._claims(token)
+        try:
+            return Credential(
+                principal=msgspec.convert(claims, Principal),
+                id=claims["jti"],
+                parent_id=claims.get("parent"),
+                issued_at=claims["iat"],
+                expires_at=claims["exp"],
+            )
+        except (msgspec.ValidationError, Refused) as error:
+            raise Unauthenticated(f"The token's claims are not valid: {error}") from None
+
+    def _claims(self, token: str) -> dict[str, Any]:
+        for key in self._keys:
+            try:
+                return jwt.decode(
+                    token,
+                    key,
+                    algorithms=[_ALGORITHM],
+                    audience=_AUDIENCE,
+                    # The issuer's clock may be a little ahead of this replica's.
+                    options={"require": ["exp", "iat", "jti", "sub"], "verify_iat": False},
+                )
+            except jwt.InvalidSignatureError:
+                continue
+            except jwt.ExpiredSignatureError:
+                raise Unauthenticated(_EXPIRED) from None
+            except jwt.InvalidTokenError:
+                raise Unauthenticated("The token is not one of this gateway's") from None
+        raise Unauthenticated("The token was signed with a key that this gateway does not have")
