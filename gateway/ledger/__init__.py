@@ -1,0 +1,1 @@
+"""Runs, calls, keys, counters and escalations, as Postgres holds them."""

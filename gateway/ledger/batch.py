@@ -1,0 +1,171 @@
+"""One transaction for many steps: lock, read, decide each in turn, write."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+from asyncpg.pool import PoolConnectionProxy
+
+from gateway.ledger.documents import dump, load_call, load_run, load_usage
+from gateway.ledger.queries import SQL
+from gateway.ledger.steps import StaleCatalog, Step
+from policies.calls import CallRecord
+from policies.errors import Refused
+from policies.facts import Changes, Facts, SwitchKind
+from policies.json_values import encode_json
+from policies.runs import Run, new_run
+from policies.usage import AgentUsage
+
+Pair = tuple[str, str]
+
+
+async def run_batch(connection: "PoolConnectionProxy[Any]", steps: list[Step[Any]]) -> list[Any]:
+    """Each step's result, or the refusal that it raised. The caller ends the transaction."""
+    agents = _columns(sorted({(step.project, step.agent) for step in steps}), 2)
+    # Reversed, so that of several who name a new run, the first owns it.
+    owners = {(step.project, step.run_id): step.agent for step in reversed(steps)}
+    runs = _columns(sorted((*run, owner) for run, owner in owners.items()), 3)
+
+    await connection.execute(SQL["begin"])
+    await connection.execute(SQL["lock"], *agents, *runs)
+    books = _Books(await connection.fetch(SQL["read"], *agents, *runs[:2], *_wanted(steps)))
+    results = [books.decide(step) for step in steps]
+    await _write(connection, books)
+    return results
+
+
+def _switches_of(step: Step[Any]) -> tuple[tuple[str, SwitchKind, str], ...]:
+    if step.tool is None:
+        return ()
+    project = step.project
+    return (
+        (project, "project", project),
+        (project, "agent", step.agent),
+        (project, "tool", step.tool),
+    )
+
+
+def _wanted(steps: list[Step[Any]]) -> list[Sequence[Any]]:
+    return [
+        *_columns({switch for step in steps for switch in _switches_of(step)}, 3),
+        [step.call_id for step in steps if step.call_id],
+        *_columns({(s.project, s.agent, s.key) for s in steps if s.key}, 3),
+        *_columns(
+            {(s.project, s.agent, s.run_id, s.fingerprint) for s in steps if s.fingerprint}, 4
+        ),
+    ]
+
+
+def _columns(rows: Iterable[Sequence[Any]], width: int) -> list[Sequence[Any]]:
+    return list(zip(*rows, strict=True)) or [()] * width
+
+
+class _Books:
+    """The locked rows, as they stand after the steps decided so far."""
+
+    def __init__(self, rows: Iterable[Any]) -> None:
+        self.now = 0.0
+        self.agents: dict[Pair, AgentUsage] = {}
+        self.runs: dict[Pair, Run] = {}
+        self.changes = Changes()
+        self._revisions: dict[str, int] = {}
+        self._switches: dict[tuple[str, str, str], str] = {}
+        self._calls: dict[str, CallRecord] = {}
+        self._keys: dict[tuple[str, str, str], str] = {}
+        self._twins: defaultdict[Pair, list[CallRecord]] = defaultdict(list)
+        for what, project, name, detail, document, number in rows:
+            if what == "now":
+                self.now = number
+            elif what == "agent":
+                self.agents[project, name] = load_usage(document) if document else AgentUsage()
+            elif what == "run":
+                self.runs[project, name] = (
+                    load_run(document) if document else new_run(project, name, detail, self.now)
+                )
+            elif what == "revision":
+                self._revisions[project] = int(number)
+            elif what == "switch":
+                self._switches[project, detail, name] = msgspec.json.decode(document)
+            else:
+                call = load_call(document)
+                call.due_at = number
+                self._know(call)
+                if what == "key":
+                    self._keys[project, name, detail] = call.id
+
+    def decide(self, step: Step[Any]) -> Any:
+        revision = self._revisions.get(step.project, 0)
+        if step.revision not in (None, revision):
+            return StaleCatalog(revision)
+        facts = Facts(
+            now=self.now,
+            run=self.runs[step.project, step.run_id],
+            usage=self.agents[step.project, step.agent],
+            changes=self.changes,
+            call=self._calls.get(step.call_id) if step.call_id else None,
+        )
+        if step.key:
+            owner = (step.project, step.agent, step.key)
+            bound = self.changes.keys.get(owner)
+            facts.keyed = self._calls.get(bound[0] if bound else self._keys.get(owner, ""))
+        if step.fingerprint:
+            facts.twins = self._twins[step.project, step.fingerprint]
+        if self._switches:
+            found = (switch for switch in _switches_of(step) if switch in self._switches)
+            facts.switches = {switch[1]: self._switches[switch] for switch in found}
+        try:
+            return step.decide(facts)
+        except Refused as refusal:
+            return refusal
+        finally:
+            if step.call_id in self.changes.calls:
+                self._know(self.changes.calls[step.call_id])
+
+    def _know(self, call: CallRecord) -> None:
+        if call.id not in self._calls:
+            self._calls[call.id] = call
+            self._twins[call.project, call.fingerprint].append(call)
+
+
+async def _write(connection: "PoolConnectionProxy[Any]", books: _Books) -> None:
+    changes = books.changes
+    updated, inserted = [], []
+    for call in changes.calls.values():
+        row = (
+            *(call.id, call.state, call.standing, call.exclusive, call.sender, call.due_at),
+            *(dump(call), changes.results.get(call.id)),
+        )
+        if (arguments := changes.arguments.get(call.id)) is None:
+            updated.append(row)
+        else:
+            place = (call.project, call.run_id, call.index, call.agent)
+            inserted.append((*row, *place, call.tool, call.fingerprint, arguments))
+    runs = [
+        (*name, run.state, dump(run), changes.closings.get(name))
+        for name, run in books.runs.items()
+    ]
+    await connection.execute(
+        SQL["write"],
+        *_columns([(*name, dump(usage)) for name, usage in books.agents.items()], 3),
+        *_columns(runs, 5),
+        *_columns([(*owner, *binding) for owner, binding in changes.keys.items()], 5),
+        *_columns(updated, 8),
+        *_columns(inserted, 15),
+    )
+    if changes.escalations:
+        await connection.executemany(
+            SQL["write_escalation"],
+            [
+                (e.id, call.project, call.run_id, call.id, e.kind, e.state, e.created_at, dump(e))
+                for call, e in changes.escalations.values()
+            ],
+        )
+    if changes.events:
+        await connection.executemany(
+            SQL["write_event"],
+            [
+                (e.project, e.actor, e.action, e.subject, encode_json(e.detail).decode())
+                for e in changes.events
+            ],
+        )

@@ -1,0 +1,163 @@
+"""Group commit: steps that are waiting share one transaction, and none waits for company.
+
+All steps start in one lane. When a batch fails, perhaps on one bad step or on one row that a
+frozen replica has locked, each agent's steps move to a lane of their own until it runs dry.
+There a step that fails by itself fails alone.
+"""
+
+import asyncio
+import random
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import asyncpg
+from asyncpg.pool import PoolConnectionProxy
+
+from gateway.database.connection import DATABASE_ERRORS
+from gateway.ledger.batch import run_batch
+from gateway.ledger.documents import load_call
+from gateway.ledger.queries import SQL
+from gateway.ledger.steps import LedgerUnavailable, Step
+from policies.calls import CallRecord
+
+T = TypeVar("T")
+LaneName = tuple[str, str] | None
+
+PATIENCE_SECONDS = 5.0
+_MAX_BATCH = 128
+_CONTENTION = (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError)
+
+
+@dataclass(slots=True)
+class _Waiting:
+    step: Step[Any]
+    future: asyncio.Future[Any]
+    deadline: float
+    alone: bool = False
+    in_doubt: bool = False
+
+
+class Ledger:
+    def __init__(self, pool: "asyncpg.Pool[Any]") -> None:
+        self._pool = pool
+        self._lanes: dict[LaneName, deque[_Waiting]] = {}
+        self._workers: set[asyncio.Task[None]] = set()
+        # Lanes that wait for locks must leave connections for everyone else.
+        self._side_lanes = asyncio.Semaphore(max(1, pool.get_max_size() // 2))
+
+    async def submit(self, step: Step[T]) -> T:
+        """The step's result, once it is committed."""
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[T] = loop.create_future()
+        own_lane = (step.project, step.agent)
+        waiting = _Waiting(step, future, loop.time() + PATIENCE_SECONDS)
+        self._lane(own_lane if own_lane in self._lanes else None).append(waiting)
+        return await future
+
+    async def fetch(self, query: str, *arguments: Any) -> list[Any]:
+        """Run a named statement by itself."""
+        try:
+            async with self._connection() as connection:
+                return await connection.fetch(SQL[query], *arguments)
+        except DATABASE_ERRORS as error:
+            raise LedgerUnavailable from error
+
+    async def find_call(self, call_id: str) -> CallRecord | None:
+        rows = await self.fetch("call_document", call_id)
+        return load_call(rows[0][0]) if rows else None
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator["PoolConnectionProxy[Any]"]:
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            connection = await self._pool.acquire()
+            try:
+                yield connection
+            except asyncpg.PostgresError as error:
+                if not isinstance(error, DATABASE_ERRORS) and connection.is_in_transaction():
+                    await connection.execute("ROLLBACK")
+                raise
+            except BaseException:
+                # It may be hung, and a polite goodbye would hang with it.
+                connection.terminate()
+                raise
+            finally:
+                await self._pool.release(connection, timeout=1)
+
+    def _lane(self, name: LaneName) -> deque[_Waiting]:
+        if name not in self._lanes:
+            self._lanes[name] = deque()
+            worker = asyncio.create_task(self._drain(name))
+            self._workers.add(worker)
+            worker.add_done_callback(self._workers.discard)
+        return self._lanes[name]
+
+    async def _drain(self, name: LaneName) -> None:
+        lane = self._lanes[name]
+        turn: AbstractAsyncContextManager[Any] = self._side_lanes if name else nullcontext()
+        try:
+            while lane:
+                async with turn:
+                    pause = await self._commit(name, _take(lane))
+                if pause:
+                    await asyncio.sleep(pause * (1 + random.random()))
+        finally:
+            del self._lanes[name]
+
+    async def _commit(self, name: LaneName, batch: list[_Waiting]) -> float:
+        """Returns how long the lane should rest."""
+        if not batch:
+            return 0
+        results = None
+        try:
+            async with self._connection() as connection:
+                results = await run_batch(connection, [waiting.step for waiting in batch])
+                await connection.execute("COMMIT")
+        except DATABASE_ERRORS:
+            for waiting in batch:
+                waiting.in_doubt |= results is not None
+            self._lanes[name].extendleft(reversed(batch))
+            return 0.1
+        except Exception as error:
+            return self._isolate(name, batch, error)
+        for waiting, result in zip(batch, results, strict=True):
+            _deliver(waiting.future, result)
+        return 0
+
+    def _isolate(self, name: LaneName, batch: list[_Waiting], error: Exception) -> float:
+        if name is None:
+            for waiting in batch:
+                self._lane((waiting.step.project, waiting.step.agent)).append(waiting)
+        elif isinstance(error, _CONTENTION):
+            self._lanes[name].extendleft(reversed(batch))
+            return 0.005
+        elif len(batch) == 1:
+            _deliver(batch[0].future, error)
+        else:
+            for waiting in reversed(batch):
+                waiting.alone = True
+                self._lanes[name].appendleft(waiting)
+        return 0
+
+
+def _take(lane: deque[_Waiting]) -> list[_Waiting]:
+    now = asyncio.get_running_loop().time()
+    batch: list[_Waiting] = []
+    while lane and len(batch) < _MAX_BATCH and not (batch and (batch[0].alone or lane[0].alone)):
+        waiting = lane.popleft()
+        if waiting.deadline < now:
+            _deliver(waiting.future, LedgerUnavailable(in_doubt=waiting.in_doubt))
+        elif not waiting.future.done():
+            batch.append(waiting)
+    return batch
+
+
+def _deliver(future: asyncio.Future[Any], result: Any) -> None:
+    if future.done():
+        return
+    if isinstance(result, Exception):
+        future.set_exception(result)
+    else:
+        future.set_result(result)

@@ -1,0 +1,14 @@
+"""The statements in `sql/`, by the name in the comment above each."""
+
+import re
+from importlib.resources import files
+
+SQL = {
+    name: statement
+    for file in files(__package__).joinpath("sql").iterdir()
+    for name, statement in re.findall(
+        r"^-- name: (\w+)\n(.*?)(?=^-- name: |\Z)",
+        file.read_text("utf-8"),
+        re.DOTALL | re.MULTILINE,
+    )
+}

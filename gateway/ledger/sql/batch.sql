@@ -1,0 +1,138 @@
+-- One transaction of the group commit: begin, lock, read, write.
+
+-- name: begin
+-- Every lookup below is by key. The planner is told so, or a plan made while a table was empty
+-- would go on scanning it as it grows.
+BEGIN ISOLATION LEVEL READ COMMITTED;
+SELECT set_config('lock_timeout', '100ms', true),
+       set_config('idle_in_transaction_session_timeout', '3s', true),
+       set_config('plan_cache_mode', 'force_generic_plan', true),
+       set_config('enable_seqscan', 'off', true),
+       set_config('enable_bitmapscan', 'off', true),
+       set_config('enable_hashjoin', 'off', true),
+       set_config('enable_mergejoin', 'off', true),
+       set_config('jit', 'off', true);
+
+-- name: lock
+-- An upsert that updates nothing inserts the missing rows and locks the others. The arrays are
+-- sorted, and counting `agents_locked` makes it finish before the first run is touched.
+WITH agents_locked AS (
+    INSERT INTO agents (project, name)
+    SELECT * FROM unnest($1::text[], $2::text[])
+    ON CONFLICT (project, name) DO UPDATE SET document = NULL WHERE false
+    RETURNING 1
+)
+INSERT INTO runs (project, id, agent, state)
+SELECT *, 'active' FROM unnest($3::text[], $4::text[], $5::text[])
+WHERE (SELECT count(*) FROM agents_locked) >= 0
+ON CONFLICT (project, id) DO UPDATE SET document = NULL WHERE false;
+
+-- name: read
+-- A statement of its own, so that it sees what was committed while `lock` waited.
+-- Rows are (what, project, name, detail, document, number).
+SELECT 'now', '', '', '', NULL::text, date_part('epoch', tiergate_now())
+UNION ALL
+SELECT 'agent', w.project, w.name, '',
+       (SELECT document FROM agents a WHERE (a.project, a.name) = (w.project, w.name)), NULL
+FROM unnest($1::text[], $2::text[]) w (project, name)
+UNION ALL
+SELECT 'run', w.project, w.id, r.agent, r.document, NULL
+FROM unnest($3::text[], $4::text[]) w (project, id)
+JOIN runs r USING (project, id)
+UNION ALL
+SELECT 'revision', name, '', '', NULL, revision FROM projects WHERE name = ANY ($1)
+UNION ALL
+SELECT 'switch', project, name, kind, reason, NULL
+FROM unnest($5::text[], $6::text[], $7::text[]) w (project, kind, name)
+JOIN switches USING (project, kind, name)
+UNION ALL
+-- Locked, because renewing a lease takes no lock but the call's own.
+SELECT 'call', '', id, '', document, date_part('epoch', due_at)
+FROM (SELECT id, document, due_at FROM calls WHERE id = ANY ($8::text[]) FOR UPDATE) c
+UNION ALL
+SELECT 'key', k.project, k.agent, k.key, c.document, date_part('epoch', c.due_at)
+FROM unnest($9::text[], $10::text[], $11::text[]) w (project, agent, key)
+JOIN idempotency_keys k USING (project, agent, key)
+JOIN calls c ON c.id = k.call_id
+WHERE k.expires_at > tiergate_now()
+UNION ALL
+-- The latest twin of each standing, so the cost does not grow with their number.
+-- Most calls have none, which one probe shows.
+SELECT 'twin', '', t.id, '', t.document, date_part('epoch', t.due_at)
+FROM (
+    SELECT * FROM unnest($12::text[], $13::text[], $14::text[], $15::text[])
+        w (project, agent, run_id, fingerprint)
+    WHERE (
+        SELECT true FROM calls c
+        WHERE (c.fingerprint, c.project) = (w.fingerprint, w.project) AND c.standing IS NOT NULL
+        LIMIT 1
+    )
+    OFFSET 0
+) w
+CROSS JOIN unnest(ARRAY['unsettled', 'succeeded', 'rejected']) s (standing)
+CROSS JOIN LATERAL (
+    (SELECT id, document, due_at FROM calls c
+     WHERE (c.fingerprint, c.project, c.run_id, c.standing)
+         = (w.fingerprint, w.project, w.run_id, s.standing)
+     ORDER BY c.updated_at DESC LIMIT 1)
+    UNION ALL
+    (SELECT id, document, due_at FROM calls c
+     WHERE (c.fingerprint, c.project, c.agent, c.standing)
+         = (w.fingerprint, w.project, w.agent, s.standing)
+     ORDER BY c.updated_at DESC LIMIT 1)
+) t;
+
+-- name: write
+-- Calls are updated before others are inserted: a twin may start as its elder ends.
+WITH agents_written AS (
+    UPDATE agents a SET document = w.document
+    FROM unnest($1::text[], $2::text[], $3::text[]) w (project, name, document)
+    WHERE (a.project, a.name) = (w.project, w.name)
+), runs_written AS (
+    UPDATE runs r
+    SET state = w.state, document = w.document, closing = coalesce(w.closing, r.closing)
+    FROM unnest($4::text[], $5::text[], $6::text[], $7::text[], $8::text[])
+        w (project, id, state, document, closing)
+    WHERE (r.project, r.id) = (w.project, w.id)
+), keys_written AS (
+    INSERT INTO idempotency_keys (project, agent, key, call_id, expires_at)
+    SELECT project, agent, key, call_id, to_timestamp(expires_at)
+    FROM unnest($9::text[], $10::text[], $11::text[], $12::text[], $13::float8[])
+        w (project, agent, key, call_id, expires_at)
+    ON CONFLICT (project, agent, key)
+    DO UPDATE SET call_id = excluded.call_id, expires_at = excluded.expires_at
+), calls_updated AS (
+    UPDATE calls c
+    SET state = w.state, standing = w.standing, exclusive = w.exclusive, sender = w.sender,
+        due_at = to_timestamp(w.due_at), updated_at = tiergate_now(), document = w.document,
+        result = coalesce(w.result, c.result)
+    FROM unnest(
+        $14::text[], $15::text[], $16::text[], $17::bool[], $18::text[], $19::float8[],
+        $20::text[], $21::text[]
+    ) w (id, state, standing, exclusive, sender, due_at, document, result)
+    WHERE c.id = w.id
+    RETURNING 1
+)
+INSERT INTO calls (
+    id, state, standing, exclusive, sender, due_at, document, result,
+    project, run_id, index, agent, tool, fingerprint, arguments, updated_at
+)
+SELECT id, state, standing, exclusive, sender, to_timestamp(due_at), document, result,
+       project, run_id, index, agent, tool, fingerprint, arguments, tiergate_now()
+FROM unnest(
+    $22::text[], $23::text[], $24::text[], $25::bool[], $26::text[], $27::float8[], $28::text[],
+    $29::text[], $30::text[], $31::text[], $32::bigint[], $33::text[], $34::text[], $35::text[],
+    $36::text[]
+) w (
+    id, state, standing, exclusive, sender, due_at, document, result,
+    project, run_id, index, agent, tool, fingerprint, arguments
+)
+WHERE (SELECT count(*) FROM calls_updated) >= 0;
+
+-- name: write_escalation
+INSERT INTO escalations (id, project, run_id, call_id, kind, state, created_at, document)
+VALUES ($1, $2, $3, $4, $5, $6, to_timestamp($7), $8)
+ON CONFLICT (id) DO UPDATE SET state = excluded.state, document = excluded.document;
+
+-- name: write_event
+INSERT INTO audit_log (project, actor, action, subject, detail) VALUES ($1, $2, $3, $4, $5);

@@ -1,0 +1,118 @@
+"""The ledger's tables.
+
+Each row's `document` is the JSON of its struct in `policies`, and is what decisions read. The
+other columns repeat parts of it for indexes and constraints.
+"""
+
+from datetime import datetime
+
+from sqlalchemy import BigInteger, Index, text
+from sqlmodel import Field, SQLModel
+
+from tool_registry.tables import text_field, text_key, time_field, time_of_insert
+
+
+class AgentRow(SQLModel, table=True):
+    __tablename__ = "agents"
+
+    project: str = text_key()
+    name: str = text_key()
+    # Null only inside the transaction that inserts the row in order to lock it.
+    document: str | None = text_field()
+
+
+class RunRow(SQLModel, table=True):
+    __tablename__ = "runs"
+    __table_args__ = (
+        Index("runs_by_time", "project", "created_at", "id"),
+        Index("runs_by_agent", "project", "agent", "created_at", "id"),
+        Index("runs_by_state", "project", "state", "created_at", "id"),
+    )
+
+    project: str = text_key()
+    id: str = text_key()
+    agent: str = text_field()
+    state: str = text_field()
+    created_at: datetime = time_of_insert()
+    document: str | None = text_field()
+    # Its outcome and artifacts.
+    closing: str | None = text_field()
+
+
+_MATTERS_TO_TWINS = text("standing IS NOT NULL")
+
+
+class CallRow(SQLModel, table=True):
+    __tablename__ = "calls"
+    __table_args__ = (
+        Index("calls_in_run", "project", "run_id", "index", unique=True),
+        Index(
+            "calls_one_twin_under_way",
+            *("fingerprint", "project", "agent"),
+            unique=True,
+            postgresql_where=text("exclusive AND state <> 'done'"),
+        ),
+        Index(
+            "calls_twins_in_run",
+            *("fingerprint", "project", "run_id", "standing", "updated_at"),
+            postgresql_where=_MATTERS_TO_TWINS,
+        ),
+        Index(
+            "calls_twins_of_agent",
+            *("fingerprint", "project", "agent", "standing", "updated_at"),
+            postgresql_where=_MATTERS_TO_TWINS,
+        ),
+        Index("calls_due", "due_at", postgresql_where=text("due_at IS NOT NULL")),
+    )
+
+    id: str = text_key()
+    project: str = text_field()
+    run_id: str = text_field()
+    index: int = Field(sa_type=BigInteger)
+    agent: str = text_field()
+    tool: str = text_field()
+    fingerprint: str = text_field()
+    state: str = text_field()
+    standing: str | None = text_field()
+    exclusive: bool
+    sender: str | None = text_field()
+    # Renewing a lease moves this alone, so it overrules the document's.
+    due_at: datetime | None = time_field()
+    updated_at: datetime = time_field()
+    document: str = text_field()
+    arguments: str = text_field()
+    result: str | None = text_field()
+
+
+class KeyRow(SQLModel, table=True):
+    __tablename__ = "idempotency_keys"
+
+    project: str = text_key()
+    agent: str = text_key()
+    key: str = text_key()
+    call_id: str = text_field()
+    expires_at: datetime = time_field()
+
+
+class EscalationRow(SQLModel, table=True):
+    __tablename__ = "escalations"
+    __table_args__ = (
+        Index("escalations_by_time", "project", "created_at", "id"),
+        Index("escalations_by_state", "project", "state", "created_at", "id"),
+        Index("escalations_in_run", "project", "run_id"),
+        Index(
+            "escalations_one_pending_for_a_call",
+            "call_id",
+            unique=True,
+            postgresql_where=text("state = 'pending'"),
+        ),
+    )
+
+    id: str = text_key()
+    project: str = text_field()
+    run_id: str = text_field()
+    call_id: str = text_field()
+    kind: str = text_field()
+    state: str = text_field()
+    created_at: datetime = time_field()
+    document: str = text_field()
