@@ -1,0 +1,1 @@
+"""The one path of a call: prepare, admit, execute, settle."""

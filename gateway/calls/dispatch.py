@@ -1,0 +1,123 @@
+"""The second half of a call: execute it, and record what came of it."""
+
+import asyncio
+
+import structlog
+from msgspec import Raw
+from msgspec.structs import replace
+
+from gateway.calls.execution import Executor
+from gateway.calls.leases import Lease, Leases
+from gateway.calls.preparation import request_for
+from gateway.ledger.ledger import Ledger
+from gateway.ledger.steps import LedgerUnavailable, Step
+from gateway.tasks import Tasks
+from gateway.upstreams.http_request import HttpRequest
+from policies import faults
+from policies.calls import Send
+from policies.envelope import Envelope
+from policies.facts import Facts
+from policies.json_values import decode_stored
+from policies.policy import Policy
+from policies.settlement import Report, settle, verdict_of
+from tool_registry.catalog import RegisteredTool
+
+log = structlog.get_logger()
+
+
+class Dispatcher:
+    def __init__(self, ledger: Ledger, executor: Executor, leases: Leases, tasks: Tasks) -> None:
+        self._ledger, self._executor, self._leases, self._tasks = ledger, executor, leases, tasks
+
+    async def send(
+        self,
+        order: Send,
+        lease: Lease,
+        tool: RegisteredTool,
+        policy: Policy,
+        request: HttpRequest | None = None,
+    ) -> Envelope:
+        """Without a `request`, the call is sent with the arguments that the ledger has for it."""
+        self._leases.hold(lease)
+        try:
+            report = await self._execute(order, lease, tool, policy, request)
+            envelope = await self._ledger.submit(_settling(order, report))
+            outcome = report.outcome
+        except LedgerUnavailable:
+            self._tasks.spawn(self._keep_trying(order, report, lease))
+            outcome = faults.unrecorded(
+                tool.rules, report.outcome, landed_earlier=report.landed_earlier or order.landed
+            )
+            envelope = replace(
+                verdict_of(outcome),
+                call_id=order.call_id,
+                run_id=order.run_id,
+                attempts=report.attempts,
+            )
+        except BaseException:
+            self._leases.drop(lease)
+            raise
+        else:
+            self._leases.drop(lease)
+        if outcome.result is not None:
+            envelope.result = Raw(outcome.result)
+        return envelope
+
+    def abandon(self, order: Send, sender: str) -> None:
+        """An admission may have been committed unseen. If so, record that nothing was sent."""
+        report = Report(sender=sender, outcome=faults.not_sent(), attempts=0)
+        self._tasks.spawn(self._keep_trying(order, report, None))
+
+    async def _execute(
+        self,
+        order: Send,
+        lease: Lease,
+        tool: RegisteredTool,
+        policy: Policy,
+        request: HttpRequest | None,
+    ) -> Report:
+        if request is None:
+            try:
+                ((arguments,),) = await self._ledger.fetch("call_arguments", order.call_id)
+            except LedgerUnavailable:
+                return Report(sender=lease.sender, outcome=faults.not_sent(), attempts=0)
+            request = request_for(tool, decode_stored(arguments))
+        rules = policy.rules(tool.rules, order.profile)
+        return await self._executor.execute(order.project, tool.rules, rules, request, lease)
+
+    async def _keep_trying(self, order: Send, report: Report, lease: Lease | None) -> None:
+        try:
+            while True:
+                try:
+                    await self._ledger.submit(_settling(order, report))
+                    return
+                except LedgerUnavailable:
+                    await asyncio.sleep(0.5)
+        except asyncio.CancelledError:
+            # The last trace of the truth, for whoever has to resolve this call.
+            outcome = report.outcome
+            log.error(
+                "outcome never recorded",
+                call_id=order.call_id,
+                status=outcome.status,
+                executed=outcome.executed,
+            )
+            raise
+        finally:
+            if lease is not None:
+                self._leases.drop(lease)
+
+
+def _settling(order: Send, report: Report) -> Step[Envelope]:
+    def decide(facts: Facts) -> Envelope:
+        if facts.call is None:
+            return verdict_of(report.outcome)
+        return settle(facts, facts.call, report)
+
+    return Step(
+        project=order.project,
+        agent=order.agent,
+        run_id=order.run_id,
+        call_id=order.call_id,
+        decide=decide,
+    )

@@ -1,0 +1,84 @@
+"""Sending an admitted call, as many times as is safe and useful."""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+
+from cachetools import LRUCache
+
+from gateway.calls.leases import Lease, Leases
+from gateway.ledger.steps import LedgerUnavailable
+from gateway.upstreams.http import HttpSender
+from gateway.upstreams.http_request import HttpRequest
+from policies import faults
+from policies.envelope import Executed
+from policies.failures import classify
+from policies.retries import ToolHealth, retry_delay
+from policies.settlement import Report
+from policies.tiers import TierRules
+from policies.tools import Tool
+
+
+class Executor:
+    def __init__(self, sender: HttpSender, leases: Leases) -> None:
+        self._sender, self._leases = sender, leases
+        # By version too, so that mending a tool closes its breaker.
+        self._health: LRUCache[tuple[str, str, int], ToolHealth] = LRUCache(maxsize=50_000)
+
+    async def execute(
+        self, project: str, tool: Tool, rules: TierRules, request: HttpRequest | None, lease: Lease
+    ) -> Report:
+        if request is None:
+            outcome = faults.unreadable_credentials(tool.name)
+            return Report(sender=lease.sender, outcome=outcome, attempts=0)
+        health = self._health.get(name := (project, tool.name, tool.version))
+        if health is None:
+            health = self._health[name] = ToolHealth()
+        if refusal := health.refuse(tool.name, rules, time.monotonic()):
+            return Report(sender=lease.sender, outcome=refusal, attempts=0)
+        health.active += 1
+        try:
+            report = await self._attempts(tool, rules, request, lease, health)
+        finally:
+            health.active -= 1
+        if report.attempts:
+            health.record(report.outcome, rules, time.monotonic())
+        return report
+
+    async def _attempts(
+        self, tool: Tool, rules: TierRules, request: HttpRequest, lease: Lease, health: ToolHealth
+    ) -> Report:
+        outcome, attempts, landed, retrying = None, 0, False, False
+        try:
+            while await self._holds(lease):
+                landed = landed or (outcome is not None and outcome.executed is not Executed.NO)
+                reply = await self._sender.send(
+                    request,
+                    call_id=lease.call_id,
+                    timeout_seconds=rules.timeout_seconds,
+                    safe=tool.safe,
+                )
+                attempts += 1
+                outcome = classify(reply, tool, time.time())
+                delay = retry_delay(outcome, attempts, rules, random.random())
+                if delay is None or not (retrying or health.may_retry()):
+                    break
+                if not retrying:
+                    retrying = True
+                    health.retrying += 1
+                await asyncio.sleep(delay)
+        finally:
+            health.retrying -= retrying
+        return Report(
+            sender=lease.sender,
+            outcome=outcome or faults.not_sent(),
+            attempts=attempts,
+            landed_earlier=landed,
+        )
+
+    async def _holds(self, lease: Lease) -> bool:
+        if not self._leases.is_good(lease):
+            with suppress(LedgerUnavailable):
+                await self._leases.renew([lease])
+        return self._leases.is_good(lease)

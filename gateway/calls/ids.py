@@ -1,0 +1,8 @@
+"""Ids that sort by time, so that new rows land together in an index."""
+
+import secrets
+import time
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"

@@ -1,0 +1,84 @@
+"""Everything that can be known about a call without the ledger."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Struct
+
+from gateway.upstreams.http_request import HttpRequest, build_request
+from policies import screening
+from policies.access import Principal
+from policies.calls import Call
+from policies.envelope import Envelope
+from policies.errors import Invalid
+from policies.fingerprints import fingerprint
+from policies.json_values import encode_json
+from policies.names import IMPLICIT_PREFIX, implicit_run_id, is_simple_name, quoted
+from policies.spend import read_amount
+from tool_registry.catalog import Catalog, RegisteredTool
+from tool_registry.http_upstream import HttpUpstream
+
+
+class CallRequest(Struct, frozen=True, kw_only=True):
+    """What a door has read from its caller."""
+
+    tool: str
+    arguments: dict[str, Any]
+    run_id: str | None = None
+    key: str | None = None
+    note: str | None = None
+    wait_seconds: float = 0
+
+
+@dataclass(slots=True)
+class Prepared:
+    call: Call
+    tool: RegisteredTool | None
+    request: HttpRequest | None
+
+
+def run_of(caller: Principal, asked: str | None) -> str:
+    implicit = implicit_run_id(caller.sub)
+    run_id = caller.run or asked or implicit
+    if run_id.startswith(IMPLICIT_PREFIX) and run_id != implicit:
+        raise Invalid(f"Run ids that start with `{IMPLICIT_PREFIX}` are the gateway's own")
+    return run_id
+
+
+def prepare(
+    call_id: str, caller: Principal, asked: CallRequest, catalog: Catalog, lease_seconds: float
+) -> Prepared:
+    tool = catalog.tools.get(asked.tool)
+    amount, request = None, None
+    refusal: Envelope | None
+    if tool is None:
+        refusal = screening.unknown_tool(asked.tool, (t.name for t in catalog.usable_by(caller)))
+    elif not (refusal := screening.refuse_out_of_reach(caller, tool.rules, catalog.policy)):
+        try:
+            tool.schema.check(asked.arguments)
+            if tool.rules.spend is not None:
+                amount = read_amount(tool.rules.spend, asked.arguments)
+            request = request_for(tool, asked.arguments)
+        except Invalid as problem:
+            refusal = screening.invalid_arguments(tool.name, str(problem))
+    call = Call(
+        id=call_id,
+        caller=caller,
+        run_id=run_of(caller, asked.run_id),
+        tool_name=asked.tool if tool or is_simple_name(asked.tool) else quoted(asked.tool),
+        tool=tool.rules if tool else None,
+        arguments=encode_json(asked.arguments).decode(),
+        fingerprint=fingerprint(asked.tool, asked.arguments),
+        key=asked.key,
+        note=asked.note,
+        amount=amount,
+        refusal=refusal,
+        lease_seconds=lease_seconds,
+    )
+    return Prepared(call, tool, request)
+
+
+def request_for(tool: RegisteredTool, arguments: dict[str, Any]) -> HttpRequest | None:
+    """None for a local tool, and for one whose credentials cannot be read."""
+    upstream = tool.unsealed.upstream if tool.unsealed else None
+    return build_request(upstream, arguments) if isinstance(upstream, HttpUpstream) else None

@@ -1,0 +1,157 @@
+"""A call from any door, to its envelope."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from msgspec import Raw
+
+from gateway.auth.tokens import Credential
+from gateway.calls.dispatch import Dispatcher
+from gateway.calls.ids import new_id
+from gateway.calls.leases import Lease
+from gateway.calls.preparation import CallRequest, Prepared, prepare
+from gateway.calls.watching import Watcher
+from gateway.ledger.ledger import Ledger
+from gateway.ledger.steps import OUTAGES, LedgerUnavailable, StaleCatalog, Step, step_on
+from gateway.tasks import Tasks
+from policies import faults
+from policies.access import Role
+from policies.admission import admit
+from policies.calls import Call, CallRecord, CallState, Decision, Send, Wait
+from policies.envelope import Envelope, Status
+from policies.errors import Conflict
+from policies.facts import Facts
+from policies.local_results import LocalResult, local_outcome
+from policies.resends import collect
+from policies.settlement import Report, settle, verdict_of
+from tool_registry.catalog import Catalog
+from tool_registry.registry import Registry
+
+_WITHOUT_RESULT = frozenset({Status.PENDING_APPROVAL, Status.IN_PROGRESS, Status.PROCEED})
+
+
+@dataclass(frozen=True)
+class Calls:
+    registry: Registry
+    ledger: Ledger
+    dispatcher: Dispatcher
+    watcher: Watcher
+    tasks: Tasks
+    lease_seconds: float
+
+    async def call(self, credential: Credential, asked: CallRequest) -> Envelope:
+        credential.principal.require(Role.AGENT)
+        # A task of its own, so that a caller who hangs up cancels nothing.
+        decision, call = await asyncio.shield(self.tasks.spawn(self._carry_out(credential, asked)))
+        if not isinstance(decision, Wait):
+            return decision
+        pending = decision.envelope
+        assert call is not None
+        assert pending.call_id is not None
+        if not asked.wait_seconds or not await self.watcher.wait(
+            pending.call_id, asked.wait_seconds
+        ):
+            return pending
+        try:
+            if outcome := await self._collect(call, pending.call_id):
+                return outcome
+        except LedgerUnavailable:
+            return pending
+        # It is a local call, now approved, and the resend is what gets `proceed`.
+        decision, _ = await asyncio.shield(self.tasks.spawn(self._carry_out(credential, asked)))
+        return decision.envelope if isinstance(decision, Wait) else decision
+
+    async def report(self, call: CallRecord, reported: LocalResult) -> Envelope:
+        """Settle a local call with what its host says came of it."""
+
+        def decide(facts: Facts, call: CallRecord) -> Envelope:
+            if not call.local or call.sender is None:
+                raise Conflict("Only a call that was answered `proceed` takes a result")
+            report = Report(sender=call.sender, outcome=local_outcome(call, reported), attempts=1)
+            return settle(facts, call, report)
+
+        return await self._with_result(await self.ledger.submit(step_on(call, decide)))
+
+    async def _carry_out(
+        self, credential: Credential, asked: CallRequest
+    ) -> tuple[Envelope | Wait, Call | None]:
+        started = time.monotonic()
+        try:
+            decision, prepared, catalog = await self._admit(credential, asked)
+            if isinstance(decision, Envelope) and (decision.replayed or decision.duplicate_of):
+                decision = await self._with_result(decision)
+        except OUTAGES:
+            return verdict_of(faults.not_sent()), None
+        call = prepared.call
+        if not isinstance(decision, Send):
+            return decision, call
+        assert prepared.tool is not None
+        # A resumed call goes out exactly as it first did, however this resend spells it.
+        request = prepared.request if decision.call_id == call.id else None
+        lease = Lease(decision.call_id, call.id, started)
+        sent = await self.dispatcher.send(decision, lease, prepared.tool, catalog.policy, request)
+        return sent, call
+
+    async def _admit(
+        self, credential: Credential, asked: CallRequest
+    ) -> tuple[Decision, Prepared, Catalog]:
+        caller, call_id = credential.principal, new_id("call")
+        catalog = await self.registry.cached(caller.project)
+        while True:
+            credential.check_not_revoked(catalog.revocations)
+            prepared = prepare(call_id, caller, asked, catalog, self.lease_seconds)
+            try:
+                return (
+                    await self.ledger.submit(_admitting(prepared.call, catalog)),
+                    prepared,
+                    catalog,
+                )
+            except StaleCatalog as stale:
+                catalog = await self.registry.at_least(caller.project, stale.revision)
+            except LedgerUnavailable as outage:
+                if outage.in_doubt:
+                    order = Send(caller.project, caller.sub, prepared.call.run_id, call_id)
+                    self.dispatcher.abandon(order, call_id)
+                raise
+
+    async def _collect(self, call: Call, awaited_id: str) -> Envelope | None:
+        def decide(facts: Facts) -> Envelope | None:
+            assert facts.call is not None
+            if facts.call.state is CallState.APPROVED:
+                return None
+            return collect(facts, facts.call, replayed=awaited_id != call.id)
+
+        caller = call.caller
+        envelope = await self.ledger.submit(
+            Step(
+                project=caller.project,
+                agent=caller.sub,
+                run_id=call.run_id,
+                call_id=awaited_id,
+                decide=decide,
+            )
+        )
+        return envelope and await self._with_result(envelope)
+
+    async def _with_result(self, envelope: Envelope) -> Envelope:
+        """Results are read outside the transaction, since one can be megabytes."""
+        if envelope.status not in _WITHOUT_RESULT:
+            rows = await self.ledger.fetch("call_result", envelope.duplicate_of or envelope.call_id)
+            if rows and rows[0][0] is not None:
+                envelope.result = Raw(rows[0][0])
+        return envelope
+
+
+def _admitting(call: Call, catalog: Catalog) -> Step[Decision]:
+    return Step(
+        project=call.caller.project,
+        agent=call.caller.sub,
+        run_id=call.run_id,
+        call_id=call.id,
+        key=call.key,
+        fingerprint=call.fingerprint,
+        tool=call.tool_name,
+        revision=catalog.revision,
+        decide=lambda facts: admit(facts, call, catalog.policy),
+    )

@@ -1,0 +1,1 @@
+"""Calls that wait for a person: decisions, running what was approved, and expiry."""

@@ -1,0 +1,48 @@
+"""Carrying out what people decide about held calls and runs."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from gateway.calls.ids import new_id
+from gateway.escalations.sweeper import Sweeper
+from gateway.ledger.ledger import Ledger
+from gateway.ledger.reading import StoredEscalation
+from gateway.ledger.steps import step_on
+from gateway.tasks import attempt
+from policies import reviews
+from policies.access import Principal
+from policies.calls import CallRecord, CallState
+from policies.facts import Facts
+from policies.reviews import Review
+
+Ruling = Callable[[Facts, CallRecord, Review], None]
+
+
+@dataclass(frozen=True)
+class Decisions:
+    ledger: Ledger
+    sweeper: Sweeper
+
+    async def decide(
+        self, stored: StoredEscalation, by: Principal, reason: str | None, ruling: Ruling
+    ) -> None:
+        reviews.check_reviewer(stored.call.record, by)
+        review = Review(
+            id=new_id("review"), escalation_id=stored.escalation.id, by=by, reason=reason
+        )
+
+        def decide(facts: Facts, call: CallRecord) -> CallRecord:
+            if not reviews.is_recorded(call, review):
+                ruling(facts, call, review)
+            return call
+
+        call = await self.ledger.submit(step_on(stored.call.record, decide))
+        if call.state is CallState.APPROVED:
+            # This only hurries it: any replica's next sweep would do the same.
+            await attempt(partial(self.sweeper.act_on, call))
+
+    async def cancel(self, calls: list[CallRecord], by: Principal) -> None:
+        cancel = partial(reviews.cancel, by=by.sub)
+        await asyncio.gather(*(self.ledger.submit(step_on(call, cancel)) for call in calls))

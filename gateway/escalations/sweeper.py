@@ -1,0 +1,71 @@
+"""Acting on calls whose time has come: approved ones, expired ones, and lapsed leases."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+from functools import partial
+
+from gateway.calls.dispatch import Dispatcher
+from gateway.calls.ids import new_id
+from gateway.calls.leases import Lease
+from gateway.ledger.documents import load_call
+from gateway.ledger.ledger import Ledger
+from gateway.ledger.steps import LedgerUnavailable, StaleCatalog, step_on
+from gateway.tasks import Tasks, attempt
+from policies.approved import admit_approved
+from policies.calls import CallRecord, CallState, Send
+from policies.deadlines import lapse
+from policies.facts import Facts
+from policies.transitions import go_ahead
+from tool_registry.registry import Registry
+
+_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class Sweeper:
+    registry: Registry
+    ledger: Ledger
+    dispatcher: Dispatcher
+    tasks: Tasks
+    lease_seconds: float
+
+    async def sweep(self) -> None:
+        rows = await self.ledger.fetch("due_calls", _AT_ONCE)
+        await asyncio.gather(*(attempt(partial(self.act_on, load_call(row[0]))) for row in rows))
+
+    async def act_on(self, call: CallRecord) -> None:
+        if call.state is CallState.APPROVED and not call.local:
+            # Shielded, since a claim that is committed has to be followed through.
+            await asyncio.shield(self.tasks.spawn(self._claim(call)))
+        else:
+            await self.ledger.submit(step_on(call, lapse))
+
+    async def _claim(self, call: CallRecord) -> None:
+        """Claiming an approved call and recording the intent to send it are one commit."""
+        lease = Lease(call.id, new_id("claim"), time.monotonic())
+        catalog = await self.registry.current(call.project)
+        tool = catalog.tools.get(call.tool)
+
+        def decide(facts: Facts, call: CallRecord) -> object:
+            if call.state is CallState.RUNNING and call.sender == lease.sender:
+                return go_ahead(facts, call)
+            if call.state is not CallState.APPROVED:
+                return None
+            rules = tool.rules if tool else None
+            return admit_approved(
+                facts, call, rules, catalog.policy, lease.sender, self.lease_seconds
+            )
+
+        try:
+            order = await self.ledger.submit(step_on(call, decide, revision=catalog.revision))
+        except StaleCatalog:
+            return  # It is still due, so the next sweep takes it.
+        except LedgerUnavailable as outage:
+            if outage.in_doubt:
+                unsent = Send(call.project, call.agent, call.run_id, call.id)
+                self.dispatcher.abandon(unsent, lease.sender)
+            raise
+        if isinstance(order, Send) and tool is not None:
+            sending = partial(self.dispatcher.send, order, lease, tool, catalog.policy)
+            self.tasks.spawn(attempt(sending))

@@ -1,0 +1,91 @@
+"""One process's parts, wired together, started and stopped."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+
+from sqlalchemy.ext.asyncio import AsyncEngine
+
+from gateway.auth.tokens import Tokens
+from gateway.calls.dispatch import Dispatcher
+from gateway.calls.execution import Executor
+from gateway.calls.leases import Leases
+from gateway.calls.service import Calls
+from gateway.calls.watching import Watcher
+from gateway.database.connection import create_engine, create_pool
+from gateway.escalations.decisions import Decisions
+from gateway.escalations.sweeper import Sweeper
+from gateway.ledger.ledger import Ledger
+from gateway.settings import Settings
+from gateway.tasks import Tasks, repeat
+from gateway.upstreams.hosts import HostRules
+from gateway.upstreams.http import HttpSender
+from policies.errors import Invalid
+from tool_registry.credentials import Vault
+from tool_registry.registry import Registry
+
+_GRACE_SECONDS = 35
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    engine: AsyncEngine
+    tokens: Tokens
+    registry: Registry
+    ledger: Ledger
+    calls: Calls
+    watcher: Watcher
+    decisions: Decisions
+
+
+def host_rules(settings: Settings) -> HostRules:
+    try:
+        return HostRules(settings.upstream_allow, settings.upstream_deny)
+    except ValueError as error:
+        raise Invalid(f"TIERGATE_UPSTREAM_ALLOW or TIERGATE_UPSTREAM_DENY: {error}") from None
+
+
+@asynccontextmanager
+async def open_registry(settings: Settings) -> AsyncIterator[tuple[AsyncEngine, Registry]]:
+    assert settings.database_url is not None
+    engine = create_engine(settings.database_url)
+    try:
+        yield engine, Registry(engine, Vault(settings.secret_keys), host_rules(settings).check_url)
+    finally:
+        await engine.dispose()
+
+
+@asynccontextmanager
+async def running_services(settings: Settings) -> AsyncIterator[Services]:
+    assert settings.database_url is not None
+    async with AsyncExitStack() as stack:
+        engine, registry = await stack.enter_async_context(open_registry(settings))
+        pool = await create_pool(settings.database_url, size=settings.database_pool_size)
+        stack.callback(pool.terminate)
+        sender = await stack.enter_async_context(
+            HttpSender(host_rules(settings), max_result_bytes=settings.max_result_bytes)
+        )
+        ledger = Ledger(pool)
+        leases, watcher = Leases(ledger, settings.lease_seconds), Watcher(ledger)
+        upkeep, in_flight, intake = Tasks(), Tasks(), Tasks()
+        dispatcher = Dispatcher(ledger, Executor(sender, leases), leases, in_flight)
+        sweeper = Sweeper(registry, ledger, dispatcher, in_flight, leases.seconds)
+
+        # They stop in reverse: take no new work, finish what is in flight, then let leases go.
+        stack.push_async_callback(upkeep.finish, 0)
+        stack.push_async_callback(in_flight.finish, _GRACE_SECONDS)
+        stack.push_async_callback(intake.finish, 0)
+        upkeep.spawn(repeat(leases.renew_ageing, leases.seconds / 8))
+        upkeep.spawn(repeat(watcher.poll, 0.05))
+        intake.spawn(repeat(sweeper.sweep, 0.5))
+        yield Services(
+            settings=settings,
+            engine=engine,
+            tokens=Tokens(settings.secret_keys),
+            registry=registry,
+            ledger=ledger,
+            calls=Calls(registry, ledger, dispatcher, watcher, in_flight, leases.seconds),
+            watcher=watcher,
+            decisions=Decisions(ledger, sweeper),
+        )
