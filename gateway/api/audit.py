@@ -1,0 +1,45 @@
+"""The audit log."""
+
+from datetime import datetime
+from typing import Any
+
+from litestar import get
+from litestar.params import FromQuery
+from msgspec import Raw, Struct
+from sqlmodel import select
+
+from gateway.api.guards import Visiting, allow
+from gateway.api.requests import Paged, checked_filters
+from gateway.paging import Page
+from policies.access import Role
+from tool_registry.tables import AuditRow
+
+
+class AuditEntry(Struct):
+    id: int
+    at: datetime
+    actor: str
+    action: str
+    subject: str
+    detail: Any
+
+
+@get("/v1/audit", guards=allow(Role.ADMIN))
+async def list_audit(
+    visit: Visiting,
+    paging: Paged,
+    actor: FromQuery[str | None] = None,
+    action: FromQuery[str | None] = None,
+    subject: FromQuery[str | None] = None,
+) -> Page[AuditEntry]:
+    """Decisions by people, and changes to tools and policy, newest first."""
+    filters = checked_filters(actor=actor, action=action, subject=subject)
+    query = select(AuditRow).filter_by(project=visit.caller.project, **filters)
+    async with visit.reading() as reader:
+        page = await paging.fetch(reader.session, query, AuditRow.id)
+    return page.map(
+        lambda r: AuditEntry(r.id or 0, r.created_at, r.actor, r.action, r.subject, Raw(r.detail))
+    )
+
+
+routes = [list_audit]

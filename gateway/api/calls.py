@@ -1,0 +1,119 @@
+"""Calling a tool, and asking after a call."""
+
+import re
+from codecs import BOM_UTF8
+from typing import Annotated, Any
+
+from litestar import get, post
+from litestar.params import FromPath
+from litestar.response.base import ASGIResponse
+from msgspec import Meta, Struct
+
+from gateway.api.guards import Visiting, allow, bearer
+from gateway.api.requests import (
+    AnyRequest,
+    preferred_wait,
+    read_body,
+    read_bytes,
+    services_of,
+)
+from gateway.api.responses import envelope_response
+from gateway.api.views import envelope_of
+from gateway.calls.preparation import CallRequest
+from gateway.settings import Settings
+from policies.access import Role
+from policies.documents import parse
+from policies.envelope import Envelope
+from policies.errors import Malformed, NotFound, TooLarge
+from policies.json_values import decode_json, encode_json
+from policies.local_results import LocalResult
+from policies.names import check_label, check_run_id, quoted
+
+_QUOTED = re.compile(r'"((?:[^"\\]|\\["\\])*)"')
+
+
+class CallBody(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    arguments: dict[str, Any] | str = {}
+    run_id: str | None = None
+    note: Annotated[str, Meta(max_length=4000)] | None = None
+
+
+@post("/v1/tools/{name:str}/calls", status_code=200, body=CallBody, answers_with_envelope=True)
+async def call_tool(request: AnyRequest, name: FromPath[str]) -> ASGIResponse:
+    """Call a tool. Every answer is an envelope.
+
+    Takes the headers `Idempotency-Key`, `X-Run-Id` and `Prefer: wait=SECONDS`.
+    """
+    services, headers = services_of(request), request.headers
+    # No guard here: admission checks for revocation without a query of its own.
+    credential = bearer(headers, services.tokens)
+    body, arguments = await _read_call(request, services.settings)
+    run_id = headers.get("x-run-id") or None if body.run_id is None else body.run_id
+    asked = CallRequest(
+        tool=name,
+        arguments=arguments,
+        run_id=None if run_id is None else check_run_id(run_id),
+        key=_idempotency_key(headers.get("idempotency-key")),
+        note=body.note,
+        wait_seconds=preferred_wait(request),
+    )
+    return envelope_response(await services.calls.call(credential, asked))
+
+
+@get("/v1/calls/{call_id:str}", guards=allow(*Role))
+async def get_call(visit: Visiting, call_id: FromPath[str]) -> Envelope:
+    """A call's current envelope."""
+    async with visit.reading() as reader:
+        call = await reader.call(call_id)
+    if not (visit.caller.oversees or visit.caller.owns_call(call.record.agent, call.record.run_id)):
+        raise NotFound(f"There is no call {quoted(call_id)}")
+    return envelope_of(call)
+
+
+@post(
+    "/v1/calls/{call_id:str}/result",
+    guards=allow(Role.AGENT),
+    status_code=200,
+    body=LocalResult,
+    answers_with_envelope=True,
+)
+async def report_result(
+    request: AnyRequest, visit: Visiting, call_id: FromPath[str]
+) -> ASGIResponse:
+    """Report what came of a `local` call that was answered `proceed`."""
+    reported = await read_body(request, LocalResult, visit.services.settings.max_result_bytes)
+    async with visit.reading() as reader:
+        call = (await reader.call(call_id)).record
+    if not visit.caller.owns_call(call.agent, call.run_id):
+        raise NotFound(f"There is no call {quoted(call_id)}")
+    return envelope_response(await visit.services.calls.report(call, reported))
+
+
+async def _read_call(request: AnyRequest, settings: Settings) -> tuple[CallBody, dict[str, Any]]:
+    limit, depth = settings.max_argument_bytes, settings.max_depth
+    too_large = f"The arguments are too large; the limit is {limit} bytes"
+    # Escapes can triple the size of text on the wire.
+    raw = (await read_bytes(request, 3 * limit + 2**15, too_large)).removeprefix(BOM_UTF8)
+    if not raw or raw.isspace():
+        raise Malformed("The body is empty")
+    body = parse(decode_json(raw, what="The body", max_depth=depth, wrappers=1), CallBody)
+    arguments: Any = body.arguments
+    if isinstance(arguments, str):
+        what = "The string in `arguments`"
+        arguments = decode_json(arguments.encode(), what=what, max_depth=depth)
+        if not isinstance(arguments, dict):
+            raise Malformed(f"{what} must hold a JSON object")
+    if len(raw) > limit and len(encode_json(arguments)) > limit:
+        raise TooLarge(too_large)
+    return body, arguments
+
+
+def _idempotency_key(header: str | None) -> str | None:
+    if header is None:
+        return None
+    if quoted_key := _QUOTED.fullmatch(header):
+        header = re.sub(r"\\(.)", r"\1", quoted_key[1])
+    return check_label(header, "Idempotency-Key")
+
+
+routes = [call_tool, get_call, report_result]

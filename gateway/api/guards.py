@@ -1,0 +1,74 @@
+"""Who is asking, and whether their role fits the route."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from litestar.connection import ASGIConnection
+from litestar.datastructures import Headers
+from litestar.di import NamedDependency
+from litestar.handlers import BaseRouteHandler
+from litestar.types import Guard
+from sqlmodel.ext.asyncio.session import AsyncSession
+
+from gateway.api.requests import AnyRequest
+from gateway.auth.tokens import Credential, Tokens
+from gateway.ledger.reading import Reader
+from gateway.services import Services
+from policies.access import Principal, Role
+from policies.errors import Unauthenticated
+from tool_registry.catalog import Catalog
+from tool_registry.edits import Edit
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One authenticated request. All that it hands out is confined to the token's project."""
+
+    services: Services
+    credential: Credential
+    catalog: Catalog
+
+    @property
+    def caller(self) -> Principal:
+        return self.credential.principal
+
+    @asynccontextmanager
+    async def reading(self) -> AsyncIterator[Reader]:
+        async with AsyncSession(self.services.engine) as session:
+            yield Reader(session, self.caller.project)
+
+    @asynccontextmanager
+    async def editing(self, *, dry_run: bool = False) -> AsyncIterator[Edit]:
+        registry, caller = self.services.registry, self.caller
+        async with registry.editing(caller.project, caller.sub, dry_run=dry_run) as edit:
+            yield edit
+
+
+Visiting = NamedDependency[Visit]
+
+
+def bearer(headers: Headers, tokens: Tokens) -> Credential:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthenticated("Send a token, as `Authorization: Bearer <token>`")
+    return tokens.verify(token.strip())
+
+
+def allow(*roles: Role) -> list[Guard]:
+    async def guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
+        services: Services = connection.app.state.services
+        credential = bearer(connection.headers, services.tokens)
+        catalog = await services.registry.current(credential.principal.project)
+        credential.check_not_revoked(catalog.revocations)
+        credential.principal.require(*roles)
+        connection.state.visit = Visit(services, credential, catalog)
+
+    return [guard]
+
+
+async def provide_visit(request: AnyRequest) -> Visit:
+    """Fails on a route that has no guard, so none can be left open by mistake."""
+    visit: Visit = request.state.visit
+    return visit

@@ -1,0 +1,28 @@
+"""Every route that the reference describes."""
+
+from litestar import Router
+from litestar.di import Provide
+
+from gateway.api import (
+    audit,
+    calls,
+    escalations,
+    health,
+    policy,
+    revocations,
+    runs,
+    switches,
+    tools,
+)
+from gateway.api.guards import provide_visit
+from gateway.api.requests import provide_paging
+
+_MODULES = (calls, tools, runs, escalations, policy, switches, revocations, audit, health)
+
+
+def api_router() -> Router:
+    return Router(
+        "/",
+        route_handlers=[handler for module in _MODULES for handler in module.routes],
+        dependencies={"visit": Provide(provide_visit), "paging": Provide(provide_paging)},
+    )

@@ -1,0 +1,22 @@
+"""The manifest given to `serve --config`."""
+
+from typing import Any
+
+from gateway.services import open_registry
+from gateway.settings import Settings
+from policies.json_values import encode_json
+from policies.names import check_simple_name
+from tool_registry.edits import Change
+from tool_registry.manifests import apply_manifest
+
+
+async def apply_config(settings: Settings, project: str, manifest: dict[str, Any]) -> list[Change]:
+    """Each content is applied once, so a restart undoes nothing that was changed since."""
+    check_simple_name(project, "The project")
+    async with (
+        open_registry(settings) as (_, registry),
+        registry.editing(project, "serve --config") as edit,
+    ):
+        if await edit.note_manifest(encode_json(manifest)):
+            return await apply_manifest(edit, manifest)
+        return []

@@ -1,0 +1,99 @@
+"""Kill switches for a tool, an agent and the project."""
+
+from datetime import datetime
+from typing import Any
+from urllib.parse import unquote
+
+from litestar import get, post
+from litestar.params import FromPath
+from msgspec import Raw, Struct
+from sqlmodel import select
+
+from gateway.api.bodies import Reasoned
+from gateway.api.guards import Visit, Visiting, allow
+from gateway.api.requests import AnyRequest, Paged, read_body
+from gateway.paging import Page
+from policies.access import Role
+from policies.errors import NotFound
+from policies.facts import SwitchKind
+from policies.names import check_label, check_simple_name
+from tool_registry.tables import SwitchRow
+
+_OPTIONS: dict[str, Any] = {"guards": allow(Role.ADMIN), "status_code": 200, "body": Reasoned}
+
+
+class SwitchState(Struct):
+    kind: SwitchKind
+    name: str
+    disabled: bool
+
+
+class Switch(Struct):
+    kind: str
+    name: str
+    reason: Any
+    created_by: str
+    created_at: datetime
+
+
+@post("/v1/tools/{name:str}/disable", **_OPTIONS)
+async def disable_tool(request: AnyRequest, visit: Visiting, name: FromPath[str]) -> SwitchState:
+    """Quarantine a tool, from the very next call."""
+    return await _flip(request, visit, "tool", visit.catalog.tool(name).name, disabled=True)
+
+
+@post("/v1/tools/{name:str}/enable", **_OPTIONS)
+async def enable_tool(request: AnyRequest, visit: Visiting, name: FromPath[str]) -> SwitchState:
+    """Lift a tool's quarantine."""
+    check_simple_name(name, "The tool name")
+    return await _flip(request, visit, "tool", name, disabled=False)
+
+
+# One route, since a subject such as a SPIFFE id can hold slashes.
+@post("/v1/agents/{sub_and_action:path}", **_OPTIONS)
+async def switch_agent(request: AnyRequest, visit: Visiting) -> SwitchState:
+    """`{sub}/disable` stops every call of an agent, and `{sub}/enable` lets it go on."""
+    path = unquote(request.scope["raw_path"].decode("latin-1"))
+    sub, _, action = path.removeprefix("/v1/agents/").rpartition("/")
+    if action not in ("disable", "enable"):
+        raise NotFound("An agent's routes are /v1/agents/{sub}/disable and /enable")
+    check_label(sub, "The subject")
+    return await _flip(request, visit, "agent", sub, disabled=action == "disable")
+
+
+@post("/v1/project/disable", **_OPTIONS)
+async def disable_project(request: AnyRequest, visit: Visiting) -> SwitchState:
+    """Stop every call in the project."""
+    return await _flip(request, visit, "project", visit.caller.project, disabled=True)
+
+
+@post("/v1/project/enable", **_OPTIONS)
+async def enable_project(request: AnyRequest, visit: Visiting) -> SwitchState:
+    """Let the project's calls go on."""
+    return await _flip(request, visit, "project", visit.caller.project, disabled=False)
+
+
+@get("/v1/switches", guards=allow(Role.ADMIN))
+async def list_switches(visit: Visiting, paging: Paged) -> Page[Switch]:
+    """Everything that is disabled now."""
+    query = select(SwitchRow).filter_by(project=visit.caller.project)
+    async with visit.reading() as reader:
+        page = await paging.fetch(
+            reader.session, query, SwitchRow.kind, SwitchRow.name, oldest_first=True
+        )
+    return page.map(lambda r: Switch(r.kind, r.name, Raw(r.reason), r.created_by, r.created_at))
+
+
+async def _flip(
+    request: AnyRequest, visit: Visit, kind: SwitchKind, name: str, *, disabled: bool
+) -> SwitchState:
+    reason = (await read_body(request, Reasoned)).reason
+    async with visit.editing() as edit:
+        if disabled:
+            await edit.disable(kind, name, reason)
+        elif not await edit.enable(kind, name, reason) and kind == "tool":
+            visit.catalog.tool(name)  # Or a mistyped name would pass for a lifted quarantine.
+    return SwitchState(kind, name, disabled)
+
+
+routes = [disable_tool, enable_tool, switch_agent, disable_project, enable_project, list_switches]
