@@ -1,0 +1,58 @@
+"""One Postgres and two replicas serve a whole session. Each test has a project of its own."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+import aiohttp
+import pytest
+from hypothesis import settings
+
+from tests.support.gateway import Clock, Gateway
+from tests.support.postgres import PostgresServer
+from tests.support.project import Project
+from tests.support.upstream import Upstream
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with PostgresServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+async def replicas(postgres):
+    url = await postgres.create_database()
+    async with AsyncExitStack() as stack:
+        yield await asyncio.gather(*(stack.enter_async_context(Gateway(url)) for _ in range(2)))
+
+
+@pytest.fixture(scope="session")
+def gateway(replicas):
+    return replicas[0]
+
+
+@pytest.fixture(scope="session")
+async def clock(gateway):
+    async with Clock(gateway.database_url) as clock:
+        yield clock
+
+
+@pytest.fixture
+async def http():
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+        yield session
+
+
+@pytest.fixture
+async def upstream():
+    async with Upstream() as upstream:
+        yield upstream
+
+
+@pytest.fixture
+def project(http, replicas, upstream, clock):
+    """Depends on the clock, which starts the day afresh so that no test runs over midnight."""
+    return Project(http, replicas, upstream)
