@@ -4,9 +4,16 @@ from typing import Any
 
 import click
 
+from gateway.cli.apply import apply
+from gateway.cli.audit import audit
+from gateway.cli.escalations import escalations
+from gateway.cli.output import printable
+from gateway.cli.policy import policy
+from gateway.cli.revocations import revocations
+from gateway.cli.runs import runs
 from gateway.cli.serve import migrate, serve
-from gateway.cli.text import printable
 from gateway.cli.token import token
+from gateway.cli.tools import tools
 from policies.errors import Refused
 
 
@@ -18,7 +25,10 @@ class _Commands(click.Group):
             raise click.ClickException(printable(str(refusal))) from None
 
 
-@click.group(cls=_Commands, commands=[serve, migrate, token])
+@click.group(
+    cls=_Commands,
+    commands=[serve, migrate, token, apply, tools, policy, runs, escalations, audit, revocations],
+)
 @click.version_option(package_name="tiergate")
 def main() -> None:
     """A gateway for AI agents' tool calls that stops loops and duplicate side effects."""

@@ -4,16 +4,20 @@ The gateway holds a lock on the file with its URL. Without the lock the URL is a
 and its port may now be anyone's.
 """
 
+import getpass
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from policies.access import OVERSEERS, Principal
+
 _FILE = "gateway.url"
+_TOKEN_SECONDS = 300
 
 
 @contextmanager
 def advertise(data_dir: Path, url: str) -> Iterator[None]:
-    import fcntl
+    import fcntl  # Only where the embedded Postgres runs: Windows lacks it.
 
     path = data_dir / _FILE
     with path.open("wb", buffering=0) as file:
@@ -25,9 +29,11 @@ def advertise(data_dir: Path, url: str) -> Iterator[None]:
             path.unlink(missing_ok=True)
 
 
-def find_local_url(data_dir: Path) -> str | None:
+def find_local_url() -> str | None:
+    from gateway.settings import load_settings
+
     try:
-        file = (data_dir / _FILE).open(encoding="utf-8")
+        file = (load_settings().data_dir / _FILE).open(encoding="utf-8")
     except OSError:
         return None
     import fcntl
@@ -38,3 +44,12 @@ def find_local_url(data_dir: Path) -> str | None:
         except BlockingIOError:
             return file.read()
     return None
+
+
+def mint_local_token(project: str) -> str:
+    """Whoever can read the local key can make any token, so this one grants nothing new."""
+    from gateway.auth.tokens import Tokens
+    from gateway.settings import load_settings
+
+    operator = Principal(sub=f"local:{getpass.getuser()}", roles=OVERSEERS, project=project)
+    return Tokens(load_settings().secret_keys).issue(operator, _TOKEN_SECONDS)

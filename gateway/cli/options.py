@@ -1,13 +1,19 @@
 """Options and value types that several commands share."""
 
 import re
+from functools import partial
 
 import click
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
-project_option = click.option(
-    "--project", envvar="TIERGATE_PROJECT", default="default", show_default=True, show_envvar=True
+project_option = partial(
+    click.option,
+    "--project",
+    envvar="TIERGATE_PROJECT",
+    default="default",
+    show_default=True,
+    show_envvar=True,
 )
 
 

@@ -14,8 +14,8 @@ from gateway.cli.options import project_option
     "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks one."
 )
 @click.option("--workers", type=click.IntRange(min=1), default=1, show_default=True)
-@click.option("--config", type=Path, metavar="FILE", help="A manifest to apply to the project.")
-@project_option
+@click.option("--config", type=Path, metavar="FILE", help="A manifest to apply at start.")
+@project_option(help="The project that --config is applied to.")
 @click.option("--no-migrate", is_flag=True, help="Leave the database's schema as it is.")
 def serve(
     host: str, port: int, workers: int, config: Path | None, project: str, no_migrate: bool

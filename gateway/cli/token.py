@@ -13,7 +13,7 @@ from policies.tiers import parse_tier
 @click.option(
     "--role", "roles", multiple=True, required=True, callback=comma_lists, help=", ".join(Role)
 )
-@project_option
+@project_option(help="The only project that it reaches.")
 @click.option(
     "--tier",
     "tiers",

@@ -1,0 +1,111 @@
+"""`tiergate escalations`."""
+
+from typing import Any
+
+import click
+
+from gateway.cli.client import Client
+from gateway.cli.output import say, show_fields, table
+from gateway.cli.remote import calls_api, limit_option, reason_option
+
+_WAIT_SECONDS = 30
+
+_id_argument = click.argument("escalation_id", metavar="ID")
+
+
+@click.group()
+def escalations() -> None:
+    """Decide the calls that wait for a person."""
+
+
+def _show_outcome(escalation: Any) -> None:
+    if outcome := escalation["outcome"]:
+        say("outcome:")
+        show_fields({k: outcome[k] for k in ("status", "executed", "message", "result")}, "  ")
+    elif escalation["state"] == "approved":
+        say(f"No outcome yet. Follow it with: tiergate escalations show {escalation['id']}")
+
+
+def _show_whole(escalation: Any) -> None:
+    show_fields(escalation | {"call_id": None, "call": None, "outcome": None})
+    say("call:")
+    show_fields(escalation["call"], "  ")
+    _show_outcome(escalation)
+
+
+def _show_decision(escalation: Any) -> None:
+    say(f"{escalation['id']} is {escalation['state']}.")
+    _show_outcome(escalation)
+
+
+@escalations.command("list")
+@click.option(
+    "--state",
+    default="pending",
+    show_default=True,
+    help="pending, approved, denied, resolved, expired, cancelled, or all.",
+)
+@click.option("--kind", help="approval, loop or outcome_unknown.")
+@click.option("--run", "run_id", help="Only this run's.")
+@limit_option
+@calls_api(
+    table(
+        id="/id",
+        kind="/kind",
+        state="/state",
+        agent="/call/agent",
+        tool="/call/tool",
+        reason="/reason",
+    )
+)
+def list_escalations(api: Client, state: str, limit: int, **filters: str | None) -> Any:
+    """List escalations. `show` gives one's arguments, which a table could only cut short."""
+    return api.page("escalations", limit=limit, state=None if state == "all" else state, **filters)
+
+
+@escalations.command()
+@_id_argument
+@calls_api(_show_whole)
+def show(api: Client, escalation_id: str) -> Any:
+    """Show the exact call, why it was held, and its outcome."""
+    return api.get("escalations", escalation_id)
+
+
+@escalations.command()
+@_id_argument
+@reason_option
+@click.option("--extra-calls", type=click.IntRange(min=0), help="Raise the limit that held it.")
+@calls_api(_show_decision)
+def approve(api: Client, escalation_id: str, **fields: object) -> Any:
+    """Run the held call once, and wait for its outcome."""
+    return api.post("escalations", escalation_id, "approve", wait=_WAIT_SECONDS, **fields)
+
+
+@escalations.command()
+@_id_argument
+@click.option("--reason", required=True, help="Why. The agent is told.")
+@calls_api(_show_decision)
+def deny(api: Client, escalation_id: str, reason: str) -> Any:
+    """Refuse the held call."""
+    return api.post("escalations", escalation_id, "deny", reason=reason)
+
+
+@escalations.command()
+@_id_argument
+@reason_option
+@calls_api(_show_decision)
+def retry(api: Client, escalation_id: str, reason: str | None) -> Any:
+    """Run once more an approved call that failed without effect."""
+    return api.post("escalations", escalation_id, "retry", wait=_WAIT_SECONDS, reason=reason)
+
+
+@escalations.command()
+@_id_argument
+@click.option("--executed/--not-executed", default=None, help="Whether the call took effect.")
+@reason_option
+@calls_api(_show_decision)
+def resolve(api: Client, escalation_id: str, executed: bool | None, reason: str | None) -> Any:
+    """Settle an unknown outcome, after checking with the upstream."""
+    if executed is None:
+        raise click.ClickException("Say what the upstream shows: --executed or --not-executed.")
+    return api.post("escalations", escalation_id, "resolve", executed=executed, reason=reason)
