@@ -7,6 +7,7 @@ import click
 from gateway.cli.client import Client
 from gateway.cli.output import say, show_fields, table
 from gateway.cli.remote import calls_api, limit_option, reason_option
+from policies.escalations import EscalationKind, EscalationState
 
 _WAIT_SECONDS = 30
 
@@ -43,23 +44,14 @@ def _show_decision(escalation: Any) -> None:
     "--state",
     default="pending",
     show_default=True,
-    help="pending, approved, denied, resolved, expired, cancelled, or all.",
+    type=click.Choice([*map(str, EscalationState), "all"]),
 )
-@click.option("--kind", help="approval, loop or outcome_unknown.")
+@click.option("--kind", type=click.Choice([*map(str, EscalationKind)]))
 @click.option("--run", "run_id", help="Only this run's.")
 @limit_option
-@calls_api(
-    table(
-        id="/id",
-        kind="/kind",
-        state="/state",
-        agent="/call/agent",
-        tool="/call/tool",
-        reason="/reason",
-    )
-)
+@calls_api(table(id="/id", kind="/kind", state="/state", agent="/call/agent", tool="/call/tool"))
 def list_escalations(api: Client, state: str, limit: int, **filters: str | None) -> Any:
-    """List escalations. `show` gives one's arguments, which a table could only cut short."""
+    """List escalations. `show` gives the reason and the exact arguments."""
     return api.page("escalations", limit=limit, state=None if state == "all" else state, **filters)
 
 

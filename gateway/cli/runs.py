@@ -7,6 +7,7 @@ import click
 from gateway.cli.client import Client
 from gateway.cli.output import say, show_fields, table
 from gateway.cli.remote import calls_api, limit_option, reason_option
+from policies.runs import RunState
 
 
 @click.group()
@@ -19,7 +20,7 @@ def _show_state(run: Any) -> None:
 
 
 @runs.command("list")
-@click.option("--state", help="active, paused, closed or killed.")
+@click.option("--state", type=click.Choice([*map(str, RunState)]))
 @click.option("--agent", help="The subject that owns the run.")
 @limit_option
 @calls_api(
