@@ -79,7 +79,10 @@ class Project:
         """`run=None` is the implicit run. `token` and `via` choose the agent and the replica."""
         headers = {} if key is None else {"Idempotency-Key": key}
         headers |= {"Prefer": f"wait={wait}"} if wait else {}
-        token, body = options.pop("token", self.agent), {"arguments": arguments or {}, "run_id": run}
+        token, body = (
+            options.pop("token", self.agent),
+            {"arguments": arguments or {}, "run_id": run},
+        )
         return await self.post(f"/v1/tools/{tool}/calls", token, body, headers=headers, **options)
 
     async def open_run(self, run="run-1", **settings):

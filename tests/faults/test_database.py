@@ -1,0 +1,92 @@
+"""The database can go away at any line, also between a commit and its acknowledgement."""
+
+import asyncio
+
+import pytest
+
+from tests.support.database_proxy import DatabaseProxy
+from tests.support.gateway import Gateway, eventually
+from tests.support.postgres import PostgresServer
+from tests.support.project import SPEND, Project
+from tests.support.upstream import reply
+
+
+@pytest.fixture(scope="module")
+async def fragile():
+    with PostgresServer() as server:
+        url = await server.create_database()
+        async with DatabaseProxy(url) as proxy, Gateway(proxy.url) as replica:
+            yield server, proxy, replica
+
+
+@pytest.fixture
+async def project(fragile, http, upstream):
+    project = Project(http, [fragile[2]], upstream)
+    await project.tool("pay", "financial", spend={**SPEND, "max_per_run": 1000})
+    return project
+
+
+async def test_nothing_is_sent_without_the_database_and_nothing_is_lost(fragile, project, upstream):
+    server, _, _ = fragile
+    answered = asyncio.Event()
+    upstream.script("/pay", reply(json={"paid": True}, until=answered))
+    sending = asyncio.create_task(project.call("pay", {"amount": 1}, key="before"))
+    await upstream.wait_for("/pay")
+
+    server.crash()
+    answered.set()
+    try:
+        before, during = await asyncio.gather(sending, project.call("pay", {"amount": 2}))
+        probes = [(await project.get(path)).code for path in ("/healthz", "/readyz", "/v1/policy")]
+    finally:
+        await asyncio.to_thread(server.start)
+
+    assert (before["status"], before["executed"]) == ("outcome_unknown", "unknown")
+    assert (during.code, during["status"], during["executed"]) == (503, "unavailable", "no")
+    assert probes == [200, 503, 503]
+    assert (await project.becomes(before["call_id"], "ok"))["result"] == {"paid": True}
+    assert (await project.call("pay", {"amount": 1}, key="before"))["replayed"]
+    assert len(upstream.requests) == 1
+
+
+@pytest.mark.parametrize("step", ["admission", "settlement"])
+async def test_an_unacknowledged_commit_is_repeated_harmlessly(fragile, project, upstream, step):
+    _, proxy, _ = fragile
+    proxy.commits_to_pass, proxy.commits_to_lose = int(step == "settlement"), 1
+
+    answer = await project.call("pay", {"amount": 20})
+
+    assert proxy.commits_to_lose == 0
+    assert (answer["status"], answer["attempts"], answer["replayed"]) == ("ok", 1, False)
+    usage = (await project.get("/v1/runs/run-1"))["usage"]
+    assert (usage["calls"], usage["spend"]) == (1, {"pay": 20})
+    assert len(upstream.requests) == 1
+
+
+async def test_an_unacknowledged_approval_stands(fragile, project, upstream):
+    _, proxy, _ = fragile
+    held = await project.call("pay", {"amount": 500})
+    proxy.commits_to_lose = 2  # The decision, and then its repetition.
+
+    decided = await project.decide(held, "approve")
+
+    assert proxy.commits_to_lose == 0
+    assert (decided.code, decided["outcome"]["status"]) == (200, "ok")
+    assert len(upstream.requests) == 1
+
+
+async def test_an_admission_that_was_given_up_on_is_undone(fragile, project, upstream):
+    _, proxy, _ = fragile
+    proxy.commits_to_lose, proxy.refuse_after_loss = 1, True
+    try:
+        answer = await project.call("pay", {"amount": 20})
+    finally:
+        proxy.refusing = proxy.refuse_after_loss = False
+    assert (answer["status"], answer["executed"]) == ("unavailable", "no")
+
+    async def released():
+        return (await project.get("/v1/runs/run-1")).get("usage", {}).get("spend") == {"pay": 0}
+
+    await eventually(released)
+    assert upstream.requests == []
+    assert (await project.call("pay", {"amount": 20}))["status"] == "ok"

@@ -1,0 +1,64 @@
+"""A loopback proxy in front of Postgres, which can lose the acknowledgement of a commit."""
+
+import asyncio
+from contextlib import suppress
+from urllib.parse import parse_qs, urlsplit
+
+
+class DatabaseProxy:
+    def __init__(self, database_url):
+        self._parts = urlsplit(database_url)
+        self._socket = f"{parse_qs(self._parts.query)['host'][0]}/.s.PGSQL.5432"
+        self._connections = set()
+        # How many of the coming commits go through unacknowledged.
+        self.commits_to_lose = 0
+        self.commits_to_pass = 0
+        self.refusing = False
+        self.refuse_after_loss = False
+
+    async def __aenter__(self):
+        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        port = self._server.sockets[0].getsockname()[1]
+        user = self._parts.username or parse_qs(self._parts.query)["user"][0]
+        self.url = f"postgres://{user}@127.0.0.1:{port}{self._parts.path}?sslmode=disable"
+        return self
+
+    async def __aexit__(self, *_):
+        self._server.close()
+        self._cut()
+
+    def _cut(self):
+        for connection in self._connections:
+            connection.close()
+
+    async def _serve(self, from_client, to_client):
+        if self.refusing:
+            to_client.close()
+            return
+        try:
+            from_server, to_server = await asyncio.open_unix_connection(self._socket)
+        except OSError:
+            to_client.close()
+            return
+        self._connections |= {to_client, to_server}
+        await asyncio.gather(self._pump(from_client, to_server), self._pump(from_server, to_client))
+
+    async def _pump(self, reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(2**16):
+                if data.startswith(b"C\0\0\0\x0bCOMMIT\0") and self._loses_commit():
+                    break
+                writer.write(data)
+        writer.close()
+
+    def _loses_commit(self):
+        if self.commits_to_pass:
+            self.commits_to_pass -= 1
+            return False
+        if not self.commits_to_lose:
+            return False
+        self.commits_to_lose -= 1
+        if self.refuse_after_loss:
+            self.refusing = True
+            self._cut()
+        return True
