@@ -40,7 +40,7 @@ def refuse_out_of_reach(caller: Principal, tool: Tool, policy: Policy) -> Envelo
 def invalid_arguments(tool: str, problem: str) -> Envelope:
     return answer(
         Status.INVALID_ARGUMENTS,
-        f"The arguments for {tool} are not valid. {problem}",
+        f"The arguments for {tool} are not valid. {problem.rstrip('.')}.",
         "Nothing was done. Correct what the message names, then call again. If you lack a value, "
         "ask the user for it rather than guessing.",
     )

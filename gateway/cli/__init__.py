@@ -6,6 +6,7 @@ import click
 
 from gateway.cli.apply import apply
 from gateway.cli.audit import audit
+from gateway.cli.demo import demo
 from gateway.cli.escalations import escalations
 from gateway.cli.output import printable
 from gateway.cli.policy import policy
@@ -27,7 +28,10 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[serve, migrate, token, apply, tools, policy, runs, escalations, audit, revocations],
+    commands=[
+        *(serve, demo, migrate, token),
+        *(apply, tools, policy, runs, escalations, audit, revocations),
+    ],
 )
 @click.version_option(package_name="tiergate")
 def main() -> None:

@@ -1,0 +1,17 @@
+"""`tiergate demo`."""
+
+import click
+
+
+@click.command()
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks one."
+)
+def demo(port: int) -> None:
+    """Run the gateway with sample tools and a scripted agent, and stay up."""
+    from gateway.cli.server import listen, run_gateway
+
+    with listen("127.0.0.1", port) as listener:
+        from gateway.demo.tour import give_tour
+
+        run_gateway(listener, when_ready=give_tour)

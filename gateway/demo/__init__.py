@@ -1,0 +1,1 @@
+"""What `tiergate demo` runs beside the gateway: a pretend shop, and a scripted agent."""

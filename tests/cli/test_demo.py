@@ -1,0 +1,50 @@
+"""The demo, and the commands that it prints, as a newcomer would use them."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def demo(terminal):
+    """What it printed. It is still up."""
+    with terminal.spawn("demo", "--port", 0) as process:
+        printed = ""
+        while "Ctrl-C" not in printed:
+            line = process.stdout.readline()
+            assert line, printed
+            printed += line
+        yield printed
+    with terminal.serve():
+        assert not [t for t in terminal.json("tools", "list")["items"] if t["owner"] == "demo"]
+
+
+def scene(demo, title):
+    """The statuses under a heading, and all of its text."""
+    text = next(part for part in demo.split("\n\n") if title in part.partition("\n")[0])
+    return re.findall(r"-> (\w+)", text), text
+
+
+def test_the_scripted_agent_runs_into_the_guards(demo):
+    assert scene(demo, "Every failure")[0] == ["ok", "not_found", "invalid_arguments"]
+    assert scene(demo, "A large payment")[0] == ["pending_approval", "limit_exceeded"]
+    statuses, text = scene(demo, "timed out")
+    assert statuses == ["outcome_unknown", "pending_approval"]
+    assert "reached the shop: 1" in text
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_printed_commands_work_when_pasted(demo, terminal):
+    commands = demo[demo.index("export URL") : demo.index("Then approve")]
+
+    pasted = subprocess.run(
+        ["bash", "-ec", commands], env=terminal.environ(), capture_output=True, text=True
+    )
+
+    assert pasted.returncode == 0, pasted.stderr
+    assert re.findall(r'"status":"(\w+)"', pasted.stdout) == ["ok", "duplicate", "pending_approval"]
+    assert pasted.stdout.count('"path": "/pay"') == 1
+    held = re.findall(r'"escalation_id":"(\w+)"', pasted.stdout)[-1]
+    assert terminal.json("escalations", "approve", held)["outcome"]["status"] == "ok"
