@@ -19,7 +19,7 @@ from policies.envelope import Envelope, Status, answer
 from policies.escalations import Hold
 from policies.facts import Facts
 from policies.policy import Policy
-from policies.resends import rejoin
+from policies.resends import lapse_open_calls, rejoin
 from policies.stops import refuse_disabled, refuse_inactive
 from policies.tiers import TierRules
 from policies.tools import Tool
@@ -34,6 +34,7 @@ def admit(facts: Facts, call: Call, policy: Policy) -> Decision:
     if call.caller.profile in policy.profiles:
         run.profile = call.caller.profile
     facts.usage.turn_to(facts.now)
+    lapse_open_calls(facts, call.caller.sub)
 
     refusal = call.refusal
     if facts.keyed is not None and not facts.keyed.frees_key:
@@ -69,7 +70,6 @@ def _admit_new(
     if denied := duplicates.denied_twin(facts, call, rules):
         return transitions.finish(facts, record, denied.envelope())
 
-    holds = []
     if twin := duplicates.succeeded_twin(facts, call, tool, rules):
         if not duplicates.is_yet_again(facts, twin):
             envelope = transitions.finish(facts, record, duplicates.duplicate_of(twin))
@@ -77,11 +77,7 @@ def _admit_new(
             record.frees_key = False
             duplicates.bind_key(facts, call, record)
             return envelope
-        reason = (
-            f"This call to {tool.name} already succeeded as {twin.id}, and the agent keeps "
-            "sending it. Approving does it a second time."
-        )
-        holds.append(Hold(transitions.LOOP_HOLD, reason))
+        return _hold_repeat(facts, record, call, tool, rules, twin)
 
     obstacles = find_obstacles(facts, record, tool, rules)
     if isinstance(obstacles, Envelope):
@@ -90,7 +86,27 @@ def _admit_new(
         return transitions.finish(facts, record, too_fast)
     limits.count_in_rate(facts, tool)
     duplicates.bind_key(facts, call, record)
-    return hold_or_start(facts, record, tool, rules, holds + obstacles, call.id, call.lease_seconds)
+    return hold_or_start(facts, record, tool, rules, obstacles, call.id, call.lease_seconds)
+
+
+def _hold_repeat(
+    facts: Facts, record: CallRecord, call: Call, tool: Tool, rules: TierRules, twin: CallRecord
+) -> Decision:
+    """Even past a limit, whose refusal would tell the agent that a step it took is undone."""
+    reason = (
+        f"This call to {tool.name} already succeeded as {twin.id}, and the agent keeps "
+        "sending it. Approving does it a second time."
+    )
+    obstacles = find_obstacles(facts, record, tool, rules)
+    holds = [Hold(transitions.LOOP_HOLD, reason)]
+    if not isinstance(obstacles, Envelope):
+        holds += obstacles
+    duplicates.bind_key(facts, call, record)
+    held = hold_or_start(facts, record, tool, rules, holds, call.id, call.lease_seconds)
+    if isinstance(obstacles, Envelope):
+        # There is no room to reserve. If it is approved, the limit is checked again.
+        limits.release(facts, record)
+    return held
 
 
 def _record(facts: Facts, call: Call) -> CallRecord:

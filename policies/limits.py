@@ -42,7 +42,7 @@ def refuse_over_rate(facts: Facts, tool: Tool, rules: TierRules) -> Envelope | N
     return answer(
         Status.RATE_LIMITED,
         f"You may make {limit} calls a minute to {_subject(scope)}, and have made them.",
-        f"Nothing was done. Wait {wait} seconds, then send the same call again.",
+        f"Wait {wait} seconds, then send the same call again.",
         retry_after_seconds=wait,
     )
 

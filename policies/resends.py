@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from policies import limits, transitions
 from policies.approved import admit_approved
 from policies.calls import Call, CallRecord, CallState, Decision, Wait
+from policies.deadlines import lapse
 from policies.envelope import Envelope, Executed, Status, answer
 from policies.facts import Facts
 from policies.policy import Policy
@@ -12,6 +13,13 @@ from policies.runs import Encounter
 from policies.stops import refuse_disabled, refuse_inactive
 
 _PATIENCE = 5
+
+
+def lapse_open_calls(facts: Facts, agent: str) -> None:
+    """The sweeper may be behind, and an upstream remembers a key for only so long."""
+    for earlier in (facts.keyed, *facts.twins):
+        if earlier is not None and earlier.state is CallState.OPEN and earlier.agent == agent:
+            lapse(facts, earlier)
 
 
 def rejoin(
@@ -26,10 +34,12 @@ def rejoin(
         return _resume(facts, earlier, call, policy)
     here = earlier.run_id == facts.run.id
     if earlier.state is CallState.APPROVED and earlier.local and own and here:
+        if call.refusal is not None and call.refusal.status is Status.FORBIDDEN:
+            return replace(call.refusal, run_id=facts.run.id)
         facts.run.encounter(earlier.id).awaiting = False
         return admit_approved(facts, earlier, call.tool, policy, call.id, call.lease_seconds)
 
-    note = _join(facts, earlier)
+    note = _join(facts, earlier, by_key=by_key)
     if earlier.state is CallState.UNKNOWN:
         transitions.ask_what_happened(facts, earlier)
         return earlier.envelope(replayed=True) if by_key else _held_as_unknown(earlier, note)
@@ -50,9 +60,11 @@ def collect(facts: Facts, call: CallRecord, *, replayed: bool) -> Envelope:
     return call.envelope(replayed=replayed)
 
 
-def _join(facts: Facts, earlier: CallRecord) -> Encounter:
+def _join(facts: Facts, earlier: CallRecord, *, by_key: bool) -> Encounter:
     note = facts.run.encounter(earlier.id)
-    note.awaiting = note.joined = True
+    note.joined = True
+    # A key finds the outcome by itself, so a later call under another key is not asking for it.
+    note.awaiting |= not by_key or earlier.state is not CallState.RUNNING
     if earlier.writes and earlier.run_id != facts.run.id:
         facts.run.last_write = earlier.id
     return note
@@ -91,7 +103,9 @@ def _resume(facts: Facts, earlier: CallRecord, call: Call, policy: Policy) -> De
         or limits.refuse_over_rate(facts, tool, rules)
     )
     if refusal is not None:
-        return replace(earlier, verdict=replace(refusal, executed=Executed.UNKNOWN)).envelope()
+        message = f"{refusal.message} An earlier attempt may have taken effect."
+        verdict = replace(refusal, executed=Executed.UNKNOWN, message=message)
+        return replace(earlier, verdict=verdict).envelope()
     limits.count_in_rate(facts, tool)
     if earlier.run_id != facts.run.id:
         facts.run.encounter(earlier.id).joined = True
