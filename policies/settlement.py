@@ -45,22 +45,26 @@ def settle(facts: Facts, call: CallRecord, report: Report) -> Envelope:
     facts.usage.turn_to(facts.now)
     if call.state is not CallState.RUNNING or call.sender != report.sender:
         return _settle_late(facts, call, report)
-    call.attempts += report.attempts
     limits.count_seconds(facts, call)
     landed = report.landed_earlier or call.landed_at is not None
-    return _conclude(facts, call, report.outcome, landed=landed)
+    return _conclude(facts, call, report, landed=landed)
 
 
-def _conclude(facts: Facts, call: CallRecord, outcome: Outcome, *, landed: bool) -> Envelope:
+def _conclude(facts: Facts, call: CallRecord, report: Report, *, landed: bool) -> Envelope:
+    outcome = report.outcome
     verdict = verdict_of(outcome)
     if call.writes and landed and _leaves_doubt(call, outcome):
         verdict = _after_a_landing(verdict)
     if outcome.result is not None:
         facts.changes.results[call.id] = outcome.result
+    elif call.attempts:
+        # An earlier sending may have left the body of its failure.
+        facts.changes.results[call.id] = "null"
+    call.attempts += report.attempts
     verdict.progress = verdict.executed is Executed.YES
 
     if call.writes and verdict.executed is not Executed.NO:
-        facts.run.last_write = call.id
+        transitions.mark_latest_write(facts, call)
         if verdict.executed is Executed.UNKNOWN:
             if verdict.status in RETRYABLE:
                 return transitions.leave_open(facts, call, verdict)
@@ -79,8 +83,8 @@ def _leaves_doubt(call: CallRecord, outcome: Outcome) -> bool:
 
 def _after_a_landing(verdict: Envelope) -> Envelope:
     message = f"{verdict.message} An earlier attempt may have taken effect."
-    if verdict.status not in RETRYABLE:
-        return transitions.unknown_outcome(message)
+    if not verdict.retryable:
+        return replace(transitions.unknown_outcome(message), terminate=verdict.terminate)
     advice = (
         f"Wait {verdict.retry_after_seconds or _UNSTATED_WAIT} seconds, then send exactly the "
         "same call again: that is safe, and it will not happen twice. Do not change the arguments."
@@ -95,16 +99,14 @@ def _settle_late(facts: Facts, call: CallRecord, report: Report) -> Envelope:
     awaited = call.quiet_at is not None and call.sender == report.sender
     # A "no" settles it only when it speaks for every attempt that was ever made.
     surely_not = outcome.executed is Executed.NO and call.sole_sender and not report.landed_earlier
-    if not ((awaited and (succeeded or surely_not)) or (succeeded and not call.succeeded)):
+    believed = call.envelope().executed
+    # A host is the only witness, so even its doubt is news, until a person has found out more.
+    from_host = call.local and believed is Executed.UNKNOWN
+    is_news = awaited and (succeeded or surely_not or from_host)
+    if not (is_news or (succeeded and not call.succeeded)):
         return call.envelope()
 
-    believed = call.envelope().executed
-    if escalation is not None and escalation.pending:
-        reason = f"The tool's answer came late, with `executed: {outcome.executed}`."
-        transitions.close_escalation(
-            facts, call, EscalationState.RESOLVED, transitions.GATEWAY, reason
-        )
-    elif believed not in (Executed.UNKNOWN, outcome.executed):
+    if believed not in (Executed.UNKNOWN, outcome.executed):
         facts.audit(
             transitions.GATEWAY,
             "alarm.resolution_contradicted",
@@ -115,6 +117,13 @@ def _settle_late(facts: Facts, call: CallRecord, report: Report) -> Envelope:
         )
     if succeeded and call.charge is None and call.tier is not None:
         limits.charge(facts, call, [call.tier.value])
-    call.attempts += report.attempts
+    if awaited:
+        limits.count_seconds(facts, call)
     call.quiet_at, call.frees_key = None, False
-    return _conclude(facts, call, outcome, landed=False)
+    envelope = _conclude(facts, call, report, landed=False)
+    if call.state is CallState.DONE and escalation is not None and escalation.pending:
+        reason = f"The tool's answer came late, with `executed: {outcome.executed}`."
+        transitions.close_escalation(
+            facts, call, EscalationState.RESOLVED, transitions.GATEWAY, reason
+        )
+    return envelope

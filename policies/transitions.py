@@ -30,10 +30,16 @@ def start(facts: Facts, call: CallRecord, sender: str, lease_seconds: float) -> 
     call.sender, call.sent_at, call.frees_key = sender, facts.now, False
     # Nobody renews a host's lease: it has until the tool's timeout.
     call.due_at = facts.now + (call.timeout_seconds if call.local else lease_seconds)
-    if call.writes and facts.run.last_write != call.id:
-        call.write_before, facts.run.last_write = facts.run.last_write, call.id
+    if call.writes:
+        mark_latest_write(facts, call)
     facts.save(call)
     return go_ahead(facts, call)
+
+
+def mark_latest_write(facts: Facts, call: CallRecord) -> None:
+    """The one it displaces is the latest again, should this one prove to have had no effect."""
+    if facts.run.last_write != call.id:
+        call.write_before, facts.run.last_write = facts.run.last_write, call.id
 
 
 def go_ahead(facts: Facts, call: CallRecord) -> Decision:
