@@ -19,6 +19,7 @@ def admit_approved(
     sender: str,
     lease_seconds: float,
 ) -> Decision:
+    facts.usage.turn_to(facts.now)
     # A pause or a close stops the agent, not a call that a person has weighed. A kill stops both.
     killed = refuse_inactive(facts.run) if facts.run.state is RunState.KILLED else None
     if stop := refuse_disabled(facts, call.tool) or killed:

@@ -6,8 +6,7 @@ from msgspec import Struct
 
 from policies import limits, transitions
 from policies.access import Principal
-from policies.calls import CallRecord, CallState
-from policies.duplicates import later_twin
+from policies.calls import CallRecord, CallState, Standing
 from policies.envelope import Executed, Status, answer
 from policies.errors import Conflict, Forbidden, Invalid
 from policies.escalations import EXPIRES_AFTER, Escalation, EscalationKind, EscalationState
@@ -92,11 +91,13 @@ def retry(facts: Facts, call: CallRecord, review: Review) -> None:
             "Only a call that failed with `executed: no` can be retried; "
             f"this one is `{current.status}`, with `executed: {current.executed}`"
         )
-    if twin := later_twin(facts, call):
-        raise Conflict(f"The agent has since sent this call again, as {twin.id}")
+    if twin := _twin_in_its_place(facts, call):
+        raise Conflict(f"The same call has since succeeded or is under way, as {twin.id}")
     facts.usage.turn_to(facts.now)
     limits.release(facts, call)
     call.review_id, call.landed_at, call.frees_key = review.id, None, False
+    # Or the last try's result would pass for that of a try that brings none.
+    facts.changes.results[call.id] = "null"
     facts.run.encounter(call.id).awaiting = True
     facts.audit(
         review.by.sub,
@@ -132,6 +133,18 @@ def resolve(facts: Facts, call: CallRecord, review: Review, *, executed: bool) -
             "If this step is still wanted, send the same call again.",
         )
     transitions.finish(facts, call, verdict)
+
+
+def _twin_in_its_place(facts: Facts, call: CallRecord) -> CallRecord | None:
+    for twin in facts.twins:
+        if twin.run_id != call.run_id and twin.agent != call.agent:
+            continue
+        # When it succeeded, not when it was sent: an older twin may have been retried since.
+        if twin.standing is Standing.UNSETTLED or (
+            twin.succeeded and twin.updated_at > call.created_at
+        ):
+            return twin
+    return None
 
 
 def _undecided(facts: Facts, call: CallRecord, review: Review, *, unknown: bool) -> Escalation:
