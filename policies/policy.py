@@ -6,7 +6,14 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from policies.documents import merge_patch, parse, to_document, with_tier_keys
+from policies.documents import (
+    check_entries,
+    entries,
+    merge_patch,
+    parse,
+    to_document,
+    with_tier_keys,
+)
 from policies.errors import Invalid
 from policies.names import check_simple_name
 from policies.tiers import DEFAULT_RULES, Count, LimitOverrides, Seconds, Tier, TierRules
@@ -75,19 +82,8 @@ def patch_overrides(overrides: dict[str, Any], patch: Any) -> dict[str, Any]:
 
 def build_policy(overrides: dict[str, Any]) -> Policy:
     document = merge_patch(to_document(DEFAULT_POLICY), overrides)
-    # msgspec's errors leave out a mapping's keys, so entries are first checked one by one.
-    _check_entries(document, "tiers", TierRules, "")
-    for name, profile in _entries(document, "profiles"):
-        _check_entries(profile, "tiers", LimitOverrides, f"profiles.{name}.")
-    _check_entries(document, "profiles", Profile, "")
+    check_entries(document, "tiers", TierRules, "")
+    for name, profile in entries(document, "profiles"):
+        check_entries(profile, "tiers", LimitOverrides, f"profiles.{name}.")
+    check_entries(document, "profiles", Profile, "")
     return parse(document, Policy)
-
-
-def _entries(holder: Any, field: str) -> list[tuple[str, Any]]:
-    mapping = holder.get(field) if isinstance(holder, dict) else None
-    return list(mapping.items()) if isinstance(mapping, dict) else []
-
-
-def _check_entries(holder: Any, field: str, kind: type[Struct], where: str) -> None:
-    for name, entry in _entries(holder, field):
-        parse(entry, kind, f"{where}{field}.{name}")

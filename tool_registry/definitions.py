@@ -6,18 +6,19 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
-from policies.documents import parse
+from policies.documents import check_entries, parse
 from policies.error_rules import ErrorRule
 from policies.errors import Invalid
 from policies.fingerprints import fingerprint
 from policies.json_values import Pointer, decode_stored, encode_json
 from policies.tiers import Tier, ToolOverrides, parse_tier
 from policies.tools import Spend, Tool, require_amounts
-from tool_registry.http_upstream import HttpUpstream
+from tool_registry.http_upstream import HttpUpstream, Place
 from tool_registry.schemas import ArgumentSchema
 
-# What a fetched tool has besides its definition. Sending these back is no mistake.
-_REPORTED = ("name", "version", "owner", "disabled", "rules")
+# What a fetched tool has besides its name and definition. Sending them all back is no mistake,
+# but whoever writes `disabled: true` by itself expects it to do something.
+_REPORTED = frozenset({"version", "owner", "disabled", "rules"})
 
 
 class LocalUpstream(Struct, frozen=True, tag="local", tag_field="kind", forbid_unknown_fields=True):
@@ -80,11 +81,14 @@ def parse_definition(name: str, document: Any) -> ToolDefinition:
         raise Invalid("A tool must be an object, with at least `tier` and `upstream`")
     if document.get("name", name) != name:
         raise Invalid(f"name: the tool is {name}; to rename it, register it under the new name")
-    document = {key: value for key, value in document.items() if key not in _REPORTED}
+    ignored = {"name", *(_REPORTED if document.keys() >= _REPORTED else ())}
+    document = {key: value for key, value in document.items() if key not in ignored}
     if isinstance(document.get("tier"), str):
         document["tier"] = parse_tier(document["tier"])
     if isinstance(document.get("upstream"), dict):
         document["upstream"] = {"kind": "http", **document["upstream"]}
+        check_entries(document["upstream"], "headers", str, "upstream.")
+        check_entries(document["upstream"], "placement", Place, "upstream.")
     definition = parse(document, ToolDefinition)
     ArgumentSchema(definition.input_schema)
     return definition

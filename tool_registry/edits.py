@@ -62,7 +62,10 @@ class Edit:
     ) -> Change:
         check_simple_name(name, "The tool name")
         if isinstance(definition.upstream, HttpUpstream):
-            self.check_url(definition.upstream.url)
+            try:
+                self.check_url(definition.upstream.url)
+            except Invalid as error:
+                raise Invalid(f"upstream.url: {error}") from None
         row = await self.session.get(ToolRow, (self.project, name))
         before = load_definition(row.definition) if row else None
         known = self.vault.open(row.sealed_headers, before.origin) if row and before else {}

@@ -1,5 +1,6 @@
 """Kill switches for a tool, an agent and the project."""
 
+import re
 from datetime import datetime
 from typing import Any
 from urllib.parse import unquote
@@ -20,6 +21,9 @@ from policies.names import check_label, check_simple_name
 from tool_registry.tables import SwitchRow
 
 _OPTIONS: dict[str, Any] = {"guards": allow(Role.ADMIN), "status_code": 200, "body": Reasoned}
+# As lenient about spare slashes as the router is, or a switch could be set on the wrong name.
+_AGENT_PATH = re.compile(r"/v1/+agents/(.+)/(disable|enable)/*\Z", re.DOTALL)
+_AGENT_ROUTES = ("/v1/agents/{sub}/disable", "/v1/agents/{sub}/enable")
 
 
 class SwitchState(Struct):
@@ -50,13 +54,13 @@ async def enable_tool(request: AnyRequest, visit: Visiting, name: FromPath[str])
 
 
 # One route, since a subject such as a SPIFFE id can hold slashes.
-@post("/v1/agents/{sub_and_action:path}", **_OPTIONS)
+@post("/v1/agents/{sub:path}", documented_as=_AGENT_ROUTES, **_OPTIONS)
 async def switch_agent(request: AnyRequest, visit: Visiting) -> SwitchState:
-    """`{sub}/disable` stops every call of an agent, and `{sub}/enable` lets it go on."""
-    path = unquote(request.scope["raw_path"].decode("latin-1"))
-    sub, _, action = path.removeprefix("/v1/agents/").rpartition("/")
-    if action not in ("disable", "enable"):
-        raise NotFound("An agent's routes are /v1/agents/{sub}/disable and /enable")
+    """`disable` stops every call of an agent, and `enable` lets it go on."""
+    found = _AGENT_PATH.search(unquote(request.scope["raw_path"].decode("latin-1")))
+    if found is None:
+        raise NotFound(f"An agent's routes are {' and '.join(_AGENT_ROUTES)}")
+    sub, action = found.groups()
     check_label(sub, "The subject")
     return await _flip(request, visit, "agent", sub, disabled=action == "disable")
 

@@ -14,7 +14,7 @@ from gateway.api.requests import AnyRequest, Paged, read_json
 from gateway.api.responses import JsonResponse
 from gateway.paging import Page
 from policies.access import Role
-from policies.errors import NotFound
+from policies.errors import Malformed, NotFound
 from policies.names import check_simple_name, quoted
 from tool_registry.catalog import RegisteredTool
 from tool_registry.definitions import ToolDefinition, parse_definition
@@ -48,6 +48,9 @@ async def list_tools(
     if vendor or Role.ADMIN not in visit.caller.roles:
         tools = [tool for tool in tools if tool.name not in disabled]
     if vendor:
+        # These go to a model, which should be offered only what its token can call.
+        if Role.AGENT in visit.caller.roles:
+            tools = [tool for tool in tools if visit.caller.may_use(tool.rules)]
         return Page([VENDOR_FORMATS[vendor](tool) for tool in tools])
     return Page([_view(visit, tool, disabled) for tool in tools])
 
@@ -108,6 +111,9 @@ async def post_manifest(
     prune: FromQuery[bool] = False,
 ) -> Applied:
     """Apply a manifest, all or nothing. `${VAR}` is not filled in here."""
+    # A misspelt `dry_run` must not apply it for real.
+    if unknown := sorted(request.query_params.keys() - {"dry_run", "prune"}):
+        raise Malformed(f"Unknown query parameter {quoted(unknown[0])}; use `dry_run` or `prune`")
     document = await read_json(request)
     async with visit.editing(dry_run=dry_run) as edit:
         return Applied(dry_run, await apply_manifest(edit, document, prune=prune))
