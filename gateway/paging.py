@@ -3,11 +3,11 @@
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
-from sqlalchemy import literal, tuple_
+from sqlalchemy import BigInteger, literal, tuple_
 from sqlmodel.ext.asyncio.session import AsyncSession
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -44,9 +44,7 @@ class Paging:
         oldest_first: bool = False,
     ) -> Page[T]:
         if self.cursor:
-            after = tuple_(
-                *(literal(v, key.type) for v, key in zip(self._read(keys), keys, strict=True))
-            )
+            after = tuple_(*self._read(keys))
             query = query.where(tuple_(*keys) > after if oldest_first else tuple_(*keys) < after)
         order = keys if oldest_first else [key.desc() for key in keys]
         rows = list(await session.exec(query.order_by(*order).limit(self.limit + 1)))
@@ -55,9 +53,17 @@ class Paging:
         last = [getattr(rows[-2], key.key) for key in keys]
         return Page(rows[:-1], urlsafe_b64encode(msgspec.json.encode(last)).decode())
 
-    def _read(self, keys: tuple[Any, ...]) -> Any:
+    def _read(self, keys: tuple[Any, ...]) -> list[Any]:
         shape: Any = tuple[*(_KEY_TYPES[key.type.python_type] for key in keys)]  # type: ignore[misc]
         try:
-            return msgspec.json.decode(urlsafe_b64decode(self.cursor or ""), type=shape)
-        except (ValueError, msgspec.DecodeError):
+            values = msgspec.json.decode(urlsafe_b64decode(self.cursor or ""), type=shape)
+            return [_parameter(value, key) for value, key in zip(values, keys, strict=True)]
+        except (ValueError, OverflowError, msgspec.DecodeError):
             raise Malformed("cursor: send back a `next_cursor` of this list, unchanged") from None
+
+
+def _parameter(value: Any, key: Any) -> Any:
+    """In a form that the driver can send, whatever the cursor held."""
+    if isinstance(value, datetime):
+        value = value.astimezone(UTC)
+    return literal(value, BigInteger if isinstance(value, int) else key.type)

@@ -15,6 +15,7 @@ from gateway.ledger.steps import OUTAGES
 from policies import errors, faults
 from policies.envelope import Envelope, Status
 from policies.json_values import encode_json
+from policies.names import quoted
 from policies.screening import refuse_request
 from policies.settlement import verdict_of
 
@@ -91,11 +92,11 @@ def envelope_response(envelope: Envelope) -> ASGIResponse:
 
 
 def error_response(request: AnyRequest, error: Exception) -> Response[Any]:
-    code, detail = _describe(error)
+    code, detail = _describe(request, error)
     if code == 500:
         log.error("request failed", method=request.method, exc_info=error)
     if _CALL_ROUTE.fullmatch(request.scope["path"]):
-        envelope = _as_envelope(error, code, detail)
+        envelope = _as_envelope(error, code)
         code, headers = _head_of(envelope)
         return JsonResponse(envelope, status_code=code, headers=headers)
     headers = {"www-authenticate": "Bearer"} if code == 401 else {}
@@ -107,23 +108,35 @@ def error_response(request: AnyRequest, error: Exception) -> Response[Any]:
     )
 
 
-def _describe(error: Exception) -> tuple[int, str]:
+def _describe(request: AnyRequest, error: Exception) -> tuple[int, str]:
     if isinstance(error, errors.Refused):
         return _CODE_OF_REFUSAL[type(error)], str(error)
     if isinstance(error, OUTAGES):
         return 503, "The gateway cannot reach its database; try again shortly"
     if isinstance(error, ValidationException) and isinstance(error.extra, list):
-        return 400, "; ".join(f"{cause.get('key')}: {cause['message']}" for cause in error.extra)
+        return 400, "; ".join(
+            f"{_name_in_query(request, cause.get('key', ''))}: {cause['message']}"
+            for cause in error.extra
+        )
+    if isinstance(error, HTTPException) and error.status_code in (404, 405):
+        route = f"{request.method} {quoted(request.scope['path'])}"
+        return error.status_code, f"There is no route {route}; /docs lists them all"
     if isinstance(error, HTTPException) and error.status_code < 500:
         return error.status_code, error.detail
     return 500, "The gateway failed; its log has the cause"
 
 
-def _as_envelope(error: Exception, code: int, detail: str) -> Envelope:
+def _name_in_query(request: AnyRequest, parameter: str) -> str:
+    """Litestar reports the handler's own name for a parameter, which the caller never sees."""
+    field = request.route_handler.parsed_fn_signature.parameters.get(parameter)
+    return getattr(field and field.kwarg_definition, "name", None) or parameter
+
+
+def _as_envelope(error: Exception, code: int) -> Envelope:
     if code == 500:
         return verdict_of(faults.internal_error())
     if code == 503:
         return verdict_of(faults.not_sent())
     if not isinstance(error, errors.Refused):
-        error = errors.Malformed(f"{detail}: a call is a POST to /v1/tools/{{name}}/calls")
+        error = errors.Malformed("A call is a POST to /v1/tools/{name}/calls")
     return refuse_request(error)
