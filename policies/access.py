@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-from policies.errors import Forbidden
-from policies.names import check_label, check_run_id, check_simple_name
+from policies.errors import Conflict, Forbidden
+from policies.names import IMPLICIT_PREFIX, check_label, check_run_id, check_simple_name
 from policies.tiers import HIGH_STAKES, Tier
 from policies.tools import Tool
 
@@ -72,6 +72,8 @@ class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
         on_behalf_of: str | None,
     ) -> "Principal":
         """An agent bound to one run, with at most this host's reach."""
+        if run_id.startswith(IMPLICIT_PREFIX):
+            raise Conflict("An implicit run is its agent's alone; open a run to bind a token to")
         if self.run not in (None, run_id):
             raise Forbidden(f"The token is bound to the run {self.run}")
         if extra := (tiers or frozenset()) - self.allowed_tiers:

@@ -73,6 +73,8 @@ async def list_runs(
     caller = visit.caller
     filters = checked_filters(state=in_state, agent=agent)
     if not caller.oversees:
+        if caller.run is None and agent not in (None, caller.sub):
+            return Page([])
         filters |= {"agent": caller.sub} if caller.run is None else {"id": caller.run}
     async with visit.reading() as reader:
         return (await reader.runs(paging, **filters)).map(RunView.of)

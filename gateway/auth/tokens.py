@@ -71,14 +71,15 @@ class Tokens:
 
     def read(self, token: str) -> Credential:
         claims = self._claims(token)
+        fields = {
+            "principal": claims,
+            "id": claims["jti"],
+            "parent_id": claims.get("parent"),
+            "issued_at": claims["iat"],
+            "expires_at": claims["exp"],
+        }
         try:
-            return Credential(
-                principal=msgspec.convert(claims, Principal),
-                id=claims["jti"],
-                parent_id=claims.get("parent"),
-                issued_at=claims["iat"],
-                expires_at=claims["exp"],
-            )
+            return msgspec.convert(fields, Credential)
         except (msgspec.ValidationError, Refused) as error:
             raise Unauthenticated(f"The token's claims are not valid: {error}") from None
 
