@@ -106,6 +106,7 @@ def _hold_repeat(
     if isinstance(obstacles, Envelope):
         # There is no room to reserve. If it is approved, the limit is checked again.
         limits.release(facts, record)
+        record.place = None
     return held
 
 

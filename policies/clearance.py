@@ -18,7 +18,7 @@ def find_obstacles(
 ) -> Envelope | list[Hold]:
     """A refusal, or else every hold at once, so that a person is asked only once."""
     found = refuse_overspend(facts, call, tool.spend) or limits.check_call_limits(
-        facts, tool, rules
+        facts, call, tool, rules
     )
     if isinstance(found, Envelope):
         return found

@@ -35,15 +35,7 @@ def twin_to_join(facts: Facts, call: Call, tool: Tool, rules: TierRules) -> Call
         if twin.standing is Standing.UNSETTLED:
             return twin
     for twin in _twins(facts, call.caller.sub):
-        note = facts.run.encounters.get(twin.id)
-        if note is None or not note.awaiting or _too_old(facts, twin, _HOUR):
-            continue
-        if (
-            twin.succeeded
-            and tool.writes
-            and rules.dedupe != "strict"
-            and _overwritten(facts, twin)
-        ):
+        if not _awaited(facts, twin):
             continue
         # A write that ran with no person involved is answered as the duplicate that it is.
         if twin.waived or not (twin.succeeded and guards_twins(tool, rules)):
@@ -66,6 +58,8 @@ def succeeded_twin(facts: Facts, call: Call, tool: Tool, rules: TierRules) -> Ca
     for twin in _twins(facts, call.caller.sub):
         if not twin.succeeded:
             continue
+        if _awaited(facts, twin):
+            return twin
         if _in_run(facts, twin) and not _too_old(facts, twin, _lookback(rules)):
             if rules.dedupe == "strict" or not _overwritten(facts, twin):
                 return twin
@@ -74,19 +68,9 @@ def succeeded_twin(facts: Facts, call: Call, tool: Tool, rules: TierRules) -> Ca
     return None
 
 
-def later_twin(facts: Facts, call: CallRecord) -> CallRecord | None:
-    """A twin that has taken this call's place since it failed."""
-    for twin in _twins(facts, call.agent):
-        if twin.standing is Standing.UNSETTLED:
-            return twin
-        if twin.succeeded and twin.created_at >= call.created_at:
-            return twin
-    return None
-
-
 def is_yet_again(facts: Facts, twin: CallRecord) -> bool:
     """Note one more repeat of `twin`. The second that nobody invited is a loop."""
-    note = facts.run.encounter(twin.id)
+    note = facts.run.encounter(twin)
     note.awaiting = False
     if note.invited:
         note.invited -= 1
@@ -120,8 +104,20 @@ def _in_run(facts: Facts, twin: CallRecord) -> bool:
     return twin.run_id == facts.run.id or (note is not None and note.joined)
 
 
+def _awaited(facts: Facts, twin: CallRecord) -> bool:
+    """The run was told to send it again for its outcome, so doing that must not repeat it."""
+    note = facts.run.encounters.get(twin.id)
+    if note is None or not note.awaiting or _too_old(facts, twin, _HOUR):
+        return False
+    # Set A with approval, set B, set A: that asks for A anew, and a person will see it.
+    return not (twin.waived and twin.succeeded and note.tool_used_at > twin.updated_at)
+
+
 def _overwritten(facts: Facts, twin: CallRecord) -> bool:
-    return facts.run.last_write != twin.id
+    """Whether a different write may have taken effect in the run since."""
+    run = facts.run
+    latest = twin.id if twin.run_id == run.id else run.encounters[twin.id].last_write
+    return run.last_write != latest or bool(run.writes_under_way)
 
 
 def _has_news(twin: CallRecord) -> bool:

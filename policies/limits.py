@@ -52,7 +52,9 @@ def count_in_rate(facts: Facts, tool: Tool) -> None:
         facts.usage.count_in_minute(scope, facts.now)
 
 
-def check_call_limits(facts: Facts, tool: Tool, rules: TierRules) -> Envelope | Hold | None:
+def check_call_limits(
+    facts: Facts, call: CallRecord, tool: Tool, rules: TierRules
+) -> Envelope | Hold | None:
     scope, daily = _scope(tool, "max_calls_per_day"), rules.max_calls_per_day
     if daily is not None and facts.usage.day_calls.get(scope, 0) >= daily:
         message = f"You may make {daily} calls a day to {_subject(scope)}, and have made them."
@@ -66,7 +68,10 @@ def check_call_limits(facts: Facts, tool: Tool, rules: TierRules) -> Envelope | 
         return _exceeded(message, " in this run")
     scope = _scope(tool, "max_calls_per_run")
     limit = rules.max_calls_per_run + run.extra_calls.get(scope, 0)
-    if run.scope_calls.get(scope, 0) < limit:
+    ahead = run.scope_calls.get(scope, 0)
+    # A held call keeps its place, or those that came after it would push it past the limit.
+    call.place = ahead if call.place is None else min(call.place, ahead)
+    if call.place < limit:
         return None
     message = f"This run may make {limit} calls to {_subject(scope)}, and has made them."
     if rules.on_limit == "escalate":

@@ -36,7 +36,7 @@ def rejoin(
     if earlier.state is CallState.APPROVED and earlier.local and own and here:
         if call.refusal is not None and call.refusal.status is Status.FORBIDDEN:
             return replace(call.refusal, run_id=facts.run.id)
-        facts.run.encounter(earlier.id).awaiting = False
+        facts.run.encounter(earlier).awaiting = False
         return admit_approved(facts, earlier, call.tool, policy, call.id, call.lease_seconds)
 
     note = _join(facts, earlier, by_key=by_key)
@@ -61,12 +61,10 @@ def collect(facts: Facts, call: CallRecord, *, replayed: bool) -> Envelope:
 
 
 def _join(facts: Facts, earlier: CallRecord, *, by_key: bool) -> Encounter:
-    note = facts.run.encounter(earlier.id)
-    note.joined = True
+    note = facts.run.encounter(earlier)
+    note.joined, note.last_write = True, facts.run.last_write
     # A key finds the outcome by itself, so a later call under another key is not asking for it.
     note.awaiting |= not by_key or earlier.state is not CallState.RUNNING
-    if earlier.writes and earlier.run_id != facts.run.id:
-        facts.run.last_write = earlier.id
     return note
 
 
@@ -108,6 +106,6 @@ def _resume(facts: Facts, earlier: CallRecord, call: Call, policy: Policy) -> De
         return replace(earlier, verdict=verdict).envelope()
     limits.count_in_rate(facts, tool)
     if earlier.run_id != facts.run.id:
-        facts.run.encounter(earlier.id).joined = True
+        _join(facts, earlier, by_key=True).awaiting = False
     earlier.timeout_seconds = rules.timeout_seconds
     return transitions.start(facts, earlier, call.id, call.lease_seconds)

@@ -95,10 +95,10 @@ def retry(facts: Facts, call: CallRecord, review: Review) -> None:
         raise Conflict(f"The same call has since succeeded or is under way, as {twin.id}")
     facts.usage.turn_to(facts.now)
     limits.release(facts, call)
-    call.review_id, call.landed_at, call.frees_key = review.id, None, False
+    call.review_id, call.landed_at, call.frees_key, call.place = review.id, None, False, None
     # Or the last try's result would pass for that of a try that brings none.
     facts.changes.results[call.id] = "null"
-    facts.run.encounter(call.id).awaiting = True
+    facts.run.encounter(call).awaiting = True
     facts.audit(
         review.by.sub,
         "escalation.retried",

@@ -6,9 +6,11 @@ from enum import StrEnum
 from msgspec import Struct
 
 from policies.access import Principal
+from policies.calls import CallRecord
 from policies.names import IMPLICIT_PREFIX
 
 _MAX_ENCOUNTERS = 32
+_MAX_UNDER_WAY = 16
 
 
 class RunState(StrEnum):
@@ -21,6 +23,7 @@ class RunState(StrEnum):
 class Encounter(Struct, array_like=True):
     """What this run has been told about one earlier call."""
 
+    tool: str
     # Resends answered "not yet", each of which invites one more.
     invited: int = 0
     # Resends while a person had it.
@@ -31,6 +34,10 @@ class Encounter(Struct, array_like=True):
     awaiting: bool = False
     # It sent its own copy while that call was unsettled.
     joined: bool = False
+    # The run's latest write at that time.
+    last_write: str | None = None
+    # When another write of the same tool last took effect.
+    tool_used_at: float = 0
 
 
 class Run(Struct, kw_only=True, omit_defaults=True):
@@ -63,6 +70,7 @@ class Run(Struct, kw_only=True, omit_defaults=True):
 
     # The latest write that may have taken effect.
     last_write: str | None = None
+    writes_under_way: list[str] = []
     encounters: dict[str, Encounter] = {}
 
     @property
@@ -82,12 +90,30 @@ class Run(Struct, kw_only=True, omit_defaults=True):
             return caller.run == self.id
         return caller.sub == self.agent or caller.sub in self.agents
 
-    def encounter(self, call_id: str) -> Encounter:
+    def encounter(self, call: CallRecord) -> Encounter:
         """The note on that call, made if need be. The least recently used one makes room."""
-        note = self.encounters[call_id] = self.encounters.pop(call_id, Encounter())
+        note = self.encounters[call.id] = self.encounters.pop(call.id, Encounter(call.tool))
         if len(self.encounters) > _MAX_ENCOUNTERS:
             del self.encounters[next(iter(self.encounters))]
         return note
+
+    def write_started(self, call: CallRecord) -> None:
+        if call.writes and call.run_id == self.id:
+            self.writes_under_way = [*self.writes_under_way[1 - _MAX_UNDER_WAY :], call.id]
+
+    def write_ended(self, call: CallRecord, now: float, *, landed: bool) -> None:
+        if not call.writes or call.run_id != self.id:
+            return
+        if call.id in self.writes_under_way:
+            self.writes_under_way.remove(call.id)
+        if not landed:
+            # A person may find that a write had no effect after all.
+            self.last_write = call.write_before if self.last_write == call.id else self.last_write
+        elif self.last_write != call.id:
+            call.write_before, self.last_write = self.last_write, call.id
+            for call_id, note in self.encounters.items():
+                if note.tool == call.tool and call_id != call.id:
+                    note.tool_used_at = now
 
 
 def new_run(project: str, run_id: str, agent: str, now: float) -> Run:

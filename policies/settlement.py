@@ -63,14 +63,12 @@ def _conclude(facts: Facts, call: CallRecord, report: Report, *, landed: bool) -
     call.attempts += report.attempts
     verdict.progress = verdict.executed is Executed.YES
 
-    if call.writes and verdict.executed is not Executed.NO:
-        transitions.mark_latest_write(facts, call)
-        if verdict.executed is Executed.UNKNOWN:
-            if verdict.status in RETRYABLE:
-                return transitions.leave_open(facts, call, verdict)
-            # A mutation that reports its own failure may be put right and tried again.
-            if not (call.tier is Tier.MUTATION and verdict.status is Status.TOOL_ERROR):
-                return transitions.leave_unknown(facts, call, verdict)
+    if call.writes and verdict.executed is Executed.UNKNOWN:
+        if verdict.status in RETRYABLE:
+            return transitions.leave_open(facts, call, verdict)
+        # A mutation that reports its own failure may be put right and tried again.
+        if not (call.tier is Tier.MUTATION and verdict.status is Status.TOOL_ERROR):
+            return transitions.leave_unknown(facts, call, verdict)
     return transitions.finish(facts, call, verdict, sent=True)
 
 

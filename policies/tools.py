@@ -13,7 +13,9 @@ def require_amounts(holder: Struct, *names: str) -> None:
     """msgspec puts no bounds on a Decimal, and reads "NaN" as one."""
     for name in names:
         value = getattr(holder, name)
-        if value is not None and not (value.is_finite() and 0 <= value < 10**30):
+        if value is not None and not (
+            value.is_finite() and value >= 0 and -30 <= value.adjusted() < 30
+        ):
             raise ValueError(f"`{name}` must be a number, zero or more")
 
 

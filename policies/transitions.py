@@ -30,16 +30,9 @@ def start(facts: Facts, call: CallRecord, sender: str, lease_seconds: float) -> 
     call.sender, call.sent_at, call.frees_key = sender, facts.now, False
     # Nobody renews a host's lease: it has until the tool's timeout.
     call.due_at = facts.now + (call.timeout_seconds if call.local else lease_seconds)
-    if call.writes:
-        mark_latest_write(facts, call)
+    facts.run.write_started(call)
     facts.save(call)
     return go_ahead(facts, call)
-
-
-def mark_latest_write(facts: Facts, call: CallRecord) -> None:
-    """The one it displaces is the latest again, should this one prove to have had no effect."""
-    if facts.run.last_write != call.id:
-        call.write_before, facts.run.last_write = facts.run.last_write, call.id
 
 
 def go_ahead(facts: Facts, call: CallRecord) -> Decision:
@@ -67,7 +60,7 @@ def hold(facts: Facts, call: CallRecord, holds: list[Hold]) -> Decision:
     call.state = CallState.HELD
     call.due_at = escalation.expires_at = facts.now + EXPIRES_AFTER
     call.verdict = awaiting_approval(reason, terminate=looping)
-    facts.run.encounter(call.id).awaiting = True
+    facts.run.encounter(call).awaiting = True
     if looping and not facts.run.implicit:
         facts.run.pauses[escalation.id] = (
             f"{reason} An approver can resume the run by deciding {escalation.id}."
@@ -132,14 +125,15 @@ def close_escalation(
 
 def finish(facts: Facts, call: CallRecord, verdict: Envelope, *, sent: bool = False) -> Envelope:
     """End a call. Unless it was `sent`, this is the gateway's own refusal."""
+    # A person's "yes" tells of a write that was noted when it was sent.
+    if sent or verdict.executed is Executed.NO:
+        facts.run.write_ended(call, facts.now, landed=verdict.executed is not Executed.NO)
     call.state, call.verdict, call.due_at = CallState.DONE, verdict, None
     if verdict.executed is Executed.NO:
         # A tool's own "no" counts as a call, and its key keeps that answer.
         rejected = sent and not verdict.retryable
         release(facts, call, keep_count=rejected)
         call.frees_key = not rejected
-        if facts.run.last_write == call.id:
-            facts.run.last_write = call.write_before
         if call.waived:
             facts.audit(GATEWAY, "approved_call.failed", call.id, status=verdict.status)
     elif not call.writes and verdict.retryable:
@@ -150,19 +144,26 @@ def finish(facts: Facts, call: CallRecord, verdict: Envelope, *, sent: bool = Fa
 
 
 def leave_open(facts: Facts, call: CallRecord, verdict: Envelope) -> Envelope:
-    call.landed_at = call.landed_at or facts.now
-    call.state, call.verdict, call.due_at = CallState.OPEN, verdict, call.landed_at + _OPEN_FOR
+    landed_at = _note_landing(facts, call)
+    call.state, call.verdict, call.due_at = CallState.OPEN, verdict, landed_at + _OPEN_FOR
     facts.save(call)
     return call.envelope()
 
 
 def leave_unknown(facts: Facts, call: CallRecord, verdict: Envelope) -> Envelope:
-    call.landed_at = call.landed_at or facts.now
+    _note_landing(facts, call)
     call.state, call.verdict, call.due_at = CallState.UNKNOWN, verdict, None
     facts.save(call)
     if call.tier in HIGH_STAKES:
         ask_what_happened(facts, call)
     return call.envelope()
+
+
+def _note_landing(facts: Facts, call: CallRecord) -> float:
+    if call.state is CallState.RUNNING:
+        facts.run.write_ended(call, facts.now, landed=True)
+    call.landed_at = call.landed_at or facts.now
+    return call.landed_at
 
 
 def ask_what_happened(facts: Facts, call: CallRecord) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec import Raw
@@ -80,7 +81,9 @@ class Calls:
         try:
             decision, prepared, catalog = await self._admit(credential, asked)
             if isinstance(decision, Envelope) and (decision.replayed or decision.duplicate_of):
-                decision = await self._with_result(decision)
+                # Better without its result than as "not executed".
+                with suppress(LedgerUnavailable):
+                    await self._with_result(decision)
         except OUTAGES:
             return verdict_of(faults.not_sent()), None
         call = prepared.call

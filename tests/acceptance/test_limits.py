@@ -227,3 +227,12 @@ async def test_time_between_calls_is_not_compute(project, clock):
     await clock.advance(200)
 
     assert await statuses(project, 2) == ["ok", "ok"]
+
+
+async def test_a_held_call_keeps_its_place_in_the_limit(project):
+    policy = {"max_calls_per_run": 1, "on_limit": "escalate"}
+    await project.tool("restart", "admin", policy=policy)
+    first = await project.call("restart", {"service": "a"})
+    await project.call("restart", {"service": "b"})
+
+    assert (await project.decide(first, "approve"))["outcome"]["status"] == "ok"

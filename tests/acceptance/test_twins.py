@@ -364,3 +364,41 @@ async def test_only_a_mutation_may_follow_its_tools_own_failure(project, upstrea
 
     assert (first["status"], first["executed"]) == ("tool_error", "unknown")
     assert await statuses(project, A) == [status]
+
+
+async def test_overlapping_writes_that_were_both_rejected_separate_nothing(project, upstream):
+    await register(project, "mutation")
+    await project.tool("other", "mutation")
+    first, second = asyncio.Event(), asyncio.Event()
+    upstream.script("/other", reply(422, until=first), reply(422, until=second))
+    await project.call("act", A)
+    calls = []
+    for count, arguments in enumerate((B, C), 1):
+        calls.append(asyncio.create_task(project.call("other", arguments)))
+        await upstream.wait_for("/other", count)
+    for release, call in zip((first, second), calls, strict=True):
+        release.set()
+        await call
+
+    assert await statuses(project, A) == ["duplicate"]
+
+
+async def test_an_invited_resend_is_not_done_again_after_other_writes(project):
+    await register(project, "mutation")
+    async with running(project, A):
+        assert await statuses(project, A) == ["in_progress"]
+
+    assert await statuses(project, B, A, A) == ["ok", "duplicate", "ok"]
+
+
+@pytest.mark.parametrize(("between", "status"), [("other", "ok"), ("act", "pending_approval")])
+async def test_an_approved_outcome_waits_until_its_tool_is_used_again(project, between, status):
+    for tool in ("act", "other"):
+        await project.tool(tool, "admin")
+    for tool, arguments in (("act", A), (between, B)):
+        await project.decide(await project.call(tool, arguments), "approve")
+
+    answer = await project.call("act", A)
+
+    assert (answer["status"], answer["replayed"]) == (status, status == "ok")
+    assert len(project.upstream.requests) == 2
