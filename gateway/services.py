@@ -78,7 +78,9 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         stack.push_async_callback(intake.finish, 0)
         upkeep.spawn(repeat(leases.renew_ageing, leases.seconds / 8))
         upkeep.spawn(repeat(watcher.poll, 0.05))
+        upkeep.spawn(repeat(leases.cut_stopped, 0.5))
         intake.spawn(repeat(sweeper.sweep, 0.5))
+        intake.spawn(repeat(sweeper.pause_silent_runs, 0.5))
         yield Services(
             settings=settings,
             engine=engine,

@@ -3,25 +3,24 @@
 1. A run that is not the caller's is closed to it.
 2. A known key, or an unsettled twin, leads to that earlier call. This comes before anything
    that refuses, since "not executed" would be a lie about a payment already made.
-3. Kill switches, and a paused or stopped run.
+3. A paused or stopped run, kill switches, and the run's budget.
 4. What was found wanting before admission: the tool, the caller's reach, the arguments.
-5. A twin that a person refused, or that succeeded.
-6. Spend caps and call limits, then the rate.
-7. Holds for a person.
+5. What `new_calls` checks: twins that were refused or succeeded, loops, limits and holds.
 """
+
+from decimal import Decimal
 
 from msgspec.structs import replace
 
-from policies import duplicates, limits, transitions
-from policies.calls import Call, CallRecord, CallState, Decision, Wait
-from policies.clearance import find_obstacles, hold_or_start
+from policies import budgets, duplicates, transitions
+from policies.calls import Call, CallRecord, CallState, Decision, Send, Wait
 from policies.envelope import Envelope, Status, answer
-from policies.escalations import Hold
 from policies.facts import Facts
+from policies.new_calls import admit_new
 from policies.policy import Policy
 from policies.resends import lapse_open_calls, rejoin
-from policies.stops import refuse_disabled, refuse_inactive
-from policies.tiers import TierRules
+from policies.runs import RunState
+from policies.stops import refuse_disabled, refuse_inactive, shadow
 from policies.tools import Tool
 
 
@@ -34,15 +33,26 @@ def admit(facts: Facts, call: Call, policy: Policy) -> Decision:
     if call.caller.profile in policy.profiles:
         run.profile = call.caller.profile
     facts.usage.turn_to(facts.now)
+    budgets.check_heartbeat(facts)
+    budgets.tick(facts)
+    budgets.reconsider(facts, policy, _cost(call))
     lapse_open_calls(facts, call.caller.sub)
 
-    refusal = call.refusal
+    decision = _decide(facts, call, policy)
+    if not isinstance(decision, Send):
+        envelope = decision.envelope if isinstance(decision, Wait) else decision
+        run.waiting = envelope.status is Status.PENDING_APPROVAL
+        budgets.warn_if_low(envelope, run, policy)
+    return decision
+
+
+def _decide(facts: Facts, call: Call, policy: Policy) -> Decision:
+    run, tool, refusal = facts.run, call.tool, call.refusal
     if facts.keyed is not None and not facts.keyed.frees_key:
         if facts.keyed.fingerprint == call.fingerprint:
             return rejoin(facts, facts.keyed, call, policy, by_key=True)
         refusal = _key_conflict(facts.keyed)
 
-    tool = call.tool
     rules = policy.rules(tool, run.profile) if tool is not None else None
     if tool is not None and rules is not None and refusal is None:
         if rules.require_key and call.key is None:
@@ -52,68 +62,39 @@ def admit(facts: Facts, call: Call, policy: Policy) -> Decision:
             return rejoin(facts, twin, call, policy, by_key=False)
 
     disabled = refuse_disabled(facts, call.tool_name)
-    if inactive := refuse_inactive(run):
+    if stop := refuse_inactive(run):
         run.turned_away += 1
-        return replace(disabled if disabled and disabled.terminate else inactive, run_id=run.id)
+        if disabled is not None and disabled.terminate:
+            stop = disabled
+        elif run.state is RunState.PAUSED and budgets.BUDGET in run.pauses:
+            stop = stop if run.told_of_budget else budgets.refuse_spent(run)
+        return replace(stop, run_id=run.id)
 
     record = _record(facts, call)
+    if reason := budgets.spent(run, policy, _cost(call)):
+        if not policy.shadow:
+            # It is not counted, so an extension buys as many calls as it says.
+            budgets.pause_for_budget(facts, reason)
+            return transitions.finish(facts, record, budgets.refuse_spent(run))
+        shadow(facts, record, Status.BUDGET_EXCEEDED, reason)
+    run.counted += 1
     if refusal := disabled or refusal:
+        record.screened_out = True
         return transitions.finish(facts, record, refusal)
     assert tool is not None
     assert rules is not None
-    return _admit_new(facts, record, call, tool, rules)
+    return admit_new(facts, record, call, tool, rules, policy)
 
 
-def _admit_new(
-    facts: Facts, record: CallRecord, call: Call, tool: Tool, rules: TierRules
-) -> Decision:
-    if denied := duplicates.denied_twin(facts, call, rules):
-        return transitions.finish(facts, record, denied.envelope())
-
-    if twin := duplicates.succeeded_twin(facts, call, tool, rules):
-        if not duplicates.is_yet_again(facts, twin):
-            envelope = transitions.finish(facts, record, duplicates.duplicate_of(twin))
-            # A resend of this very request is not the model's doing, and gets the same answer.
-            record.frees_key = False
-            duplicates.bind_key(facts, call, record)
-            return envelope
-        return _hold_repeat(facts, record, call, tool, rules, twin)
-
-    obstacles = find_obstacles(facts, record, tool, rules)
-    if isinstance(obstacles, Envelope):
-        return transitions.finish(facts, record, obstacles)
-    if too_fast := limits.refuse_over_rate(facts, tool, rules):
-        return transitions.finish(facts, record, too_fast)
-    limits.count_in_rate(facts, tool)
-    duplicates.bind_key(facts, call, record)
-    return hold_or_start(facts, record, tool, rules, obstacles, call.id, call.lease_seconds)
-
-
-def _hold_repeat(
-    facts: Facts, record: CallRecord, call: Call, tool: Tool, rules: TierRules, twin: CallRecord
-) -> Decision:
-    """Even past a limit, whose refusal would tell the agent that a step it took is undone."""
-    reason = (
-        f"This call to {tool.name} already succeeded as {twin.id}, and the agent keeps "
-        "sending it. Approving does it a second time."
-    )
-    obstacles = find_obstacles(facts, record, tool, rules)
-    holds = [Hold(transitions.LOOP_HOLD, reason)]
-    if not isinstance(obstacles, Envelope):
-        holds += obstacles
-    duplicates.bind_key(facts, call, record)
-    held = hold_or_start(facts, record, tool, rules, holds, call.id, call.lease_seconds)
-    if isinstance(obstacles, Envelope):
-        # There is no room to reserve. If it is approved, the limit is checked again.
-        limits.release(facts, record)
-        record.place = None
-    return held
+def _cost(call: Call) -> Decimal:
+    return call.tool.cost_usd if call.tool else Decimal(0)
 
 
 def _record(facts: Facts, call: Call) -> CallRecord:
     run, caller, tool = facts.run, call.caller, call.tool
     run.calls += 1
     run.last_call_at = facts.now
+    reported, run.reported = run.reported, None
     facts.changes.arguments[call.id] = call.arguments
     return CallRecord(
         id=call.id,
@@ -130,6 +111,7 @@ def _record(facts: Facts, call: Call) -> CallRecord:
         fingerprint=call.fingerprint,
         note=call.note,
         amount=call.amount,
+        reported=reported,
         created_at=facts.now,
         updated_at=facts.now,
         state=CallState.DONE,

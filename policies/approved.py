@@ -30,7 +30,7 @@ def admit_approved(
     # Its reservation is made afresh, against today's counters and the limits now in force.
     limits.release(facts, call)
     rules = policy.rules(tool, call.profile or facts.run.profile)
-    obstacles = find_obstacles(facts, call, tool, rules)
+    obstacles = find_obstacles(facts, call, tool, rules, policy)
     if isinstance(obstacles, Envelope):
         return transitions.finish(facts, call, obstacles)
     return hold_or_start(facts, call, tool, rules, obstacles, sender, lease_seconds)

@@ -16,8 +16,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from policies.access import Principal
+from policies.allowances import UsageReport
 from policies.envelope import Envelope, Executed, Status, answer
 from policies.escalations import Escalation
+from policies.loops.actions import Action
+from policies.loops.findings import Loop, Severity
 from policies.tiers import WRITES, Tier
 from policies.tools import Tool
 
@@ -31,6 +34,8 @@ class Call(Struct, frozen=True, kw_only=True):
     tool: Tool | None
     arguments: str
     fingerprint: str
+    # None only together with a refusal.
+    action: Action | None = None
     key: str | None = None
     note: str | None = None
     amount: Decimal | None = None
@@ -63,6 +68,14 @@ class Charge(Struct, array_like=True):
     at: float
     scopes: list[str]
     amount: Decimal | None
+    cost_usd: Decimal
+
+
+class ShadowStop(Struct, frozen=True):
+    """What shadow mode let through."""
+
+    status: Status
+    reason: str
 
 
 class CallRecord(Struct, kw_only=True, omit_defaults=True):
@@ -99,6 +112,15 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     # The latest decision, so that one whose commit went unacknowledged can be repeated.
     review_id: str | None = None
     frees_key: bool = False
+
+    loop: Loop | None = None
+    shadow: tuple[ShadowStop, ...] = ()
+    # For an export to replay as it went: what the host reported since the call before, whether
+    # it was refused for a reason that a replay cannot see, and the tool's own word on a failure.
+    reported: UsageReport | None = None
+    screened_out: bool = False
+    failure: str | None = None
+    answered_at: float | None = None
 
     # No twin may be under way beside it.
     exclusive: bool = False
@@ -155,6 +177,7 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
             run_id=self.run_id,
             attempts=self.attempts,
             replayed=replayed,
+            loop=self.loop if self.loop and self.loop.severity is not Severity.LOW else None,
             progress=verdict.progress and not replayed,
             escalation_id=self.escalation.id if self.escalation else verdict.escalation_id,
         )

@@ -3,10 +3,12 @@
 from policies import limits, transitions
 from policies.calls import CallRecord, Decision
 from policies.duplicates import guards_twins
-from policies.envelope import Envelope
+from policies.envelope import Envelope, Status
 from policies.escalations import Hold
 from policies.facts import Facts
+from policies.policy import Policy
 from policies.spend import refuse_overspend
+from policies.stops import shadow
 from policies.tiers import Tier, TierRules
 from policies.tools import Tool
 
@@ -14,12 +16,20 @@ APPROVAL_HOLD = "approval"
 
 
 def find_obstacles(
-    facts: Facts, call: CallRecord, tool: Tool, rules: TierRules
+    facts: Facts, call: CallRecord, tool: Tool, rules: TierRules, policy: Policy
 ) -> Envelope | list[Hold]:
     """A refusal, or else every hold at once, so that a person is asked only once."""
-    found = refuse_overspend(facts, call, tool.spend) or limits.check_call_limits(
-        facts, call, tool, rules
-    )
+    if cap := refuse_overspend(facts, call, tool.spend) or limits.refuse_over_day(
+        facts, tool, rules
+    ):
+        return cap
+    found = limits.check_run_limits(facts, call, tool, rules)
+    if found is not None and policy.shadow:
+        if isinstance(found, Hold):
+            shadow(facts, call, Status.PENDING_APPROVAL, found.reason)
+        else:
+            shadow(facts, call, found.status, found.message or "")
+        found = None
     if isinstance(found, Envelope):
         return found
     holds = (found, _approval_hold(call, tool, rules))
@@ -38,7 +48,7 @@ def hold_or_start(
     call.tool_version, call.timeout_seconds = tool.version, rules.timeout_seconds
     call.exclusive = guards_twins(tool, rules)
     call.idempotent, call.keyed, call.local = tool.idempotent, tool.keyed, tool.local
-    limits.charge(facts, call, limits.scopes_of(tool))
+    limits.charge(facts, call, limits.scopes_of(tool), tool.cost_usd)
     if holds:
         return transitions.hold(facts, call, holds)
     return transitions.start(facts, call, sender, lease_seconds)

@@ -32,7 +32,9 @@ def guards_twins(tool: Tool, rules: TierRules) -> bool:
 def twin_to_join(facts: Facts, call: Call, tool: Tool, rules: TierRules) -> CallRecord | None:
     """A twin that is unsettled, or whose outcome this run is still waiting to hear."""
     for twin in _twins(facts, call.caller.sub):
-        if twin.standing is Standing.UNSETTLED:
+        # A read is held for one run's loop, which is no reason to keep it from another.
+        elsewhere = twin.loop is not None and not twin.writes and twin.run_id != facts.run.id
+        if twin.standing is Standing.UNSETTLED and not elsewhere:
             return twin
     for twin in _twins(facts, call.caller.sub):
         if not _awaited(facts, twin):
@@ -68,15 +70,15 @@ def succeeded_twin(facts: Facts, call: Call, tool: Tool, rules: TierRules) -> Ca
     return None
 
 
-def is_yet_again(facts: Facts, twin: CallRecord) -> bool:
-    """Note one more repeat of `twin`. The second that nobody invited is a loop."""
+def count_repeat(facts: Facts, twin: CallRecord) -> int:
+    """Which uninvited repeat of `twin` this is, from 1. Zero if the gateway invited it."""
     note = facts.run.encounter(twin)
     note.awaiting = False
     if note.invited:
         note.invited -= 1
-        return False
+        return 0
     note.repeats += 1
-    return note.repeats > 1
+    return note.repeats
 
 
 def duplicate_of(twin: CallRecord) -> Envelope:

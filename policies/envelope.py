@@ -1,9 +1,12 @@
 """The one shape of every answer to a call."""
 
+from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
+
+from policies.loops.findings import Loop
 
 
 class Executed(StrEnum):
@@ -56,6 +59,15 @@ TERMINAL = frozenset(
 )
 
 
+class Left(Struct, frozen=True, kw_only=True):
+    """What remains of each budget. None where there is no limit."""
+
+    calls: int | None = None
+    seconds: int | None = None
+    tokens: int | None = None
+    cost_usd: Decimal | None = None
+
+
 class Envelope(Struct, kw_only=True):
     status: Status
     retryable: bool
@@ -70,8 +82,8 @@ class Envelope(Struct, kw_only=True):
     progress: bool = False
     call_id: str | None = None
     run_id: str | None = None
-    loop: Any = None
-    budget: Any = None
+    loop: Loop | None = None
+    budget: Left | None = None
     escalation_id: str | None = None
     duplicate_of: str | None = None
 

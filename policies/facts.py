@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from policies.calls import CallRecord
 from policies.escalations import Escalation
+from policies.loops.history import History
 from policies.runs import Run
 from policies.usage import AgentUsage
 
@@ -45,8 +46,11 @@ class Changes:
 class Facts:
     now: float
     run: Run
+    history: History
     usage: AgentUsage
     changes: Changes
+    # Only while the project has a cap.
+    project_usage: AgentUsage | None = None
     # The call that this step is about, if the ledger has it.
     call: CallRecord | None = None
     # The call that the step's idempotency key names.

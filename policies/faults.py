@@ -1,6 +1,8 @@
 """What the agent is told when the trouble is the gateway's own."""
 
-from policies.envelope import Executed, Status
+from msgspec.structs import replace
+
+from policies.envelope import Envelope, Executed, Status
 from policies.outcomes import Outcome
 from policies.tools import Tool
 from policies.transitions import CHECK_FIRST
@@ -47,3 +49,29 @@ def internal_error() -> Outcome:
         message="The gateway failed while it handled this call. Its log has the cause.",
         next_action=CHECK_FIRST,
     )
+
+
+def cut_short(tool: Tool, stop: Envelope, *, on_the_wire: bool) -> Outcome:
+    """A kill switch caught the call in flight."""
+    if not (tool.writes and on_the_wire):
+        return Outcome(
+            status=stop.status,
+            executed=Executed.NO,
+            message=stop.message,
+            next_action=stop.next_action,
+            terminate=stop.terminate,
+        )
+    return Outcome(
+        status=Status.OUTCOME_UNKNOWN,
+        executed=Executed.UNKNOWN,
+        message=f"{stop.message} This call was cut off once sent, and may have taken effect.",
+        next_action=CHECK_FIRST,
+        terminate=stop.terminate,
+    )
+
+
+def answer_cut(recorded: Envelope, stop: Envelope) -> Envelope:
+    """The ledger keeps a cut write as unknown. Its caller must hear first that the run is over."""
+    if stop.status is Status.RUN_STOPPED and recorded.status is Status.OUTCOME_UNKNOWN:
+        return replace(recorded, status=Status.RUN_STOPPED, terminate=True)
+    return recorded

@@ -4,6 +4,7 @@ A call is counted in scopes: its tier, and its tool if that has limits of its ow
 is checked in the tool's scope where the tool overrides it, and in the tier's otherwise.
 """
 
+from decimal import Decimal
 from math import ceil
 
 from policies.calls import CallRecord, Charge
@@ -52,17 +53,22 @@ def count_in_rate(facts: Facts, tool: Tool) -> None:
         facts.usage.count_in_minute(scope, facts.now)
 
 
-def check_call_limits(
-    facts: Facts, call: CallRecord, tool: Tool, rules: TierRules
-) -> Envelope | Hold | None:
+def refuse_over_day(facts: Facts, tool: Tool, rules: TierRules) -> Envelope | None:
     scope, daily = _scope(tool, "max_calls_per_day"), rules.max_calls_per_day
     if daily is not None and facts.usage.day_calls.get(scope, 0) >= daily:
         message = f"You may make {daily} calls a day to {_subject(scope)}, and have made them."
         return _exceeded(message, " before midnight UTC")
+    return None
+
+
+def check_run_limits(
+    facts: Facts, call: CallRecord, tool: Tool, rules: TierRules
+) -> Envelope | Hold | None:
     run = facts.run
     if run.implicit:
         return None
     scope, seconds = _scope(tool, "max_seconds_per_run"), rules.max_seconds_per_run
+    seconds = seconds and seconds + run.extra_seconds.get(scope, 0)
     if seconds is not None and run.scope_seconds.get(scope, 0) >= seconds:
         message = f"This run has used its {seconds:g} seconds of {_subject(scope)}."
         return _exceeded(message, " in this run")
@@ -88,8 +94,8 @@ def _exceeded(message: str, when: str) -> Envelope:
     )
 
 
-def charge(facts: Facts, call: CallRecord, scopes: list[str]) -> None:
-    call.charge = Charge(facts.now, scopes, call.amount)
+def charge(facts: Facts, call: CallRecord, scopes: list[str], cost_usd: Decimal) -> None:
+    call.charge = Charge(facts.now, scopes, call.amount, cost_usd)
     _count(facts, call.charge, 1)
     if call.amount is not None:
         add_spend(facts, call.tool, call.amount, facts.now)
@@ -117,6 +123,7 @@ def count_seconds(facts: Facts, call: CallRecord) -> None:
 
 def _count(facts: Facts, held: Charge, step: int) -> None:
     run, usage = facts.run, facts.usage
+    run.cost_usd += step * held.cost_usd
     for scope in held.scopes:
         if int(held.at // DAY) == usage.day:
             usage.day_calls[scope] = usage.day_calls.get(scope, 0) + step

@@ -1,10 +1,10 @@
 """A project's policy: the defaults, with that project's overrides laid over them."""
 
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Struct, convert
+from msgspec.structs import asdict, replace
 
 from policies.documents import (
     check_entries,
@@ -15,6 +15,7 @@ from policies.documents import (
     with_tier_keys,
 )
 from policies.errors import Invalid
+from policies.loops.rules import LoopRules
 from policies.names import check_simple_name
 from policies.tiers import DEFAULT_RULES, Count, LimitOverrides, Seconds, Tier, TierRules
 from policies.tools import Tool, require_amounts
@@ -31,9 +32,33 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         require_amounts(self, "max_cost_usd")
 
 
+class ProjectCaps(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    max_calls_per_day: Count | None = None
+    max_cost_usd_per_day: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        require_amounts(self, "max_cost_usd_per_day")
+
+
 class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    mode: Literal["enforce", "shadow"] = "enforce"
     tiers: dict[Tier, TierRules]
     profiles: dict[str, Profile]
+    project: ProjectCaps = ProjectCaps()
+    loops: LoopRules = LoopRules()
+
+    @property
+    def shadow(self) -> bool:
+        return self.mode == "shadow"
+
+    @property
+    def caps_project(self) -> bool:
+        caps = self.project
+        return caps.max_calls_per_day is not None or caps.max_cost_usd_per_day is not None
+
+    def loop_rules(self, tool: Tool) -> LoopRules:
+        own = tool.overrides.loops
+        return convert(asdict(self.loops) | own, LoopRules) if own else self.loops
 
     def profile(self, name: str) -> Profile:
         """A run outlives the removal of its profile, on the default one."""
@@ -43,6 +68,7 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """The tier's rules, overridden by the profile's and then by the tool's."""
         by_profile = self.profile(profile).tiers.get(tool.tier)
         overrides = (by_profile.given() if by_profile else {}) | tool.overrides.given()
+        overrides.pop("loops", None)
         rules = self.tiers[tool.tier]
         return replace(rules, **overrides) if overrides else rules
 

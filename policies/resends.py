@@ -39,6 +39,11 @@ def rejoin(
         facts.run.encounter(earlier).awaiting = False
         return admit_approved(facts, earlier, call.tool, policy, call.id, call.lease_seconds)
 
+    refused_as_loop = earlier.envelope().status is Status.LOOP_DETECTED
+    if refused_as_loop and (stop := refuse_inactive(facts.run)):
+        facts.run.turned_away += 1
+        return replace(stop, run_id=facts.run.id, escalation_id=earlier.envelope().escalation_id)
+
     note = _join(facts, earlier, by_key=by_key)
     if earlier.state is CallState.UNKNOWN:
         transitions.ask_what_happened(facts, earlier)
@@ -46,7 +51,7 @@ def rejoin(
     note.invited += 1
     if earlier.state is CallState.HELD and earlier.escalation is not None:
         note.resends += 1
-        if note.resends >= _PATIENCE:
+        if note.resends >= _PATIENCE or refused_as_loop:
             verdict = transitions.awaiting_approval(earlier.escalation.reason, terminate=True)
             return Wait(replace(earlier, verdict=verdict).envelope(replayed=True))
     return Wait(earlier.envelope(replayed=True))

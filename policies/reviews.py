@@ -4,7 +4,7 @@ from math import ceil
 
 from msgspec import Struct
 
-from policies import limits, transitions
+from policies import limits, looping, transitions
 from policies.access import Principal
 from policies.calls import CallRecord, CallState, Standing
 from policies.envelope import Executed, Status, answer
@@ -44,14 +44,17 @@ def approve(facts: Facts, call: CallRecord, review: Review, extra_calls: int) ->
         facts.run.extra_calls[scope] = facts.run.extra_calls.get(scope, 0) + extra_calls
         facts.audit(review.by.sub, "run.extended", facts.run.id, scope=scope, calls=extra_calls)
     call.waived += escalation.holds
-    facts.run.pauses.pop(escalation.id, None)
+    if escalation.kind is EscalationKind.LOOP:
+        looping.clear(facts)
+    facts.run.resume(escalation.id, facts.now)
     _close(facts, call, review, EscalationState.APPROVED)
     _queue(facts, call)
 
 
 def deny(facts: Facts, call: CallRecord, review: Review) -> None:
     escalation = _undecided(facts, call, review, unknown=False)
-    facts.run.pauses.pop(escalation.id, None)
+    facts.run.resume(escalation.id, facts.now)
+    facts.history.refusals = 0
     call.review_id = review.id
     message = f"A person refused this call: {review.reason}"
     refuse_held(facts, call, EscalationState.DENIED, review.by.sub, review.reason, message)

@@ -6,7 +6,9 @@ from enum import StrEnum
 from msgspec import Struct
 
 from policies.access import Principal
+from policies.allowances import Allowance, UsageReport
 from policies.calls import CallRecord
+from policies.loops.findings import Loop
 from policies.names import IMPLICIT_PREFIX
 
 _MAX_ENCOUNTERS = 32
@@ -40,6 +42,13 @@ class Encounter(Struct, array_like=True):
     tool_used_at: float = 0
 
 
+class Progress(Struct, frozen=True):
+    at: float
+    # The call that brought it, or None and the host's own words.
+    index: int | None
+    what: str
+
+
 class Run(Struct, kw_only=True, omit_defaults=True):
     # The layout of this document.
     format: int
@@ -56,6 +65,31 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     # Each cause of a pause, with its reason in a sentence.
     pauses: dict[str, str] = {}
 
+    # The host's own limits, in place of the profile's, and what has been added since.
+    budget: Allowance = Allowance()
+    extension: Allowance = Allowance()
+    counted: int = 0
+    seconds: float = 0
+    tokens: int = 0
+    cost_usd: Decimal = Decimal(0)
+    told_of_budget: bool = False
+    # Its time has been counted up to here. While it waits for a person, none is.
+    active_at: float | None = None
+    waiting: bool = False
+    heartbeat_seconds: float | None = None
+    heard_at: float = 0
+    # What the host has reported since the last call.
+    reported: UsageReport | None = None
+    # The latest reports and extensions, so that one whose commit is repeated is added once.
+    change_ids: list[str] = []
+
+    # The loop that it is in, or was stopped in.
+    loop: Loop | None = None
+    last_progress: Progress | None = None
+    was_stopped: bool = False
+    shadow_stops: int = 0
+
+    # How many are stored.
     calls: int = 0
     last_call_at: float | None = None
     # Calls that came while it was paused or stopped. They are not stored.
@@ -64,6 +98,7 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     scope_calls: dict[str, int] = {}
     scope_seconds: dict[str, float] = {}
     extra_calls: dict[str, int] = {}
+    extra_seconds: dict[str, float] = {}
     # By tool. An implicit run keeps only the last hour.
     spend: dict[str, Decimal] = {}
     recent_spend: dict[str, list[tuple[float, Decimal]]] = {}
@@ -84,6 +119,18 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     @property
     def reason(self) -> str | None:
         return self.end_reason or " ".join(self.pauses.values()) or None
+
+    @property
+    def due_at(self) -> float | None:
+        """When silence would pause it."""
+        if self.heartbeat_seconds is None or self.state is not RunState.ACTIVE:
+            return None
+        return self.heard_at + self.heartbeat_seconds
+
+    def resume(self, cause: str, now: float) -> None:
+        """Take one cause of a pause away. The time that it lasted counts for nothing."""
+        if self.pauses.pop(cause, None) is not None:
+            self.active_at = self.heard_at = now
 
     def includes(self, caller: Principal) -> bool:
         if caller.run is not None:

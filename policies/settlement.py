@@ -1,16 +1,19 @@
 """Recording what came of a call. A late report is still the truth, and is recorded too."""
 
+from decimal import Decimal
 from math import ceil
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from policies import limits, transitions
+from policies import budgets, limits, looping, transitions
 from policies.calls import CallRecord, CallState
 from policies.envelope import RETRYABLE, Envelope, Executed, Status, answer
 from policies.escalations import EscalationState
 from policies.facts import Facts
+from policies.loops.results import Observation
 from policies.outcomes import Outcome
+from policies.policy import Policy
 from policies.tiers import Tier
 
 _UNSTATED_WAIT = 5
@@ -25,6 +28,8 @@ class Report(Struct, frozen=True, kw_only=True):
     attempts: int
     # An attempt before the last may have taken effect.
     landed_earlier: bool = False
+    # None where the outcome is the gateway's own word, which stays out of the run's history.
+    seen: Observation | None = None
 
 
 def verdict_of(outcome: Outcome) -> Envelope:
@@ -41,16 +46,23 @@ def verdict_of(outcome: Outcome) -> Envelope:
     )
 
 
-def settle(facts: Facts, call: CallRecord, report: Report) -> Envelope:
+def settle(facts: Facts, call: CallRecord, report: Report, policy: Policy) -> Envelope:
     facts.usage.turn_to(facts.now)
     if call.state is not CallState.RUNNING or call.sender != report.sender:
-        return _settle_late(facts, call, report)
+        return _settle_late(facts, call, report, policy)
+    # An approved call is the person's doing, and says nothing of the agent's time or its life.
+    if not call.waived:
+        budgets.tick(facts)
     limits.count_seconds(facts, call)
     landed = report.landed_earlier or call.landed_at is not None
-    return _conclude(facts, call, report, landed=landed)
+    envelope = _conclude(facts, call, report, policy, landed=landed)
+    budgets.warn_if_low(envelope, facts.run, policy)
+    return envelope
 
 
-def _conclude(facts: Facts, call: CallRecord, report: Report, *, landed: bool) -> Envelope:
+def _conclude(
+    facts: Facts, call: CallRecord, report: Report, policy: Policy, *, landed: bool
+) -> Envelope:
     outcome = report.outcome
     verdict = verdict_of(outcome)
     if call.writes and landed and _leaves_doubt(call, outcome):
@@ -61,7 +73,10 @@ def _conclude(facts: Facts, call: CallRecord, report: Report, *, landed: bool) -
         # An earlier sending may have left the body of its failure.
         facts.changes.results[call.id] = "null"
     call.attempts += report.attempts
-    verdict.progress = verdict.executed is Executed.YES
+    if report.seen is not None:
+        call.answered_at = facts.now
+        call.failure = outcome.message if report.seen.failed else None
+        looping.take_in(facts, call, report.seen, verdict, policy)
 
     if call.writes and verdict.executed is Executed.UNKNOWN:
         if verdict.status in RETRYABLE:
@@ -69,7 +84,8 @@ def _conclude(facts: Facts, call: CallRecord, report: Report, *, landed: bool) -
         # A mutation that reports its own failure may be put right and tried again.
         if not (call.tier is Tier.MUTATION and verdict.status is Status.TOOL_ERROR):
             return transitions.leave_unknown(facts, call, verdict)
-    return transitions.finish(facts, call, verdict, sent=True)
+    cut_short = verdict.status in (Status.DISABLED, Status.RUN_STOPPED)
+    return transitions.finish(facts, call, verdict, sent=not cut_short)
 
 
 def _leaves_doubt(call: CallRecord, outcome: Outcome) -> bool:
@@ -90,7 +106,7 @@ def _after_a_landing(verdict: Envelope) -> Envelope:
     return replace(verdict, executed=Executed.UNKNOWN, message=message, next_action=advice)
 
 
-def _settle_late(facts: Facts, call: CallRecord, report: Report) -> Envelope:
+def _settle_late(facts: Facts, call: CallRecord, report: Report, policy: Policy) -> Envelope:
     """The sender's lease lapsed before it reported, or this report is already recorded."""
     outcome, escalation = report.outcome, call.escalation
     succeeded = outcome.executed is Executed.YES
@@ -114,11 +130,11 @@ def _settle_late(facts: Facts, call: CallRecord, report: Report) -> Envelope:
             executed=outcome.executed,
         )
     if succeeded and call.charge is None and call.tier is not None:
-        limits.charge(facts, call, [call.tier.value])
+        limits.charge(facts, call, [call.tier.value], Decimal(0))
     if awaited:
         limits.count_seconds(facts, call)
     call.quiet_at, call.frees_key = None, False
-    envelope = _conclude(facts, call, report, landed=False)
+    envelope = _conclude(facts, call, report, policy, landed=False)
     if call.state is CallState.DONE and escalation is not None and escalation.pending:
         reason = f"The tool's answer came late, with `executed: {outcome.executed}`."
         transitions.close_escalation(

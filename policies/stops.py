@@ -1,14 +1,18 @@
 """What stops every call, whatever it is: kill switches, and a run that is not active."""
 
+from policies.calls import CallRecord, ShadowStop
 from policies.envelope import Envelope, Status, answer
-from policies.facts import Facts
+from policies.facts import Facts, SwitchKind
 from policies.runs import Run, RunState
 
 _END_TURN = "Make no more tool calls. Tell the user what is done, what is not, and why you stopped."
 
 
 def refuse_disabled(facts: Facts, tool: str) -> Envelope | None:
-    switches = facts.switches
+    return refuse_switched_off(facts.switches, tool)
+
+
+def refuse_switched_off(switches: dict[SwitchKind, str], tool: str) -> Envelope | None:
     if not switches:
         return None
     for kind in ("project", "agent"):
@@ -29,6 +33,26 @@ def refuse_inactive(run: Run) -> Envelope | None:
     if run.state is RunState.PAUSED:
         return answer(Status.RUN_PAUSED, f"This run is paused. {run.reason}", _END_TURN)
     return answer(Status.RUN_STOPPED, f"This run has ended. {run.reason}", _END_TURN)
+
+
+def pause(facts: Facts, cause: str, reason: str) -> None:
+    facts.run.pauses[cause] = reason
+    count_stop(facts)
+
+
+def count_stop(facts: Facts) -> None:
+    """Against the agent, where a new run id does not hide it."""
+    if not facts.run.was_stopped and not facts.run.implicit:
+        facts.run.was_stopped = True
+        facts.usage.turn_to(facts.now)
+        facts.usage.day_stopped_runs += 1
+        facts.usage.stopped_runs += 1
+
+
+def shadow(facts: Facts, call: CallRecord, status: Status, reason: str) -> None:
+    """Record a stop in place of making it."""
+    facts.run.shadow_stops += not call.shadow
+    call.shadow += (ShadowStop(status, reason),)
 
 
 def _because(reason: str) -> str:

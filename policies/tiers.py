@@ -1,12 +1,13 @@
 """The six risk tiers, and the rules that each has until policy says otherwise."""
 
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, ValidationError, convert
 from msgspec.structs import asdict
 
 from policies.errors import Invalid
+from policies.loops.rules import LoopRules
 
 Count = Annotated[int, Meta(ge=0, le=10**15)]
 Seconds = Annotated[float, Meta(gt=0, le=10**8)]
@@ -76,6 +77,14 @@ class ToolOverrides(LimitOverrides, frozen=True, kw_only=True):
     require_key: bool | None = None
     breaker_failures: Count | None = None
     breaker_seconds: Seconds | None = None
+    # Any of the keys under `loops` in policy.
+    loops: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            convert(self.loops or {}, LoopRules)
+        except ValidationError as error:
+            raise ValueError(f"loops: {error}".replace(" - at `$.", ", in `")) from None
 
 
 DEFAULT_RULES = {

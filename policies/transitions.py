@@ -11,6 +11,7 @@ from policies.escalations import (
 )
 from policies.facts import Facts
 from policies.limits import release
+from policies.stops import pause
 from policies.tiers import HIGH_STAKES
 
 LOOP_HOLD = "loop"
@@ -62,9 +63,8 @@ def hold(facts: Facts, call: CallRecord, holds: list[Hold]) -> Decision:
     call.verdict = awaiting_approval(reason, terminate=looping)
     facts.run.encounter(call).awaiting = True
     if looping and not facts.run.implicit:
-        facts.run.pauses[escalation.id] = (
-            f"{reason} An approver can resume the run by deciding {escalation.id}."
-        )
+        how = f"An approver can resume the run by deciding {escalation.id}."
+        pause(facts, escalation.id, f"{reason} {how}")
     return Wait(call.envelope())
 
 

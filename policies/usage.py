@@ -12,13 +12,16 @@ class AgentUsage(Struct, kw_only=True, omit_defaults=True):
     day: int = 0
     day_calls: dict[str, int] = {}
     day_spend: dict[str, Decimal] = {}
+    # Runs that were paused, killed or refused as a loop.
+    day_stopped_runs: int = 0
+    stopped_runs: int = 0
     # By scope, one entry for each second: the time of its last call, and how many it had.
     last_minute: dict[str, list[tuple[float, int]]] = {}
 
     def turn_to(self, now: float) -> None:
         if int(now // DAY) > self.day:
             self.day = int(now // DAY)
-            self.day_calls, self.day_spend = {}, {}
+            self.day_calls, self.day_spend, self.day_stopped_runs = {}, {}, 0
         for scope, seconds in list(self.last_minute.items()):
             while seconds and seconds[0][0] <= now - 60:
                 del seconds[0]

@@ -83,10 +83,10 @@ async def report_result(
     """Report what came of a `local` call that was answered `proceed`."""
     reported = await read_body(request, LocalResult, visit.services.settings.max_result_bytes)
     async with visit.reading() as reader:
-        call = (await reader.call(call_id)).record
-    if not visit.caller.owns_call(call.agent, call.run_id):
+        call = await reader.call(call_id)
+    if not visit.caller.owns_call(call.record.agent, call.record.run_id):
         raise NotFound(f"There is no call {quoted(call_id)}")
-    return envelope_response(await visit.services.calls.report(call, reported))
+    return envelope_response(await visit.services.calls.report(call, reported, visit.catalog))
 
 
 async def _read_call(request: AnyRequest, settings: Settings) -> tuple[CallBody, dict[str, Any]]:

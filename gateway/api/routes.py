@@ -4,12 +4,14 @@ from litestar import Router
 from litestar.di import Provide
 
 from gateway.api import (
+    agents,
     audit,
     calls,
     escalations,
     health,
     policy,
     revocations,
+    run_control,
     runs,
     switches,
     tools,
@@ -17,7 +19,10 @@ from gateway.api import (
 from gateway.api.guards import provide_visit
 from gateway.api.requests import provide_paging
 
-_MODULES = (calls, tools, runs, escalations, policy, switches, revocations, audit, health)
+_MODULES = (
+    *(calls, tools, runs, run_control, escalations),
+    *(policy, agents, switches, revocations, audit, health),
+)
 
 
 def api_router() -> Router:

@@ -20,7 +20,7 @@ from tool_registry.catalog import RegisteredTool
 from tool_registry.definitions import ToolDefinition, parse_definition
 from tool_registry.edits import Change
 from tool_registry.manifests import Manifest, apply_manifest
-from tool_registry.tables import SwitchRow, ToolVersionRow
+from tool_registry.tables import ToolVersionRow
 from tool_registry.vendor_formats import VENDOR_FORMATS, Vendor
 
 _ADMIN = allow(Role.ADMIN)
@@ -126,9 +126,8 @@ def _visible(visit: Visit, tool: RegisteredTool) -> bool:
 
 
 async def _quarantined(visit: Visit) -> set[str]:
-    query = select(SwitchRow.name).filter_by(project=visit.caller.project, kind="tool")
     async with visit.reading() as reader:
-        return set(await reader.session.exec(query))
+        return await reader.disabled("tool")
 
 
 def _view(visit: Visit, tool: RegisteredTool, quarantined: set[str]) -> dict[str, Any]:

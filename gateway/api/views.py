@@ -8,11 +8,10 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict
 
 from gateway.ledger.reading import StoredCall, StoredEscalation
-from policies.calls import CallState
+from policies.calls import CallState, ShadowStop
 from policies.envelope import Envelope
 from policies.escalations import EscalationKind, EscalationState
-from policies.json_values import decode_stored
-from policies.runs import Run, RunState
+from policies.loops.findings import Loop
 from policies.tiers import Tier
 
 
@@ -75,10 +74,14 @@ class CallView(Envelope, kw_only=True):
     amount: Decimal | None
     note: str | None
     created_at: datetime
+    # What would have stopped it, had the policy been enforced.
+    shadow: tuple[ShadowStop, ...]
 
     @classmethod
     def of(cls, call: StoredCall) -> "CallView":
-        return cls(**asdict(envelope_of(call)) | CallSummary.fields_of(call))
+        # Unlike its envelope, this shows a low loop too.
+        recorded: dict[str, Any] = {"loop": call.record.loop, "shadow": call.record.shadow}
+        return cls(**asdict(envelope_of(call)) | CallSummary.fields_of(call) | recorded)
 
 
 class EscalationView(Struct, kw_only=True):
@@ -89,6 +92,7 @@ class EscalationView(Struct, kw_only=True):
     call_id: str
     call: CallSummary
     reason: str
+    loop: Loop | None
     created_at: datetime
     expires_at: datetime | None
     decided_by: str | None
@@ -108,58 +112,11 @@ class EscalationView(Struct, kw_only=True):
             call_id=record.id,
             call=CallSummary(**CallSummary.fields_of(stored.call)),
             reason=escalation.reason,
+            loop=record.loop if escalation.kind is EscalationKind.LOOP else None,
             created_at=moment(escalation.created_at),
             expires_at=maybe_moment(escalation.expires_at),
             decided_by=escalation.decided_by,
             decided_at=maybe_moment(escalation.decided_at),
             decision_reason=escalation.decision_reason,
             outcome=envelope_of(stored.call) if answered else None,
-        )
-
-
-class RunUsage(Struct, kw_only=True):
-    calls: int
-    # Calls that came while it was paused or stopped.
-    turned_away: int
-    # By tier, and by tool for those with limits of their own.
-    tier_calls: dict[str, int]
-    spend: dict[str, Decimal]
-
-
-class RunView(Struct, kw_only=True):
-    id: str
-    state: RunState
-    reason: str | None
-    implicit: bool
-    agent: str
-    agents: tuple[str, ...]
-    profile: str
-    goal: str | None
-    created_at: datetime
-    last_call_at: datetime | None
-    usage: RunUsage
-    # What it was closed with. Lists leave these out.
-    outcome: Any = None
-    artifacts: Any = None
-
-    @classmethod
-    def of(cls, run: Run, closing: str | None = None) -> "RunView":
-        return cls(
-            id=run.id,
-            state=run.state,
-            reason=run.reason,
-            implicit=run.implicit,
-            agent=run.agent,
-            agents=run.agents,
-            profile=run.profile,
-            goal=run.goal,
-            created_at=moment(run.created_at),
-            last_call_at=maybe_moment(run.last_call_at),
-            usage=RunUsage(
-                calls=run.calls,
-                turned_away=run.turned_away,
-                tier_calls=run.scope_calls,
-                spend=run.spend,
-            ),
-            **decode_stored(closing or "{}"),
         )

@@ -8,17 +8,17 @@ from msgspec.structs import replace
 
 from gateway.calls.execution import Executor
 from gateway.calls.leases import Lease, Leases
-from gateway.calls.preparation import request_for
+from gateway.calls.preparation import Prepared, action_of, request_for
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.steps import LedgerUnavailable, Step
 from gateway.tasks import Tasks
-from gateway.upstreams.http_request import HttpRequest
 from policies import faults
 from policies.calls import Send
 from policies.envelope import Envelope
 from policies.facts import Facts
 from policies.json_values import decode_stored
-from policies.policy import Policy
+from policies.loops.results import observe
+from policies.policy import DEFAULT_POLICY, Policy
 from policies.settlement import Report, settle, verdict_of
 from tool_registry.catalog import RegisteredTool
 
@@ -35,16 +35,16 @@ class Dispatcher:
         lease: Lease,
         tool: RegisteredTool,
         policy: Policy,
-        request: HttpRequest | None = None,
+        prepared: Prepared | None = None,
     ) -> Envelope:
-        """Without a `request`, the call is sent with the arguments that the ledger has for it."""
+        """Unless it comes `prepared`, it is sent with the arguments that the ledger has for it."""
         self._leases.hold(lease)
         try:
-            report = await self._execute(order, lease, tool, policy, request)
-            envelope = await self._ledger.submit(_settling(order, report))
+            report = await self._execute(order, lease, tool, policy, prepared)
+            envelope = await self._ledger.submit(_settling(order, report, policy))
             outcome = report.outcome
         except LedgerUnavailable:
-            self._tasks.spawn(self._keep_trying(order, report, lease))
+            self._tasks.spawn(self._keep_trying(order, report, policy, lease))
             outcome = faults.unrecorded(
                 tool.rules, report.outcome, landed_earlier=report.landed_earlier or order.landed
             )
@@ -61,12 +61,12 @@ class Dispatcher:
             self._leases.drop(lease)
         if outcome.result is not None:
             envelope.result = Raw(outcome.result)
-        return envelope
+        return faults.answer_cut(envelope, lease.stop) if lease.stop else envelope
 
     def abandon(self, order: Send, sender: str) -> None:
         """An admission may have been committed unseen. If so, record that nothing was sent."""
         report = Report(sender=sender, outcome=faults.not_sent(), attempts=0)
-        self._tasks.spawn(self._keep_trying(order, report, None))
+        self._tasks.spawn(self._keep_trying(order, report, DEFAULT_POLICY, None))
 
     async def _execute(
         self,
@@ -74,22 +74,30 @@ class Dispatcher:
         lease: Lease,
         tool: RegisteredTool,
         policy: Policy,
-        request: HttpRequest | None,
+        prepared: Prepared | None,
     ) -> Report:
-        if request is None:
+        if prepared is not None:
+            request, action = prepared.request, prepared.call.action
+        else:
             try:
-                ((arguments,),) = await self._ledger.fetch("call_arguments", order.call_id)
+                ((stored,),) = await self._ledger.fetch("call_arguments", order.call_id)
             except LedgerUnavailable:
                 return Report(sender=lease.sender, outcome=faults.not_sent(), attempts=0)
-            request = request_for(tool, decode_stored(arguments))
+            arguments = decode_stored(stored)
+            request, action = request_for(tool, arguments), action_of(tool.rules, arguments)
         rules = policy.rules(tool.rules, order.profile)
-        return await self._executor.execute(order.project, tool.rules, rules, request, lease)
+        report = await self._executor.execute(order.project, tool.rules, rules, request, lease)
+        if action is None or not report.attempts or lease.stop is not None:
+            return report
+        return replace(report, seen=observe(action, report.outcome))
 
-    async def _keep_trying(self, order: Send, report: Report, lease: Lease | None) -> None:
+    async def _keep_trying(
+        self, order: Send, report: Report, policy: Policy, lease: Lease | None
+    ) -> None:
         try:
             while True:
                 try:
-                    await self._ledger.submit(_settling(order, report))
+                    await self._ledger.submit(_settling(order, report, policy))
                     return
                 except LedgerUnavailable:
                     await asyncio.sleep(0.5)
@@ -108,11 +116,11 @@ class Dispatcher:
                 self._leases.drop(lease)
 
 
-def _settling(order: Send, report: Report) -> Step[Envelope]:
+def _settling(order: Send, report: Report, policy: Policy) -> Step[Envelope]:
     def decide(facts: Facts) -> Envelope:
         if facts.call is None:
             return verdict_of(report.outcome)
-        return settle(facts, facts.call, report)
+        return settle(facts, facts.call, report, policy)
 
     return Step(
         project=order.project,

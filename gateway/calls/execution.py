@@ -42,33 +42,40 @@ class Executor:
             report = await self._attempts(tool, rules, request, lease, health)
         finally:
             health.active -= 1
-        if report.attempts:
+        if report.attempts and lease.stop is None:
             health.record(report.outcome, rules, time.monotonic())
         return report
 
     async def _attempts(
         self, tool: Tool, rules: TierRules, request: HttpRequest, lease: Lease, health: ToolHealth
     ) -> Report:
-        outcome, attempts, landed, retrying = None, 0, False, False
+        outcome, attempts, landed, retrying, on_the_wire = None, 0, False, False, False
         try:
-            while await self._holds(lease):
-                landed = landed or (outcome is not None and outcome.executed is not Executed.NO)
-                reply = await self._sender.send(
-                    request,
-                    call_id=lease.call_id,
-                    timeout_seconds=rules.timeout_seconds,
-                    safe=tool.safe,
-                )
-                attempts += 1
-                outcome = classify(reply, tool, time.time())
-                delay = retry_delay(outcome, attempts, rules, random.random())
-                if delay is None or not (retrying or health.may_retry()):
-                    break
-                if not retrying:
+            async with asyncio.timeout(None) as lease.sending:
+                while await self._holds(lease):
+                    landed |= outcome is not None and outcome.executed is not Executed.NO
+                    attempts, on_the_wire = attempts + 1, True
+                    reply = await self._sender.send(
+                        request,
+                        call_id=lease.call_id,
+                        timeout_seconds=rules.timeout_seconds,
+                        safe=tool.safe,
+                    )
+                    outcome, on_the_wire = classify(reply, tool, time.time()), False
+                    delay = retry_delay(outcome, attempts, rules, random.random())
+                    if delay is None or not (retrying or health.may_retry()):
+                        break
+                    health.retrying += not retrying
                     retrying = True
-                    health.retrying += 1
-                await asyncio.sleep(delay)
+                    await asyncio.sleep(delay)
+            # It may have been marked for cutting just as it finished by itself.
+            lease.stop = None
+        except TimeoutError:
+            assert lease.stop is not None
+            on_the_wire |= outcome is not None and outcome.executed is not Executed.NO
+            outcome = faults.cut_short(tool, lease.stop, on_the_wire=on_the_wire)
         finally:
+            lease.sending = None
             health.retrying -= retrying
         return Report(
             sender=lease.sender,

@@ -4,10 +4,17 @@ A lease is timed from before the statement that granted it, so by this process's
 ends sooner than by the database's.
 """
 
+import asyncio
 import time
 from dataclasses import dataclass
 
+from gateway.ledger.documents import load_run
 from gateway.ledger.ledger import Ledger
+from policies.envelope import Envelope
+from policies.json_values import decode_stored
+from policies.stops import refuse_inactive, refuse_switched_off
+
+_ORDER = ("run", "project", "agent", "tool")
 
 
 @dataclass(slots=True)
@@ -15,6 +22,9 @@ class Lease:
     call_id: str
     sender: str
     granted_at: float
+    # Set once a kill switch has caught the call. Expiring `sending` cuts it off.
+    stop: Envelope | None = None
+    sending: asyncio.Timeout | None = None
 
 
 class Leases:
@@ -32,6 +42,21 @@ class Leases:
     def is_good(self, lease: Lease) -> bool:
         """With enough left to put a request on the wire."""
         return time.monotonic() - lease.granted_at < self.seconds * 0.75
+
+    async def cut_stopped(self) -> None:
+        """Cut off the calls whose run has been killed, or whose switch has been thrown."""
+        sending = {lease.call_id: lease for lease in self._held.values() if lease.sending}
+        rows = await self._ledger.fetch("stops_of_calls", list(sending)) if sending else []
+        # A run's end comes first, since it ends the agent's turn too.
+        for call_id, tool, kind, detail in sorted(rows, key=lambda row: _ORDER.index(row[2])):
+            lease = sending[call_id]
+            if lease.sending is not None and lease.stop is None:
+                lease.stop = (
+                    refuse_inactive(load_run(detail))
+                    if kind == "run"
+                    else refuse_switched_off({kind: decode_stored(detail)}, tool)
+                )
+                lease.sending.reschedule(0)
 
     async def renew_ageing(self) -> None:
         threshold = time.monotonic() - self.seconds / 4

@@ -13,8 +13,10 @@ from policies.envelope import Envelope
 from policies.errors import Invalid
 from policies.fingerprints import fingerprint
 from policies.json_values import encode_json
+from policies.loops.actions import Action, describe_action
 from policies.names import IMPLICIT_PREFIX, implicit_run_id, is_simple_name, quoted
 from policies.spend import read_amount
+from policies.tools import Tool
 from tool_registry.catalog import Catalog, RegisteredTool
 from tool_registry.http_upstream import HttpUpstream
 
@@ -61,6 +63,7 @@ def prepare(
             request = request_for(tool, asked.arguments)
         except Invalid as problem:
             refusal = screening.invalid_arguments(tool.name, str(problem))
+    twin_print = fingerprint(asked.tool, asked.arguments)
     call = Call(
         id=call_id,
         caller=caller,
@@ -68,7 +71,8 @@ def prepare(
         tool_name=asked.tool if tool or is_simple_name(asked.tool) else quoted(asked.tool),
         tool=tool.rules if tool else None,
         arguments=encode_json(asked.arguments).decode(),
-        fingerprint=fingerprint(asked.tool, asked.arguments),
+        fingerprint=twin_print,
+        action=describe_action(tool.rules, asked.arguments, twin_print) if tool else None,
         key=asked.key,
         note=asked.note,
         amount=amount,
@@ -82,3 +86,7 @@ def request_for(tool: RegisteredTool, arguments: dict[str, Any]) -> HttpRequest 
     """None for a local tool, and for one whose credentials cannot be read."""
     upstream = tool.unsealed.upstream if tool.unsealed else None
     return build_request(upstream, arguments) if isinstance(upstream, HttpUpstream) else None
+
+
+def action_of(tool: Tool, arguments: dict[str, Any]) -> Action:
+    return describe_action(tool, arguments, fingerprint(tool.name, arguments))

@@ -11,9 +11,10 @@ from gateway.auth.tokens import Credential
 from gateway.calls.dispatch import Dispatcher
 from gateway.calls.ids import new_id
 from gateway.calls.leases import Lease
-from gateway.calls.preparation import CallRequest, Prepared, prepare
+from gateway.calls.preparation import CallRequest, Prepared, action_of, prepare
 from gateway.calls.watching import Watcher
 from gateway.ledger.ledger import Ledger
+from gateway.ledger.reading import StoredCall
 from gateway.ledger.steps import OUTAGES, LedgerUnavailable, StaleCatalog, Step, step_on
 from gateway.tasks import Tasks
 from policies import faults
@@ -23,7 +24,9 @@ from policies.calls import Call, CallRecord, CallState, Decision, Send, Wait
 from policies.envelope import Envelope, Status
 from policies.errors import Conflict
 from policies.facts import Facts
+from policies.json_values import decode_stored
 from policies.local_results import LocalResult, local_outcome
+from policies.loops.results import observe
 from policies.resends import collect
 from policies.settlement import Report, settle, verdict_of
 from tool_registry.catalog import Catalog
@@ -63,16 +66,19 @@ class Calls:
         decision, _ = await asyncio.shield(self.tasks.spawn(self._carry_out(credential, asked)))
         return decision.envelope if isinstance(decision, Wait) else decision
 
-    async def report(self, call: CallRecord, reported: LocalResult) -> Envelope:
+    async def report(self, stored: StoredCall, reported: LocalResult, catalog: Catalog) -> Envelope:
         """Settle a local call with what its host says came of it."""
+        outcome, seen = local_outcome(stored.record, reported), None
+        if tool := catalog.tools.get(stored.record.tool):
+            seen = observe(action_of(tool.rules, decode_stored(stored.arguments)), outcome)
 
         def decide(facts: Facts, call: CallRecord) -> Envelope:
             if not call.local or call.sender is None:
                 raise Conflict("Only a call that was answered `proceed` takes a result")
-            report = Report(sender=call.sender, outcome=local_outcome(call, reported), attempts=1)
-            return settle(facts, call, report)
+            report = Report(sender=call.sender, outcome=outcome, attempts=1, seen=seen)
+            return settle(facts, call, report, catalog.policy)
 
-        return await self._with_result(await self.ledger.submit(step_on(call, decide)))
+        return await self._with_result(await self.ledger.submit(step_on(stored.record, decide)))
 
     async def _carry_out(
         self, credential: Credential, asked: CallRequest
@@ -91,9 +97,9 @@ class Calls:
             return decision, call
         assert prepared.tool is not None
         # A resumed call goes out exactly as it first did, however this resend spells it.
-        request = prepared.request if decision.call_id == call.id else None
+        fresh = prepared if decision.call_id == call.id else None
         lease = Lease(decision.call_id, call.id, started)
-        sent = await self.dispatcher.send(decision, lease, prepared.tool, catalog.policy, request)
+        sent = await self.dispatcher.send(decision, lease, prepared.tool, catalog.policy, fresh)
         return sent, call
 
     async def _admit(
@@ -156,5 +162,6 @@ def _admitting(call: Call, catalog: Catalog) -> Step[Decision]:
         fingerprint=call.fingerprint,
         tool=call.tool_name,
         revision=catalog.revision,
+        capped=catalog.policy.caps_project,
         decide=lambda facts: admit(facts, call, catalog.policy),
     )

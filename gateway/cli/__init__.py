@@ -10,9 +10,11 @@ from gateway.cli.demo import demo
 from gateway.cli.escalations import escalations
 from gateway.cli.output import printable
 from gateway.cli.policy import policy
+from gateway.cli.replay import replay
 from gateway.cli.revocations import revocations
 from gateway.cli.runs import runs
 from gateway.cli.serve import migrate, serve
+from gateway.cli.switches import agents, project
 from gateway.cli.token import token
 from gateway.cli.tools import tools
 from policies.errors import Refused
@@ -29,8 +31,8 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(serve, demo, migrate, token),
-        *(apply, tools, policy, runs, escalations, audit, revocations),
+        *(serve, demo, migrate, token, replay),
+        *(apply, tools, policy, runs, escalations, agents, project, audit, revocations),
     ],
 )
 @click.version_option(package_name="tiergate")

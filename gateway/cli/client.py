@@ -48,7 +48,8 @@ class Client:
         body: object = None,
         wait: object = None,
     ) -> Any:
-        if stray := [segment for segment in path if not segment or "/" in segment]:
+        # Only an agent's subject may hold a slash.
+        if stray := [part for part in path if not part or ("/" in part and path[0] != "agents")]:
             raise Invalid(f"{stray[0]!r} is not a name or an id.")  # It would reach another route.
         target = "/v1/" + "/".join(quote(segment, safe="") for segment in path)
         if parameters := _given(query or {}):

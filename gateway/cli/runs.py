@@ -5,14 +5,17 @@ from typing import Any
 import click
 
 from gateway.cli.client import Client
-from gateway.cli.output import say, show_fields, table
+from gateway.cli.options import project_option
+from gateway.cli.output import say, table
 from gateway.cli.remote import calls_api, limit_option, reason_option
+from gateway.cli.run_report import show_run
+from policies.json_values import encode_json
 from policies.runs import RunState
 
 
 @click.group()
 def runs() -> None:
-    """Read and end agents' runs."""
+    """Read, extend and end agents' runs."""
 
 
 def _show_state(run: Any) -> None:
@@ -40,9 +43,9 @@ def list_runs(api: Client, state: str | None, agent: str | None, limit: int) -> 
 
 @runs.command()
 @click.argument("run_id")
-@calls_api(show_fields)
+@calls_api(show_run)
 def show(api: Client, run_id: str) -> Any:
-    """Show a run's state and usage."""
+    """Show why a run is where it is, what it used, and the steps that repeat."""
     return api.get("runs", run_id)
 
 
@@ -78,5 +81,36 @@ def close(api: Client, run_id: str, outcome: str | None) -> Any:
 @reason_option
 @calls_api(_show_state)
 def kill(api: Client, run_id: str, reason: str | None) -> Any:
-    """End a run, and cancel its held calls."""
+    """End a run, cancel its held calls, and cut off those in flight."""
     return api.post("runs", run_id, "kill", reason=reason)
+
+
+@runs.command()
+@click.argument("run_id")
+@click.option("--calls", "max_calls", type=click.IntRange(min=1))
+@click.option("--seconds", "max_seconds", type=click.IntRange(min=1))
+@click.option("--tokens", "max_tokens", type=click.IntRange(min=1))
+@click.option("--cost-usd", "max_cost_usd", metavar="AMOUNT")
+@click.option(
+    "--tier",
+    "tiers",
+    type=(str, click.IntRange(min=1)),
+    multiple=True,
+    metavar="TIER CALLS",
+    help="Add to a tier's call limit.",
+)
+@reason_option
+@calls_api(_show_state)
+def extend(api: Client, run_id: str, tiers: list[tuple[str, int]], **more: Any) -> Any:
+    """Add to a run's budget. An approver's extension also resumes a run that looped."""
+    limits = {tier: {"max_calls_per_run": calls} for tier, calls in tiers}
+    return api.post("runs", run_id, "extend", tiers=limits, **more)
+
+
+@runs.command()
+@click.argument("run_ids", nargs=-1, required=True)
+@project_option()
+def export(run_ids: tuple[str, ...], project: str) -> None:
+    """Print runs as the lines of a file for `tiergate replay`."""
+    for run_id in run_ids:
+        click.echo(encode_json(Client(project).get("runs", run_id, "export")))

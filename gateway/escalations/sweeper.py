@@ -1,4 +1,4 @@
-"""Acting on calls whose time has come: approved ones, expired ones, and lapsed leases."""
+"""Acting when the time has come: approved calls, expiry, lapsed leases, missed heartbeats."""
 
 import asyncio
 import time
@@ -10,9 +10,10 @@ from gateway.calls.ids import new_id
 from gateway.calls.leases import Lease
 from gateway.ledger.documents import load_call
 from gateway.ledger.ledger import Ledger
-from gateway.ledger.steps import LedgerUnavailable, StaleCatalog, step_on
+from gateway.ledger.steps import LedgerUnavailable, StaleCatalog, Step, step_on
 from gateway.tasks import Tasks, attempt
 from policies.approved import admit_approved
+from policies.budgets import check_heartbeat
 from policies.calls import CallRecord, CallState, Send
 from policies.deadlines import lapse
 from policies.facts import Facts
@@ -33,6 +34,13 @@ class Sweeper:
     async def sweep(self) -> None:
         rows = await self.ledger.fetch("due_calls", _AT_ONCE)
         await asyncio.gather(*(attempt(partial(self.act_on, load_call(row[0]))) for row in rows))
+
+    async def pause_silent_runs(self) -> None:
+        steps = [
+            Step(project=project, run_id=run_id, agent=agent, decide=check_heartbeat)
+            for project, run_id, agent in await self.ledger.fetch("due_runs", _AT_ONCE)
+        ]
+        await asyncio.gather(*(attempt(partial(self.ledger.submit, step)) for step in steps))
 
     async def act_on(self, call: CallRecord) -> None:
         if call.state is CallState.APPROVED and not call.local:

@@ -7,13 +7,22 @@ from typing import Any
 import msgspec
 from asyncpg.pool import PoolConnectionProxy
 
-from gateway.ledger.documents import dump, load_call, load_run, load_usage
+from gateway.ledger.documents import (
+    dump,
+    dump_history,
+    load_call,
+    load_history,
+    load_run,
+    load_usage,
+)
 from gateway.ledger.queries import SQL
 from gateway.ledger.steps import StaleCatalog, Step
+from gateway.ledger.tables import PROJECT_ROW
 from policies.calls import CallRecord
 from policies.errors import Refused
 from policies.facts import Changes, Facts, SwitchKind
 from policies.json_values import encode_json
+from policies.loops.history import History
 from policies.runs import Run, new_run
 from policies.usage import AgentUsage
 
@@ -22,7 +31,9 @@ Pair = tuple[str, str]
 
 async def run_batch(connection: "PoolConnectionProxy[Any]", steps: list[Step[Any]]) -> list[Any]:
     """Each step's result, or the refusal that it raised. The caller ends the transaction."""
-    agents = _columns(sorted({(step.project, step.agent) for step in steps}), 2)
+    counters = {(step.project, step.agent) for step in steps}
+    counters |= {(step.project, PROJECT_ROW) for step in steps if step.capped}
+    agents = _columns(sorted(counters), 2)
     # Reversed, so that of several who name a new run, the first owns it.
     owners = {(step.project, step.run_id): step.agent for step in reversed(steps)}
     runs = _columns(sorted((*run, owner) for run, owner in owners.items()), 3)
@@ -68,13 +79,14 @@ class _Books:
         self.now = 0.0
         self.agents: dict[Pair, AgentUsage] = {}
         self.runs: dict[Pair, Run] = {}
+        self.histories: dict[Pair, tuple[History, bytes | None]] = {}
         self.changes = Changes()
         self._revisions: dict[str, int] = {}
         self._switches: dict[tuple[str, str, str], str] = {}
         self._calls: dict[str, CallRecord] = {}
         self._keys: dict[tuple[str, str, str], str] = {}
         self._twins: defaultdict[Pair, list[CallRecord]] = defaultdict(list)
-        for what, project, name, detail, document, number in rows:
+        for what, project, name, detail, document, number, history in rows:
             if what == "now":
                 self.now = number
             elif what == "agent":
@@ -82,6 +94,10 @@ class _Books:
             elif what == "run":
                 self.runs[project, name] = (
                     load_run(document) if document else new_run(project, name, detail, self.now)
+                )
+                self.histories[project, name] = (
+                    load_history(history) if history else History(),
+                    history,
                 )
             elif what == "revision":
                 self._revisions[project] = int(number)
@@ -102,7 +118,9 @@ class _Books:
             now=self.now,
             run=self.runs[step.project, step.run_id],
             usage=self.agents[step.project, step.agent],
+            history=self.histories[step.project, step.run_id][0],
             changes=self.changes,
+            project_usage=self.agents[step.project, PROJECT_ROW] if step.capped else None,
             call=self._calls.get(step.call_id) if step.call_id else None,
         )
         if step.key:
@@ -141,14 +159,16 @@ async def _write(connection: "PoolConnectionProxy[Any]", books: _Books) -> None:
         else:
             place = (call.project, call.run_id, call.index, call.agent)
             inserted.append((*row, *place, call.tool, call.fingerprint, arguments))
-    runs = [
-        (*name, run.state, dump(run), changes.closings.get(name))
-        for name, run in books.runs.items()
-    ]
+    runs = []
+    for name, run in books.runs.items():
+        history, stored = books.histories[name]
+        packed = dump_history(history)
+        state = (run.state, dump(run), changes.closings.get(name), run.due_at)
+        runs.append((*name, *state, None if packed == stored else packed))
     await connection.execute(
         SQL["write"],
         *_columns([(*name, dump(usage)) for name, usage in books.agents.items()], 3),
-        *_columns(runs, 5),
+        *_columns(runs, 7),
         *_columns([(*owner, *binding) for owner, binding in changes.keys.items()], 5),
         *_columns(updated, 8),
         *_columns(inserted, 15),

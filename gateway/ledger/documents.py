@@ -4,6 +4,7 @@ import msgspec
 
 from policies.calls import CallRecord
 from policies.escalations import Escalation
+from policies.loops.history import History
 from policies.runs import Run
 from policies.usage import AgentUsage
 
@@ -12,6 +13,8 @@ _encode = msgspec.json.Encoder().encode
 load_call = msgspec.json.Decoder(CallRecord).decode
 load_escalation = msgspec.json.Decoder(Escalation).decode
 load_run = msgspec.json.Decoder(Run).decode
+load_history = msgspec.msgpack.Decoder(History).decode
+dump_history = msgspec.msgpack.Encoder().encode
 load_usage = msgspec.json.Decoder(AgentUsage).decode
 
 

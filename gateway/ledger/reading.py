@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlmodel import col, select
+from sqlmodel import col, func, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from gateway.ledger.documents import load_call, load_escalation, load_run
-from gateway.ledger.tables import CallRow, EscalationRow, RunRow
+from gateway.ledger.documents import load_call, load_escalation, load_run, load_usage
+from gateway.ledger.tables import PROJECT_ROW, AgentRow, CallRow, EscalationRow, RunRow
 from gateway.paging import Page, Paging
 from policies.calls import CallRecord
 from policies.errors import NotFound
 from policies.escalations import Escalation, EscalationState
+from policies.facts import SwitchKind
+from policies.json_values import decode_stored
 from policies.names import quoted
 from policies.runs import Run
+from policies.usage import AgentUsage
+from tool_registry.tables import SwitchRow, ToolVersionRow
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,37 @@ class Reader:
         query = select(CallRow).filter_by(project=self.project, **filters)
         page = await paging.fetch(self.session, query, CallRow.index, oldest_first=True)
         return Page([await self._with_result(row) for row in page.items], page.next_cursor)
+
+    async def calls_at(self, run_id: str, indexes: list[int]) -> list[StoredCall]:
+        query = select(CallRow).filter_by(project=self.project, run_id=run_id)
+        rows = await self.session.exec(
+            query.where(col(CallRow.index).in_(indexes)).order_by(col(CallRow.index))
+        )
+        return [await self._with_result(row) for row in rows.all()]
+
+    async def agents(self, paging: Paging) -> Page[tuple[str, AgentUsage]]:
+        query = select(AgentRow).filter_by(project=self.project).where(AgentRow.name != PROJECT_ROW)
+        page = await paging.fetch(self.session, query, AgentRow.name, oldest_first=True)
+        now = (await self.session.exec(select(func.tiergate_now()))).one().timestamp()
+
+        def as_of_now(row: AgentRow) -> tuple[str, AgentUsage]:
+            usage = load_usage(row.document or "{}")
+            usage.turn_to(now)
+            return row.name, usage
+
+        return page.map(as_of_now)
+
+    async def disabled(self, kind: SwitchKind) -> set[str]:
+        query = select(SwitchRow.name).filter_by(project=self.project, kind=kind)
+        return set(await self.session.exec(query))
+
+    async def redactions(self, tools: set[str]) -> dict[str, list[str]]:
+        """All that each tool has ever redacted, so that no edit or removal bares its old calls."""
+        query = select(ToolVersionRow).filter_by(project=self.project)
+        pointers: dict[str, set[str]] = {}
+        for row in await self.session.exec(query.where(col(ToolVersionRow.name).in_(tools))):
+            pointers.setdefault(row.name, set()).update(decode_stored(row.definition)["redact"])
+        return {tool: sorted(found) for tool, found in pointers.items()}
 
     async def escalation(self, escalation_id: str) -> StoredEscalation:
         row = await self._get(EscalationRow, "escalation", escalation_id)

@@ -43,6 +43,8 @@ class Step(Generic[T]):
     tool: str | None = None
     # The revision of the catalog that the step was prepared from.
     revision: int | None = None
+    # Whether it counts against the project's caps, and so takes the project's lock.
+    capped: bool = False
 
 
 def step_on(

@@ -11,6 +11,10 @@ from sqlmodel import Field, SQLModel
 
 from tool_registry.tables import text_field, text_key, time_field, time_of_insert
 
+# The name of the row in `agents` with a capped project's own counters. It sorts first, and so
+# is locked first.
+PROJECT_ROW = ""
+
 
 class AgentRow(SQLModel, table=True):
     __tablename__ = "agents"
@@ -27,6 +31,7 @@ class RunRow(SQLModel, table=True):
         Index("runs_by_time", "project", "created_at", "id"),
         Index("runs_by_agent", "project", "agent", "created_at", "id"),
         Index("runs_by_state", "project", "state", "created_at", "id"),
+        Index("runs_due", "due_at", postgresql_where=text("due_at IS NOT NULL")),
     )
 
     project: str = text_key()
@@ -35,6 +40,10 @@ class RunRow(SQLModel, table=True):
     state: str = text_field()
     created_at: datetime = time_of_insert()
     document: str | None = text_field()
+    # When a missed heartbeat would pause it.
+    due_at: datetime | None = time_field()
+    # What the loop rules remember, as MessagePack.
+    history: bytes | None
     # Its outcome and artifacts.
     closing: str | None = text_field()
 

@@ -162,7 +162,7 @@ async def test_runs_are_listed_across_pages_and_ended(shop):
     assert page["next_cursor"]
     await shop.output("runs", "close", "task-1", "--outcome", "done")
     await shop.output("runs", "kill", "task-2")
-    assert "outcome: done" in await shop.output("runs", "show", "task-1")
+    assert "Outcome: done" in await shop.output("runs", "show", "task-1")
     killed = await shop.json("runs", "list", "--state", "killed")
     assert [run["id"] for run in killed["items"]] == ["task-2"]
 

@@ -29,28 +29,28 @@ ON CONFLICT (project, id) DO UPDATE SET document = NULL WHERE false;
 
 -- name: read
 -- A statement of its own, so that it sees what was committed while `lock` waited.
--- Rows are (what, project, name, detail, document, number).
-SELECT 'now', '', '', '', NULL::text, date_part('epoch', tiergate_now())
+-- Rows are (what, project, name, detail, document, number, history).
+SELECT 'now', '', '', '', NULL::text, date_part('epoch', tiergate_now()), NULL::bytea
 UNION ALL
 SELECT 'agent', w.project, w.name, '',
-       (SELECT document FROM agents a WHERE (a.project, a.name) = (w.project, w.name)), NULL
+       (SELECT document FROM agents a WHERE (a.project, a.name) = (w.project, w.name)), NULL, NULL
 FROM unnest($1::text[], $2::text[]) w (project, name)
 UNION ALL
-SELECT 'run', w.project, w.id, r.agent, r.document, NULL
+SELECT 'run', w.project, w.id, r.agent, r.document, NULL, r.history
 FROM unnest($3::text[], $4::text[]) w (project, id)
 JOIN runs r USING (project, id)
 UNION ALL
-SELECT 'revision', name, '', '', NULL, revision FROM projects WHERE name = ANY ($1)
+SELECT 'revision', name, '', '', NULL, revision, NULL FROM projects WHERE name = ANY ($1)
 UNION ALL
-SELECT 'switch', project, name, kind, reason, NULL
+SELECT 'switch', project, name, kind, reason, NULL, NULL
 FROM unnest($5::text[], $6::text[], $7::text[]) w (project, kind, name)
 JOIN switches USING (project, kind, name)
 UNION ALL
 -- Locked, because renewing a lease takes no lock but the call's own.
-SELECT 'call', '', id, '', document, date_part('epoch', due_at)
+SELECT 'call', '', id, '', document, date_part('epoch', due_at), NULL
 FROM (SELECT id, document, due_at FROM calls WHERE id = ANY ($8::text[]) FOR UPDATE) c
 UNION ALL
-SELECT 'key', k.project, k.agent, k.key, c.document, date_part('epoch', c.due_at)
+SELECT 'key', k.project, k.agent, k.key, c.document, date_part('epoch', c.due_at), NULL
 FROM unnest($9::text[], $10::text[], $11::text[]) w (project, agent, key)
 JOIN idempotency_keys k USING (project, agent, key)
 JOIN calls c ON c.id = k.call_id
@@ -58,7 +58,7 @@ WHERE k.expires_at > tiergate_now()
 UNION ALL
 -- The latest twin of each standing, so the cost does not grow with their number.
 -- Most calls have none, which one probe shows.
-SELECT 'twin', '', t.id, '', t.document, date_part('epoch', t.due_at)
+SELECT 'twin', '', t.id, '', t.document, date_part('epoch', t.due_at), NULL
 FROM (
     SELECT * FROM unnest($12::text[], $13::text[], $14::text[], $15::text[])
         w (project, agent, run_id, fingerprint)
@@ -90,14 +90,15 @@ WITH agents_written AS (
     WHERE (a.project, a.name) = (w.project, w.name)
 ), runs_written AS (
     UPDATE runs r
-    SET state = w.state, document = w.document, closing = coalesce(w.closing, r.closing)
-    FROM unnest($4::text[], $5::text[], $6::text[], $7::text[], $8::text[])
-        w (project, id, state, document, closing)
+    SET state = w.state, document = w.document, closing = coalesce(w.closing, r.closing),
+        due_at = to_timestamp(w.due_at), history = coalesce(w.history, r.history)
+    FROM unnest($4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::float8[], $10::bytea[])
+        w (project, id, state, document, closing, due_at, history)
     WHERE (r.project, r.id) = (w.project, w.id)
 ), keys_written AS (
     INSERT INTO idempotency_keys (project, agent, key, call_id, expires_at)
     SELECT project, agent, key, call_id, to_timestamp(expires_at)
-    FROM unnest($9::text[], $10::text[], $11::text[], $12::text[], $13::float8[])
+    FROM unnest($11::text[], $12::text[], $13::text[], $14::text[], $15::float8[])
         w (project, agent, key, call_id, expires_at)
     ON CONFLICT (project, agent, key)
     DO UPDATE SET call_id = excluded.call_id, expires_at = excluded.expires_at
@@ -107,8 +108,8 @@ WITH agents_written AS (
         due_at = to_timestamp(w.due_at), updated_at = tiergate_now(), document = w.document,
         result = coalesce(w.result, c.result)
     FROM unnest(
-        $14::text[], $15::text[], $16::text[], $17::bool[], $18::text[], $19::float8[],
-        $20::text[], $21::text[]
+        $16::text[], $17::text[], $18::text[], $19::bool[], $20::text[], $21::float8[],
+        $22::text[], $23::text[]
     ) w (id, state, standing, exclusive, sender, due_at, document, result)
     WHERE c.id = w.id
     RETURNING 1
@@ -120,9 +121,9 @@ INSERT INTO calls (
 SELECT id, state, standing, exclusive, sender, to_timestamp(due_at), document, result,
        project, run_id, index, agent, tool, fingerprint, arguments, tiergate_now()
 FROM unnest(
-    $22::text[], $23::text[], $24::text[], $25::bool[], $26::text[], $27::float8[], $28::text[],
-    $29::text[], $30::text[], $31::text[], $32::bigint[], $33::text[], $34::text[], $35::text[],
-    $36::text[]
+    $24::text[], $25::text[], $26::text[], $27::bool[], $28::text[], $29::float8[], $30::text[],
+    $31::text[], $32::text[], $33::text[], $34::bigint[], $35::text[], $36::text[], $37::text[],
+    $38::text[]
 ) w (
     id, state, standing, exclusive, sender, due_at, document, result,
     project, run_id, index, agent, tool, fingerprint, arguments

@@ -1,4 +1,4 @@
--- Single statements about calls, outside the group commit.
+-- Single statements, outside the group commit.
 
 -- name: renew_leases
 -- A lease that has lapsed is not revived. A row that is being decided on waits for the next round.
@@ -31,3 +31,21 @@ SELECT arguments FROM calls WHERE id = $1;
 
 -- name: call_result
 SELECT result FROM calls WHERE id = $1;
+
+-- name: due_runs
+SELECT project, id, agent FROM runs WHERE due_at <= tiergate_now()
+ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED;
+
+-- name: stops_of_calls
+-- Rows are (call id, tool, 'run' and the run, or a switch's kind and its reason).
+SELECT c.id, c.tool, stop.kind, stop.detail
+FROM calls c
+CROSS JOIN LATERAL (
+    SELECT 'run', r.document FROM runs r
+    WHERE (r.project, r.id) = (c.project, c.run_id) AND r.state = 'killed'
+    UNION ALL
+    SELECT s.kind, s.reason FROM switches s
+    WHERE s.project = c.project
+      AND (s.kind, s.name) IN (('project', c.project), ('agent', c.agent), ('tool', c.tool))
+) stop (kind, detail)
+WHERE c.id = ANY ($1::text[]);

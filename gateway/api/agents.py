@@ -1,0 +1,40 @@
+"""What each agent has done today, across all of its runs."""
+
+from decimal import Decimal
+
+from litestar import get
+from msgspec import Struct
+
+from gateway.api.guards import Visiting, allow
+from gateway.api.requests import Paged
+from gateway.paging import Page
+from policies.access import Role
+from policies.usage import AgentUsage
+
+
+class AgentView(Struct):
+    sub: str
+    disabled: bool
+    # By tier, and by tool for those with limits of their own.
+    calls_today: dict[str, int]
+    spend_today: dict[str, Decimal]
+    # Runs that were paused, killed or refused as a loop.
+    stopped_runs_today: int
+    stopped_runs: int
+
+
+@get("/v1/agents", guards=allow(Role.APPROVER, Role.ADMIN))
+async def list_agents(visit: Visiting, paging: Paged) -> Page[AgentView]:
+    """Each agent's use today (UTC), and how many of its runs had to be stopped."""
+    async with visit.reading() as reader:
+        page, disabled = await reader.agents(paging), await reader.disabled("agent")
+
+    def view(agent: tuple[str, AgentUsage]) -> AgentView:
+        sub, usage = agent
+        today = (usage.day_calls, usage.day_spend, usage.day_stopped_runs)
+        return AgentView(sub, sub in disabled, *today, usage.stopped_runs)
+
+    return page.map(view)
+
+
+routes = [list_agents]

@@ -1,0 +1,148 @@
+"""A run, as the API shows it."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from msgspec import Struct
+
+from gateway.api.guards import Visit
+from gateway.api.views import maybe_moment, moment
+from gateway.ledger.reading import StoredCall
+from policies import budgets
+from policies.allowances import Allowance
+from policies.envelope import Left, Status
+from policies.errors import NotFound
+from policies.json_values import decode_stored
+from policies.loops.findings import Loop
+from policies.loops.ladder import describe
+from policies.names import quoted
+from policies.policy import Policy
+from policies.runs import Run, RunState
+
+_PREVIEW = 300
+
+
+class RunUsage(Struct, kw_only=True):
+    calls: int
+    seconds: float
+    tokens: int
+    cost_usd: Decimal
+    # Calls that came while it was paused or stopped.
+    turned_away: int
+    # By tier, and by tool for those with limits of their own.
+    tier_calls: dict[str, int]
+    spend: dict[str, Decimal]
+
+
+class LastProgress(Struct):
+    at: datetime
+    # The call that brought it and its tool, or no index and the host's own words.
+    index: int | None
+    what: str
+
+
+class RepeatedStep(Struct):
+    """The start of a call's arguments and of its answer, as text."""
+
+    index: int
+    tool: str
+    status: Status
+    arguments: str
+    answer: str
+
+    @classmethod
+    def of(cls, call: StoredCall) -> "RepeatedStep":
+        record, envelope = call.record, call.record.envelope()
+        answer = record.failure or call.result or envelope.message or ""
+        return cls(record.index, record.tool, envelope.status, _cut(call.arguments), _cut(answer))
+
+
+class RunView(Struct, kw_only=True):
+    id: str
+    state: RunState
+    reason: str | None
+    implicit: bool
+    agent: str
+    agents: tuple[str, ...]
+    profile: str
+    goal: str | None
+    heartbeat_seconds: float | None
+    created_at: datetime
+    last_call_at: datetime | None
+    budget: Allowance
+    usage: RunUsage
+    left: Left
+    last_progress: LastProgress | None
+    loop: Loop | None
+    # How many calls shadow mode let through that would have been stopped.
+    shadow_stops: int
+    # Lists leave these out.
+    repeated_steps: list[RepeatedStep] | None = None
+    outcome: Any = None
+    artifacts: Any = None
+
+    @classmethod
+    def of(cls, run: Run, policy: Policy, **details: Any) -> "RunView":
+        progress = run.last_progress
+        return cls(
+            id=run.id,
+            state=run.state,
+            reason=run.reason or (describe(run.loop) if run.loop else None),
+            implicit=run.implicit,
+            agent=run.agent,
+            agents=run.agents,
+            profile=run.profile,
+            goal=run.goal,
+            heartbeat_seconds=run.heartbeat_seconds,
+            created_at=moment(run.created_at),
+            last_call_at=maybe_moment(run.last_call_at),
+            budget=budgets.allowance(run, policy),
+            usage=RunUsage(
+                calls=run.counted,
+                seconds=run.seconds,
+                tokens=run.tokens,
+                cost_usd=run.cost_usd,
+                turned_away=run.turned_away,
+                tier_calls=run.scope_calls,
+                spend=run.spend,
+            ),
+            left=budgets.left(run, policy),
+            last_progress=LastProgress(moment(progress.at), progress.index, progress.what)
+            if progress
+            else None,
+            loop=run.loop,
+            shadow_stops=run.shadow_stops,
+            **details,
+        )
+
+
+async def find_run(visit: Visit, run_id: str) -> tuple[Run, str | None]:
+    async with visit.reading() as reader:
+        run, closing = await reader.run(run_id)
+    if not (visit.caller.oversees or run.includes(visit.caller)):
+        raise NotFound(f"There is no run {quoted(run_id)}")
+    return run, closing
+
+
+async def view_run(visit: Visit, run_id: str) -> RunView:
+    run, closing = await find_run(visit, run_id)
+    steps: list[StoredCall] = []
+    if run.loop is not None:
+        async with visit.reading() as reader:
+            steps = await reader.calls_at(run_id, [step.index for step in run.loop.steps])
+    caller = visit.caller
+    return RunView.of(
+        run,
+        visit.catalog.policy,
+        repeated_steps=[
+            RepeatedStep.of(call)
+            for call in steps
+            if caller.oversees or call.record.agent == caller.sub
+        ],
+        **decode_stored(closing or "{}"),
+    )
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _PREVIEW else f"{text[:_PREVIEW]}…"

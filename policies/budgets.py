@@ -1,0 +1,128 @@
+"""A run's budget of calls, time, tokens and cost. An implicit run has none."""
+
+from decimal import Decimal
+from typing import Any
+
+from policies.allowances import Allowance
+from policies.envelope import Envelope, Left, Status, answer
+from policies.facts import Facts
+from policies.policy import Policy
+from policies.runs import Run, RunState
+from policies.stops import pause
+
+BUDGET = "budget"
+HEARTBEAT = "heartbeat"
+
+_LONGEST_GAP = 300
+_REPORTED = ("tokens", "cost_usd")
+_UNITS = {"calls": "calls", "seconds": "seconds", "tokens": "tokens", "cost_usd": "USD"}
+
+
+def allowance(run: Run, policy: Policy) -> Allowance:
+    if run.implicit:
+        return Allowance()
+    profile, limits = policy.profile(run.profile), {}
+    for name in Allowance.__struct_fields__:
+        base = getattr(run.budget, name)
+        base = getattr(profile, name) if base is None else base
+        limits[name] = None if base is None else base + (getattr(run.extension, name) or 0)
+    return Allowance(**limits)
+
+
+def _accounts(run: Run, policy: Policy) -> list[tuple[str, Any, Any]]:
+    """The name, use and limit of each budget that it has."""
+    limits = allowance(run, policy)
+    accounts = (
+        ("calls", run.counted, limits.max_calls),
+        ("seconds", run.seconds, limits.max_seconds),
+        ("tokens", run.tokens, limits.max_tokens),
+        ("cost_usd", run.cost_usd, limits.max_cost_usd),
+    )
+    return [account for account in accounts if account[2] is not None]
+
+
+def left(run: Run, policy: Policy) -> Left:
+    rest: dict[str, Any] = {
+        name: max(limit - used, 0) for name, used, limit in _accounts(run, policy)
+    }
+    if "seconds" in rest:
+        rest["seconds"] = int(rest["seconds"])
+    return Left(**rest)
+
+
+def spent(run: Run, policy: Policy, next_cost: Decimal = Decimal(0)) -> str | None:
+    """Which budget has no room for another call, in a sentence."""
+    return _first_spent(_accounts(run, policy), next_cost)
+
+
+def overdrawn(run: Run, policy: Policy) -> str | None:
+    """The same, of the budgets that a host's report draws on. Its last call may have been made."""
+    accounts = [account for account in _accounts(run, policy) if account[0] in _REPORTED]
+    return _first_spent(accounts, Decimal(0))
+
+
+def _first_spent(accounts: list[tuple[str, Any, Any]], next_cost: Decimal) -> str | None:
+    for name, used, limit in accounts:
+        if name == "cost_usd":
+            # A budget of nothing still allows what is free.
+            is_spent = used + next_cost > limit or 0 < limit <= used
+        else:
+            is_spent = used >= limit
+        if is_spent:
+            shown = f"{limit:g}" if name == "seconds" else f"{Decimal(limit):f}"
+            return f"The run's budget of {shown} {_UNITS[name]} is spent."
+    return None
+
+
+def pause_for_budget(facts: Facts, reason: str) -> None:
+    pause(facts, BUDGET, f"{reason} Its host or an approver can resume it by extending it.")
+
+
+def reconsider(facts: Facts, policy: Policy, next_cost: Decimal = Decimal(0)) -> None:
+    """An extension, or a change of policy, may have taken the cause of a pause away."""
+    run = facts.run
+    if BUDGET in run.pauses and (policy.shadow or not spent(run, policy, next_cost)):
+        run.resume(BUDGET, facts.now)
+        run.told_of_budget = False
+
+
+def refuse_spent(run: Run) -> Envelope:
+    run.told_of_budget = True
+    return answer(
+        Status.BUDGET_EXCEEDED,
+        run.pauses[BUDGET],
+        "Make no more tool calls. Nothing is lost: tell the user what is done and what remains, "
+        "so that they can decide whether to extend the run.",
+    )
+
+
+def warn_if_low(envelope: Envelope, run: Run, policy: Policy) -> None:
+    low = [
+        name for name, used, limit in _accounts(run, policy) if used >= limit * 4 / 5 and limit > 0
+    ]
+    if not low:
+        return
+    envelope.budget = rest = left(run, policy)
+    if envelope.status is Status.OK and envelope.next_action is None:
+        remaining = ", ".join(f"{getattr(rest, name)} {_UNITS[name]}" for name in low)
+        envelope.message = f"The call worked. This run's budget is running out: {remaining} left."
+        envelope.next_action = "Finish what matters most, and be ready to report what remains."
+
+
+def tick(facts: Facts) -> None:
+    """A sign of life: count the time since the last one."""
+    run = facts.run
+    if run.active_at is not None and not run.waiting and run.state is RunState.ACTIVE:
+        run.seconds = round(run.seconds + min(max(facts.now - run.active_at, 0), _LONGEST_GAP), 3)
+    run.active_at = run.heard_at = facts.now
+    run.waiting = False
+
+
+def check_heartbeat(facts: Facts) -> None:
+    run = facts.run
+    if run.due_at is not None and run.due_at <= facts.now:
+        reason = (
+            f"Its host was silent for over {run.heartbeat_seconds:g} seconds. "
+            "The host can resume it by reporting usage, and an approver by extending it."
+        )
+        pause(facts, HEARTBEAT, reason)

@@ -1,0 +1,62 @@
+"""The loop rules, applied to a run: before a call, and after it."""
+
+from policies.calls import CallRecord
+from policies.envelope import Envelope, Status
+from policies.facts import Facts
+from policies.loops import ladder
+from policies.loops.actions import Action
+from policies.loops.findings import Kind, Loop, LoopStep, Severity
+from policies.loops.history import Setting
+from policies.loops.results import Observation
+from policies.policy import Policy
+from policies.runs import Progress
+
+
+def _setting(facts: Facts, action: Action, policy: Policy) -> Setting:
+    run, tool = facts.run, action.source
+    members = (run.agent, *run.agents) if run.agents else ()
+    return Setting(policy.loop_rules(tool), facts.now, run.implicit, tool.polling, members)
+
+
+def find_stop(facts: Facts, action: Action, policy: Policy) -> Loop | None:
+    return ladder.find_stop(facts.history, action, _setting(facts, action, policy))
+
+
+def repeated_write(twin: CallRecord, call: CallRecord, severity: Severity) -> Loop:
+    calls = (twin, call) if twin.run_id == call.run_id else (call,)
+    steps = tuple(LoopStep(each.index, each.tool) for each in calls)
+    return Loop(severity, Kind.SIDE_EFFECT_REPEAT, steps, "duplicate")
+
+
+def note_loop(facts: Facts, call: CallRecord, loop: Loop) -> None:
+    # In shadow mode a call that would have been stopped goes on to earn a mere warning.
+    if call.loop is None:
+        call.loop = loop
+        if loop.severity is not Severity.LOW:
+            facts.run.loop = loop
+
+
+def take_in(
+    facts: Facts, call: CallRecord, seen: Observation, verdict: Envelope, policy: Policy
+) -> None:
+    """Add a reply to the run's history, and tell the agent what it brought."""
+    history, setting = facts.history, _setting(facts, seen.action, policy)
+    history.look_back(setting)
+    step = history.record(call.index, seen, call.sent_at, setting)
+    verdict.progress = step.progress and verdict.status is Status.OK
+    if step.progress:
+        facts.run.last_progress = Progress(facts.now, call.index, call.tool)
+        if not facts.run.pauses:
+            facts.run.loop = None
+    else:
+        history.cost_usd += seen.action.source.cost_usd
+    if loop := ladder.appraise(history, step, seen.action, setting):
+        note_loop(facts, call, loop)
+        if loop.severity is Severity.MODERATE:
+            ladder.warn(verdict, loop)
+
+
+def clear(facts: Facts) -> None:
+    """A person or the host has said that the run is getting somewhere."""
+    facts.history.forget()
+    facts.history.note_progress(facts.now)

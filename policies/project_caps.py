@@ -1,0 +1,38 @@
+"""Daily caps on a whole project. It is counted only while it has one."""
+
+from decimal import Decimal
+
+from policies.envelope import Envelope, Status, answer
+from policies.facts import Facts
+from policies.policy import Policy
+from policies.tools import Tool
+
+_ALL = "all"
+
+
+def refuse(facts: Facts, tool: Tool, policy: Policy) -> Envelope | None:
+    usage, caps = facts.project_usage, policy.project
+    if usage is None:
+        return None
+    usage.turn_to(facts.now)
+    calls, cost = caps.max_calls_per_day, caps.max_cost_usd_per_day
+    spent = usage.day_spend.get(_ALL, Decimal(0))
+    if calls is not None and usage.day_calls.get(_ALL, 0) >= calls:
+        cap = f"{calls} calls"
+    elif cost is not None and (spent + tool.cost_usd > cost or 0 < cost <= spent):
+        cap = f"{cost:f} USD"
+    else:
+        return None
+    return answer(
+        Status.LIMIT_EXCEEDED,
+        f"This project has reached its cap of {cap} a day.",
+        "Do not send this call again before midnight UTC, in this or another run. Tell the user "
+        "what is left undone, and that an administrator can raise the cap.",
+    )
+
+
+def count(facts: Facts, *, calls: int, cost_usd: Decimal) -> None:
+    if (usage := facts.project_usage) is not None:
+        usage.turn_to(facts.now)
+        usage.day_calls[_ALL] = usage.day_calls.get(_ALL, 0) + calls
+        usage.day_spend[_ALL] = usage.day_spend.get(_ALL, Decimal(0)) + cost_usd
