@@ -18,11 +18,11 @@ class RegisteredTool:
         self.name, self.version, self.owner = row.name, row.version, row.owner
         self.definition = load_definition(row.definition)
         self.rules = self.definition.as_tool(row.name, row.version)
-        self._stored = (row.version, row.owner, row.definition, row.sealed_headers)
-        self._sealed_headers, self._vault = row.sealed_headers, vault
+        self._stored = (row.version, row.owner, row.definition, row.sealed_secrets)
+        self._sealed_secrets, self._vault = row.sealed_secrets, vault
 
     def is_stored_as(self, row: ToolRow) -> bool:
-        return self._stored == (row.version, row.owner, row.definition, row.sealed_headers)
+        return self._stored == (row.version, row.owner, row.definition, row.sealed_secrets)
 
     @cached_property
     def schema(self) -> ArgumentSchema:
@@ -30,9 +30,9 @@ class RegisteredTool:
 
     @cached_property
     def unsealed(self) -> ToolDefinition | None:
-        """With its real header values. None if the key that sealed them is gone."""
-        headers = self._vault.open(self._sealed_headers, self.definition.origin)
-        return None if headers is None else self.definition.with_headers(headers)
+        """With its real secrets. None if the key that sealed them is gone."""
+        secrets = self._vault.open(self._sealed_secrets, self.definition.origin)
+        return None if secrets is None else self.definition.with_secrets(secrets)
 
 
 @dataclass(frozen=True)

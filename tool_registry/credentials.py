@@ -1,4 +1,4 @@
-"""Keys derived from the operator's secret, and the sealing of header values with them."""
+"""Keys derived from the operator's secret, and the sealing of tools' secrets with them."""
 
 import hmac
 from base64 import urlsafe_b64encode
@@ -27,10 +27,10 @@ class Vault:
         )
         self._digest_keys = [derive_key(key, "digests") for key in secret_keys]
 
-    def seal(self, headers: dict[str, str], origin: str | None) -> str | None:
-        if not headers:
+    def seal(self, secrets: dict[str, str], origin: str | None) -> str | None:
+        if not secrets:
             return None
-        return self._fernet.encrypt(msgspec.json.encode((origin, headers))).decode()
+        return self._fernet.encrypt(msgspec.json.encode((origin, secrets))).decode()
 
     def open(self, sealed: str | None, origin: str | None) -> dict[str, str] | None:
         """None if no key fits, or if the values were sealed for another origin."""
@@ -40,8 +40,8 @@ class Vault:
             plain = self._fernet.decrypt(sealed)
         except InvalidToken:
             return None
-        sealed_for, headers = msgspec.json.decode(plain, type=tuple[str, dict[str, str]])
-        return headers if sealed_for == origin else None
+        sealed_for, secrets = msgspec.json.decode(plain, type=tuple[str, dict[str, str]])
+        return secrets if sealed_for == origin else None
 
     def digests(self, content: bytes) -> list[str]:
         """One for each key, newest first. Keyed, because the content may hold a weak password."""

@@ -6,19 +6,21 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
-from policies.documents import check_entries, parse
+from policies.documents import check_entries, parse, to_document
 from policies.error_rules import ErrorRule
 from policies.errors import Invalid
 from policies.fingerprints import fingerprint
-from policies.json_values import Pointer, decode_stored, encode_json
+from policies.json_values import Pointer, decode_stored
 from policies.tiers import Tier, ToolOverrides, parse_tier
 from policies.tools import Spend, Tool, require_amounts
 from tool_registry.http_upstream import HttpUpstream, Place
+from tool_registry.mcp_upstream import McpUpstream
 from tool_registry.schemas import ArgumentSchema
 
 # What a fetched tool has besides its name and definition. Sending them all back is no mistake,
 # but whoever writes `disabled: true` by itself expects it to do something.
 _REPORTED = frozenset({"version", "owner", "disabled", "rules"})
+_CLIENT_SECRET = "oauth.client_secret"
 
 
 class LocalUpstream(Struct, frozen=True, tag="local", tag_field="kind", forbid_unknown_fields=True):
@@ -29,7 +31,9 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     tier: Tier
     description: Annotated[str, Meta(max_length=20_000)] = ""
     input_schema: dict[str, Any] = field(default_factory=lambda: {"type": "object"})
-    upstream: HttpUpstream | LocalUpstream
+    # Shown to MCP clients, and not enforced: by then the call has had its effect.
+    output_schema: dict[str, Any] | None = None
+    upstream: HttpUpstream | McpUpstream | LocalUpstream
     spend: Spend | None = None
     cost_usd: Decimal = Decimal(0)
     idempotent: bool = False
@@ -44,27 +48,52 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             raise ValueError("input_schema.type: a tool's arguments are an object")
 
     @property
-    def headers(self) -> dict[str, str]:
-        return self.upstream.headers if isinstance(self.upstream, HttpUpstream) else {}
+    def remote(self) -> HttpUpstream | McpUpstream | None:
+        return None if isinstance(self.upstream, LocalUpstream) else self.upstream
+
+    @property
+    def urls(self) -> list[str]:
+        remote = self.remote
+        found = (remote.url, remote.oauth and remote.oauth.token_url) if remote else ()
+        return [url for url in found if url]
 
     @property
     def origin(self) -> str | None:
-        return self.upstream.origin if isinstance(self.upstream, HttpUpstream) else None
+        """Who gets its secrets. They never follow it to anyone else."""
+        if (remote := self.remote) is None:
+            return None
+        return f"{remote.origin} {remote.oauth.token_url}" if remote.oauth else remote.origin
 
-    def with_headers(self, headers: dict[str, str]) -> "ToolDefinition":
-        if not isinstance(self.upstream, HttpUpstream):
+    @property
+    def secrets(self) -> dict[str, str]:
+        """By their place under `upstream`."""
+        if (remote := self.remote) is None:
+            return {}
+        found = {f"headers.{name}": value for name, value in remote.headers.items()}
+        if isinstance(remote, McpUpstream):
+            found |= {f"env.{name}": value for name, value in remote.env.items()}
+        return found | ({_CLIENT_SECRET: remote.oauth.client_secret} if remote.oauth else {})
+
+    def with_secrets(self, secrets: dict[str, str]) -> "ToolDefinition":
+        if (remote := self.remote) is None:
             return self
-        return replace(self, upstream=replace(self.upstream, headers=headers))
+        changes: dict[str, Any] = {"headers": {n: secrets[f"headers.{n}"] for n in remote.headers}}
+        if isinstance(remote, McpUpstream):
+            changes["env"] = {name: secrets[f"env.{name}"] for name in remote.env}
+        if remote.oauth:
+            changes["oauth"] = replace(remote.oauth, client_secret=secrets[_CLIENT_SECRET])
+        return replace(self, upstream=replace(remote, **changes))
 
     def as_tool(self, name: str, version: int) -> Tool:
-        # Headers are left out, so that renewing a credential voids no approval.
-        terms = (self.tier, self.with_headers({}).upstream, self.input_schema, self.spend)
+        # Credentials are left out, so that renewing one voids no approval.
+        destination = to_document(self.upstream) | dict.fromkeys(("headers", "oauth", "env"))
+        terms = (self.tier, destination, self.input_schema, self.spend)
         http = self.upstream if isinstance(self.upstream, HttpUpstream) else None
         return Tool(
             name=name,
             tier=self.tier,
             version=version,
-            terms=fingerprint(decode_stored(encode_json(terms))),
+            terms=fingerprint(to_document(terms)),
             local=isinstance(self.upstream, LocalUpstream),
             idempotent=self.idempotent,
             keyed=http is not None and http.idempotency_header is not None,
@@ -88,6 +117,7 @@ def parse_definition(name: str, document: Any) -> ToolDefinition:
     if isinstance(document.get("upstream"), dict):
         document["upstream"] = {"kind": "http", **document["upstream"]}
         check_entries(document["upstream"], "headers", str, "upstream.")
+        check_entries(document["upstream"], "env", str, "upstream.")
         check_entries(document["upstream"], "placement", Place, "upstream.")
     definition = parse(document, ToolDefinition)
     ArgumentSchema(definition.input_schema)

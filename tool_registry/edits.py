@@ -17,7 +17,7 @@ from policies.names import check_simple_name, quoted
 from policies.policy import build_policy, patch_overrides
 from tool_registry.credentials import MASK, Vault
 from tool_registry.definitions import ToolDefinition, load_definition
-from tool_registry.http_upstream import HttpUpstream
+from tool_registry.mcp_upstream import McpUpstream
 from tool_registry.tables import (
     AppliedManifestRow,
     AuditRow,
@@ -56,28 +56,26 @@ class Edit:
     actor: str
     vault: Vault
     check_url: Callable[[str], None]
+    # Only the operator's own file may make the gateway start a program.
+    may_name_commands: bool = False
 
     async def put_tool(
         self, name: str, definition: ToolDefinition, owner: str | None = None
     ) -> Change:
         check_simple_name(name, "The tool name")
-        if isinstance(definition.upstream, HttpUpstream):
-            try:
-                self.check_url(definition.upstream.url)
-            except Invalid as error:
-                raise Invalid(f"upstream.url: {error}") from None
+        self._check_destination(definition)
         row = await self.session.get(ToolRow, (self.project, name))
         before = load_definition(row.definition) if row else None
-        known = self.vault.open(row.sealed_headers, before.origin) if row and before else {}
+        known = self.vault.open(row.sealed_secrets, before.origin) if row and before else {}
         same_origin = before is not None and before.origin == definition.origin
-        headers = _fill_masks(definition.headers, known or {}, same_origin=same_origin)
-        masked = definition.with_headers(dict.fromkeys(headers, MASK))
+        secrets = _fill_masks(definition.secrets, known or {}, same_origin=same_origin)
+        masked = definition.with_secrets(dict.fromkeys(secrets, MASK))
 
         fields = differences(to_document(before) if before else {}, to_document(masked))
         fields += [
-            Difference(f"upstream.headers.{header}", MASK, f"{MASK} (changed)")
-            for header in headers
-            if before and header in before.headers and headers[header] != (known or {}).get(header)
+            Difference(f"upstream.{place}", MASK, f"{MASK} (changed)")
+            for place, value in secrets.items()
+            if before and place in before.secrets and value != (known or {}).get(place)
         ]
         if row is None:
             row = ToolRow(project=self.project, name=name, version=0, definition="", owner=owner)
@@ -85,7 +83,7 @@ class Edit:
             fields.append(Difference("owner", row.owner, owner))
             row.owner = owner
         # Sealed anew even when nothing changed, which moves the values to the newest key.
-        row.sealed_headers = self.vault.seal(headers, definition.origin)
+        row.sealed_secrets = self.vault.seal(secrets, definition.origin)
         if not fields:
             return Change("tool", name, "unchanged", row.version)
 
@@ -175,6 +173,19 @@ class Edit:
             self._audit(f"{kind}.enabled", name, reason=reason)
         return row is not None
 
+    def _check_destination(self, definition: ToolDefinition) -> None:
+        upstream = definition.upstream
+        if isinstance(upstream, McpUpstream) and upstream.command and not self.may_name_commands:
+            raise Invalid(
+                "upstream.command: a tool that the gateway starts can be declared only in the "
+                "file given to `tiergate serve --config`"
+            )
+        for place, url in zip(("url", "oauth.token_url"), definition.urls, strict=False):
+            try:
+                self.check_url(url)
+            except Invalid as error:
+                raise Invalid(f"upstream.{place}: {error}") from None
+
     async def _next_version(self, name: str) -> int:
         # Counted from the history, so that a tool removed and made again repeats no number.
         found = await self.session.exec(
@@ -202,11 +213,11 @@ class Edit:
 
 
 def _fill_masks(
-    headers: dict[str, str], known: dict[str, str], *, same_origin: bool
+    secrets: dict[str, str], known: dict[str, str], *, same_origin: bool
 ) -> dict[str, str]:
     """A masked value stands for the stored one, but never on the way to another origin."""
-    for name, value in headers.items():
+    for name, value in secrets.items():
         if value == MASK and not (same_origin and name in known):
             why = "the origin has changed" if name in known else "no stored value can be read"
-            raise Invalid(f"upstream.headers.{name}: give its real value, since {why}")
-    return {name: known[name] if value == MASK else value for name, value in headers.items()}
+            raise Invalid(f"upstream.{name}: give its real value, since {why}")
+    return {name: known[name] if value == MASK else value for name, value in secrets.items()}

@@ -37,9 +37,9 @@ class ToolRow(SQLModel, table=True):
     project: str = text_key()
     name: str = text_key()
     version: int
-    # With its header values masked.
+    # With its secrets masked.
     definition: str = text_field()
-    sealed_headers: str | None = text_field(default=None)
+    sealed_secrets: str | None = text_field(default=None)
     # The manifest that declares it.
     owner: str | None = text_field(default=None)
 

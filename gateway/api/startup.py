@@ -17,6 +17,7 @@ async def apply_config(settings: Settings, project: str, manifest: dict[str, Any
         open_registry(settings) as (_, registry),
         registry.editing(project, "serve --config") as edit,
     ):
+        edit.may_name_commands = True
         if await edit.note_manifest(encode_json(manifest)):
             return await apply_manifest(edit, manifest)
         return []

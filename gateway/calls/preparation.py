@@ -1,5 +1,6 @@
 """Everything that can be known about a call without the ledger."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,8 @@ class CallRequest(Struct, frozen=True, kw_only=True):
     key: str | None = None
     note: str | None = None
     wait_seconds: float = 0
+    # Hears the upstream's reports of progress, as (progress, total, message). It must not block.
+    on_progress: Callable[[float, float | None, str | None], None] | None = None
 
 
 @dataclass(slots=True)

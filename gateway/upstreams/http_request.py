@@ -11,7 +11,8 @@ from msgspec import Struct
 from gateway.upstreams.scrubbing import Secret, secrets_in
 from policies.errors import Invalid
 from policies.json_values import encode_json
-from tool_registry.http_upstream import HttpUpstream, UrlTemplate
+from tool_registry.http_upstream import HttpUpstream
+from tool_registry.urls import UrlTemplate
 
 _QUERY_METHODS = frozenset({"GET", "HEAD", "DELETE"})
 _CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}

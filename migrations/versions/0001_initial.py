@@ -223,7 +223,7 @@ def _create_tables() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("definition", sa.Text(), nullable=False),
-        sa.Column("sealed_headers", sa.Text(), nullable=True),
+        sa.Column("sealed_secrets", sa.Text(), nullable=True),
         sa.Column("owner", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("project", "name"),
     )

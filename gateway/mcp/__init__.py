@@ -1,0 +1,1 @@
+"""The MCP door. No rule lives here."""

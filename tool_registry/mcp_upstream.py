@@ -1,0 +1,49 @@
+"""Where an MCP tool lives: at a URL, or behind a command that the gateway starts."""
+
+from msgspec import Struct
+
+from policies.fingerprints import fingerprint
+from tool_registry.http_upstream import HttpUpstream
+from tool_registry.oauth_client import OAuthClient
+from tool_registry.urls import parse_url
+
+
+class McpUpstream(
+    Struct, frozen=True, kw_only=True, tag="mcp", tag_field="kind", forbid_unknown_fields=True
+):
+    url: str | None = None
+    # Its name on that server, if not the same as here.
+    tool: str | None = None
+    headers: dict[str, str] = {}
+    oauth: OAuthClient | None = None
+    command: tuple[str, ...] | None = None
+    env: dict[str, str] = {}
+    cwd: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.url is None) == (not self.command):
+            raise ValueError("give either `url` or `command`")
+        if self.url is None:
+            if self.headers or self.oauth:
+                raise ValueError("a `command` takes `env`, not `headers` or `oauth`")
+            texts = (*(self.command or ()), *self.env, *self.env.values(), self.cwd or "")
+            if any("\0" in text for text in texts) or any("=" in name for name in self.env):
+                raise ValueError("a command can hold no NUL, and a variable's name no `=`")
+            return
+        if self.env or self.cwd:
+            raise ValueError("`env` and `cwd` go with a `command`")
+        if HttpUpstream(url=self.url, headers=self.headers, oauth=self.oauth).template.names:
+            raise ValueError("an MCP server's `url` can have no placeholder")
+        if any(name.lower().startswith("mcp-") for name in self.headers):
+            raise ValueError("`headers` cannot set an Mcp- header, which belongs to the protocol")
+
+    def __repr__(self) -> str:
+        """Without the headers and the environment, which hold credentials."""
+        return f"<McpUpstream {self.url or self.command}>"
+
+    @property
+    def origin(self) -> str:
+        """Who gets its secrets."""
+        if self.url is not None:
+            return parse_url(self.url).origin
+        return f"stdio:{fingerprint(self.command, self.cwd, sorted(self.env))}"
