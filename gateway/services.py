@@ -1,5 +1,6 @@
 """One process's parts, wired together, started and stopped."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -19,11 +20,13 @@ from gateway.ledger.ledger import Ledger
 from gateway.settings import Settings
 from gateway.tasks import Tasks, repeat
 from gateway.upstreams.hosts import HostRules
-from gateway.upstreams.http import HttpSender
+from gateway.upstreams.sending import open_upstreams
 from policies.errors import Invalid
 from tool_registry.credentials import Vault
 from tool_registry.registry import Registry
 
+# How `serve` tells its workers which commands its --config file names. Not a setting.
+DECLARED_COMMANDS = "_TIERGATE_DECLARED_COMMANDS"
 _GRACE_SECONDS = 35
 
 
@@ -63,13 +66,17 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         engine, registry = await stack.enter_async_context(open_registry(settings))
         pool = await create_pool(settings.database_url, size=settings.database_pool_size)
         stack.callback(pool.terminate)
-        sender = await stack.enter_async_context(
-            HttpSender(host_rules(settings), max_result_bytes=settings.max_result_bytes)
+        upstreams = await stack.enter_async_context(
+            open_upstreams(
+                host_rules(settings),
+                os.environ.get(DECLARED_COMMANDS, "").split(),
+                max_result_bytes=settings.max_result_bytes,
+            )
         )
         ledger = Ledger(pool)
         leases, watcher = Leases(ledger, settings.lease_seconds), Watcher(ledger)
         upkeep, in_flight, intake = Tasks(), Tasks(), Tasks()
-        dispatcher = Dispatcher(ledger, Executor(sender, leases), leases, in_flight)
+        dispatcher = Dispatcher(ledger, Executor(upstreams, leases), leases, in_flight)
         sweeper = Sweeper(registry, ledger, dispatcher, in_flight, leases.seconds)
 
         # They stop in reverse: take no new work, finish what is in flight, then let leases go.

@@ -193,6 +193,7 @@ class Send(Struct, frozen=True):
     profile: str = "default"
     # An earlier sending of it may have taken effect.
     landed: bool = False
+    on_behalf_of: str | None = None
 
 
 class Wait(Struct, frozen=True):

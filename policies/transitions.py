@@ -39,7 +39,9 @@ def start(facts: Facts, call: CallRecord, sender: str, lease_seconds: float) -> 
 def go_ahead(facts: Facts, call: CallRecord) -> Decision:
     if not call.local:
         profile, landed = call.profile or facts.run.profile, call.landed_at is not None
-        return Send(call.project, call.agent, call.run_id, call.id, profile, landed)
+        return Send(
+            call.project, call.agent, call.run_id, call.id, profile, landed, call.on_behalf_of
+        )
     envelope = answer(
         Status.PROCEED,
         f"{call.tool} may run now.",

@@ -11,6 +11,7 @@ from policies.errors import Invalid
 from policies.names import check_simple_name
 from tool_registry.definitions import ToolDefinition, parse_definition
 from tool_registry.edits import Change, Edit
+from tool_registry.mcp_upstream import McpUpstream
 
 
 class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -39,6 +40,12 @@ async def apply_manifest(edit: Edit, document: Any, *, prune: bool = False) -> l
         with _at("policy"):
             changes.append(await edit.patch_policy(manifest.policy))
     return changes
+
+
+def commands_in(document: Any) -> set[str]:
+    """The origin of each program that a manifest has the gateway start."""
+    upstreams = (tool.upstream for tool in _definitions(parse(document, Manifest)).values())
+    return {u.origin for u in upstreams if isinstance(u, McpUpstream) and u.command}
 
 
 def _definitions(manifest: Manifest) -> dict[str, ToolDefinition]:

@@ -1,13 +1,14 @@
 """The manifest given to `serve --config`."""
 
+import os
 from typing import Any
 
-from gateway.services import open_registry
+from gateway.services import DECLARED_COMMANDS, open_registry
 from gateway.settings import Settings
 from policies.json_values import encode_json
 from policies.names import check_simple_name
 from tool_registry.edits import Change
-from tool_registry.manifests import apply_manifest
+from tool_registry.manifests import apply_manifest, commands_in
 
 
 async def apply_config(settings: Settings, project: str, manifest: dict[str, Any]) -> list[Change]:
@@ -18,6 +19,7 @@ async def apply_config(settings: Settings, project: str, manifest: dict[str, Any
         registry.editing(project, "serve --config") as edit,
     ):
         edit.may_name_commands = True
-        if await edit.note_manifest(encode_json(manifest)):
-            return await apply_manifest(edit, manifest)
-        return []
+        is_new = await edit.note_manifest(encode_json(manifest))
+        changes = await apply_manifest(edit, manifest) if is_new else []
+    os.environ[DECLARED_COMMANDS] = " ".join(commands_in(manifest))
+    return changes

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from gateway.calls.execution import Executor
 from gateway.calls.leases import Lease, Leases
-from gateway.calls.preparation import Prepared, action_of, request_for
+from gateway.calls.preparation import Prepared, action_of
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.steps import LedgerUnavailable, Step
 from gateway.tasks import Tasks
+from gateway.upstreams.sending import request_for
 from policies import faults
 from policies.calls import Send
 from policies.envelope import Envelope
@@ -86,7 +87,7 @@ class Dispatcher:
             arguments = decode_stored(stored)
             request, action = request_for(tool, arguments), action_of(tool.rules, arguments)
         rules = policy.rules(tool.rules, order.profile)
-        report = await self._executor.execute(order.project, tool.rules, rules, request, lease)
+        report = await self._executor.execute(order, tool.rules, rules, request, lease)
         if action is None or not report.attempts or lease.stop is not None:
             return report
         return replace(report, seen=observe(action, report.outcome))

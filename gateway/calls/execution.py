@@ -9,9 +9,9 @@ from cachetools import LRUCache
 
 from gateway.calls.leases import Lease, Leases
 from gateway.ledger.steps import LedgerUnavailable
-from gateway.upstreams.http import HttpSender
-from gateway.upstreams.http_request import HttpRequest
+from gateway.upstreams.sending import Request, Upstreams
 from policies import faults
+from policies.calls import Send
 from policies.envelope import Executed
 from policies.failures import classify
 from policies.retries import ToolHealth, retry_delay
@@ -21,25 +21,25 @@ from policies.tools import Tool
 
 
 class Executor:
-    def __init__(self, sender: HttpSender, leases: Leases) -> None:
-        self._sender, self._leases = sender, leases
+    def __init__(self, upstreams: Upstreams, leases: Leases) -> None:
+        self._upstreams, self._leases = upstreams, leases
         # By version too, so that mending a tool closes its breaker.
         self._health: LRUCache[tuple[str, str, int], ToolHealth] = LRUCache(maxsize=50_000)
 
     async def execute(
-        self, project: str, tool: Tool, rules: TierRules, request: HttpRequest | None, lease: Lease
+        self, order: Send, tool: Tool, rules: TierRules, request: Request | None, lease: Lease
     ) -> Report:
         if request is None:
             outcome = faults.unreadable_credentials(tool.name)
             return Report(sender=lease.sender, outcome=outcome, attempts=0)
-        health = self._health.get(name := (project, tool.name, tool.version))
+        health = self._health.get(name := (order.project, tool.name, tool.version))
         if health is None:
             health = self._health[name] = ToolHealth()
         if refusal := health.refuse(tool.name, rules, time.monotonic()):
             return Report(sender=lease.sender, outcome=refusal, attempts=0)
         health.active += 1
         try:
-            report = await self._attempts(tool, rules, request, lease, health)
+            report = await self._attempts(order, tool, rules, request, lease, health)
         finally:
             health.active -= 1
         if report.attempts and lease.stop is None:
@@ -47,7 +47,13 @@ class Executor:
         return report
 
     async def _attempts(
-        self, tool: Tool, rules: TierRules, request: HttpRequest, lease: Lease, health: ToolHealth
+        self,
+        order: Send,
+        tool: Tool,
+        rules: TierRules,
+        request: Request,
+        lease: Lease,
+        health: ToolHealth,
     ) -> Report:
         outcome, attempts, landed, retrying, on_the_wire = None, 0, False, False, False
         try:
@@ -55,8 +61,9 @@ class Executor:
                 while await self._holds(lease):
                     landed |= outcome is not None and outcome.executed is not Executed.NO
                     attempts, on_the_wire = attempts + 1, True
-                    reply = await self._sender.send(
+                    reply = await self._upstreams.send(
                         request,
+                        (order.project, order.agent, order.on_behalf_of),
                         call_id=lease.call_id,
                         timeout_seconds=rules.timeout_seconds,
                         safe=tool.safe,

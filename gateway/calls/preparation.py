@@ -1,12 +1,12 @@
 """Everything that can be known about a call without the ledger."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
 
-from gateway.upstreams.http_request import HttpRequest, build_request
+from gateway.upstreams.mcp.messages import OnProgress
+from gateway.upstreams.sending import Request, request_for
 from policies import screening
 from policies.access import Principal
 from policies.calls import Call
@@ -19,7 +19,6 @@ from policies.names import IMPLICIT_PREFIX, implicit_run_id, is_simple_name, quo
 from policies.spend import read_amount
 from policies.tools import Tool
 from tool_registry.catalog import Catalog, RegisteredTool
-from tool_registry.http_upstream import HttpUpstream
 
 
 class CallRequest(Struct, frozen=True, kw_only=True):
@@ -32,14 +31,14 @@ class CallRequest(Struct, frozen=True, kw_only=True):
     note: str | None = None
     wait_seconds: float = 0
     # Hears the upstream's reports of progress, as (progress, total, message). It must not block.
-    on_progress: Callable[[float, float | None, str | None], None] | None = None
+    on_progress: OnProgress | None = None
 
 
 @dataclass(slots=True)
 class Prepared:
     call: Call
     tool: RegisteredTool | None
-    request: HttpRequest | None
+    request: Request | None
 
 
 def run_of(caller: Principal, asked: str | None) -> str:
@@ -63,7 +62,7 @@ def prepare(
             tool.schema.check(asked.arguments)
             if tool.rules.spend is not None:
                 amount = read_amount(tool.rules.spend, asked.arguments)
-            request = request_for(tool, asked.arguments)
+            request = request_for(tool, asked.arguments, asked.on_progress)
         except Invalid as problem:
             refusal = screening.invalid_arguments(tool.name, str(problem))
     twin_print = fingerprint(asked.tool, asked.arguments)
@@ -83,12 +82,6 @@ def prepare(
         lease_seconds=lease_seconds,
     )
     return Prepared(call, tool, request)
-
-
-def request_for(tool: RegisteredTool, arguments: dict[str, Any]) -> HttpRequest | None:
-    """None for a local tool, and for one whose credentials cannot be read."""
-    upstream = tool.unsealed.upstream if tool.unsealed else None
-    return build_request(upstream, arguments) if isinstance(upstream, HttpUpstream) else None
 
 
 def action_of(tool: Tool, arguments: dict[str, Any]) -> Action:

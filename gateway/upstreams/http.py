@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from aiohttp.connector import Connection
 from msgspec import Struct
 from yarl import URL
 
+from gateway.upstreams.event_stream import EventStream
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.scrubbing import scrub
@@ -66,9 +68,18 @@ class HttpSender:
             await session.close()
 
     async def send(
-        self, request: HttpRequest, *, call_id: str, timeout_seconds: float, safe: bool
+        self,
+        request: HttpRequest,
+        *,
+        call_id: str,
+        timeout_seconds: float,
+        safe: bool,
+        is_answer: Callable[[bytes], bool] | None = None,
     ) -> Reply:
-        """Every failure comes back as a `Reply`. Redirects are reported, not followed."""
+        """Every failure comes back as a `Reply`. Redirects are reported, not followed.
+
+        `is_answer` is shown each event of an event stream. The first that it takes is the body.
+        """
         url = URL(request.url, encoded=True)
         attempt = _Attempt(url.raw_host or "")
         if refusal := self._hosts.refusal(attempt.host):
@@ -79,22 +90,28 @@ class HttpSender:
             headers = {**headers, request.idempotency_header: call_id}
 
         response, body = None, bytearray()
-        fault, cause = None, ""
+        fault, cause, limit, lingers = None, "", self._max_result_bytes, False
         try:
             async with asyncio.timeout(timeout_seconds):
                 response = await self._sessions[safe].request(
                     request.method, url, headers=headers, data=request.body, allow_redirects=False
                 )
-                while chunk := await response.content.readany():
-                    body += chunk
-                    if len(body) > self._max_result_bytes:
-                        del body[self._max_result_bytes :]
-                        fault, cause = Fault.TOO_LARGE, f"{self._max_result_bytes} bytes"
-                        break
+                if is_answer and response.content_type == "text/event-stream":
+                    body += await self._read_events(response, request, is_answer)
+                    lingers = not response.content.is_eof()
+                else:
+                    while len(body) <= limit and (chunk := await response.content.readany()):
+                        body += chunk
+                if len(body) > limit:
+                    del body[limit:]
+                    fault, cause = Fault.TOO_LARGE, f"{limit} bytes"
         except Exception as error:
             fault, cause = _describe(error, attempt, timeout_seconds)
         finally:
-            if response is not None:
+            if response is not None and lingers and fault is None:
+                # The stream's end is usually right behind, and then its connection can be reused.
+                asyncio.get_running_loop().call_later(1, response.close)
+            elif response is not None:
                 # A connection whose reply was read to the end is already back in the pool.
                 response.close()
 
@@ -112,6 +129,21 @@ class HttpSender:
             fault=fault,
             cause=cause,
         )
+
+    async def _read_events(
+        self,
+        response: aiohttp.ClientResponse,
+        request: HttpRequest,
+        is_answer: Callable[[bytes], bool],
+    ) -> bytes:
+        events = EventStream()
+        while chunk := await response.content.readany():
+            for event in events.feed(chunk):
+                if is_answer(scrub(event, request.secrets)):
+                    return event
+            if events.unfinished_size > self._max_result_bytes + len("data:"):
+                return events.unfinished
+        raise aiohttp.ClientPayloadError
 
     def _session(self, idle_seconds: float) -> aiohttp.ClientSession:
         session = aiohttp.ClientSession(

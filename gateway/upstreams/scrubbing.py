@@ -9,6 +9,7 @@ from msgspec import Struct
 
 _MASK = b"[redacted]"
 _CREDENTIAL_NAME = re.compile(r"auth|cookie|credential|jwt|key|pass|secret|session|sign|token")
+_CREDENTIAL_VARIABLE = re.compile(rf"{_CREDENTIAL_NAME.pattern}|dsn|database_ur|_pat$")
 _HARMLESS_NAME = re.compile(
     r"^(accept|content-|cache-control|prefer|origin|referer|user-agent|x-requested-with)"
     r"|(^|[-_])(version|beta|id|account|tenant|org|organization|project|workspace|region|locale)$"
@@ -36,6 +37,12 @@ def secrets_in(headers: tuple[tuple[str, str], ...]) -> tuple[Secret, ...]:
         if len(part) >= _MIN_LENGTH
     }
     return tuple(_compile(text) for text in sorted(texts, key=len, reverse=True))
+
+
+def secrets_in_variables(variables: dict[str, str]) -> tuple[Secret, ...]:
+    """Only by name: a variable is as likely to hold a path that results are full of."""
+    named = (item for item in variables.items() if _CREDENTIAL_VARIABLE.search(item[0].lower()))
+    return secrets_in(tuple(("secret", value) for _, value in named))
 
 
 def scrub(data: bytes, secrets: tuple[Secret, ...], *, cut: bool = False) -> bytes:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from policies.envelope import RETRYABLE, Executed, Status
 from policies.error_rules import ErrorRule
-from policies.failures import advice, retry_headers, verdicts
+from policies.failures import advice, mcp, retry_headers, verdicts
 from policies.failures.body import Body
 from policies.failures.reasons import one_line, reason_in
 from policies.failures.reply import Fault, Reply
@@ -21,6 +21,7 @@ from policies.tools import Tool
 
 _BY_FAULT = {
     Fault.HOST_DENIED: (verdicts.MISDIRECTED, "was not called, because its host is not allowed"),
+    Fault.NO_CREDENTIALS: (verdicts.BAD_CREDENTIALS, "was not called, for lack of a token"),
     Fault.NEVER_LEFT: (verdicts.UNREACHABLE, "could not be reached, and nothing was sent"),
     Fault.TIMED_OUT: (verdicts.TIMED_OUT, "was sent the call, but did not finish answering"),
     Fault.BROKEN: (verdicts.UNSURE, "was sent the call, but did not finish answering"),
@@ -38,15 +39,20 @@ def classify(reply: Reply, tool: Tool, now: float) -> Outcome:
         verdict, what = _BY_FAULT[reply.fault]
         return _failure(verdict, f"{tool.name} {what}: {reply.cause}.", reply, tool, now)
 
-    body = Body(reply.body)
-    verdict = _usual_verdict(reply, body, tool)
+    unwrapped = mcp.unwrap(reply) if reply.mcp else None
+    body = Body(unwrapped.result if unwrapped else reply.body)
+    verdict = unwrapped.verdict if unwrapped else _usual_verdict(reply, body, tool)
+    said = f"{tool.name} {unwrapped.what}." if unwrapped and unwrapped.what else None
     for rule in tool.errors:
         if rule.when.matches(reply.status, None if rule.when.pointer is None else body.document):
-            return _by_rule(rule, verdict, reply, body, tool, now)
+            return _by_rule(rule, verdict, reply, body, tool, now, said)
     if verdict.status is Status.OK:
         return _success(verdict, reply, body, tool)
 
-    outcome = _failure(verdict, _answered(reply, body, tool), reply, tool, now)
+    outcome = _failure(verdict, said or _answered(reply, body, tool), reply, tool, now)
+    if unwrapped and unwrapped.result:
+        # The message is trimmed, and a model may need all of a failed build's output.
+        outcome = replace(outcome, result=body.as_result())
     if tool.safe and retry_headers.should_retry(reply.headers):
         return replace(outcome, may_resend=True)
     return outcome
@@ -60,6 +66,7 @@ def _status_suffices(reply: Reply, tool: Tool) -> bool:
     # that the tool's own rules look into.
     return (
         tool.writes
+        and not reply.mcp
         and reply.status > 200
         and not any(
             rule.when.pointer is not None and rule.when.http_status in (None, reply.status)
@@ -130,13 +137,19 @@ def _failure(verdict: Verdict, message: str, reply: Reply, tool: Tool, now: floa
 
 
 def _by_rule(
-    rule: ErrorRule, usual: Verdict, reply: Reply, body: Body, tool: Tool, now: float
+    rule: ErrorRule,
+    usual: Verdict,
+    reply: Reply,
+    body: Body,
+    tool: Tool,
+    now: float,
+    said: str | None,
 ) -> Outcome:
     if rule.status is Status.OK:
         outcome = _success_by_rule(rule, reply, body, tool)
     else:
         verdict = _rule_verdict(rule, usual, tool)
-        outcome = _failure(verdict, _answered(reply, body, tool), reply, tool, now)
+        outcome = _failure(verdict, said or _answered(reply, body, tool), reply, tool, now)
         if reply.status < 300 and body.text:
             # A refusal inside a 2xx is the tool's ordinary data, not a page about a crash.
             outcome = replace(outcome, result=body.as_result())

@@ -4,9 +4,10 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-# The only headers that bear on a verdict, so the only ones that a sender need report.
+# The only headers that bear on a verdict or on the next request, so the only ones reported.
 TELLING_HEADERS = (
     "location",
+    "mcp-session-id",
     "retry-after",
     "retry-after-ms",
     "stripe-should-retry",
@@ -18,9 +19,10 @@ TELLING_HEADERS = (
 
 
 class Fault(Enum):
-    """Why there is no complete answer. After the first two, nothing was sent."""
+    """Why there is no complete answer. After the first three, nothing was sent."""
 
     HOST_DENIED = auto()
+    NO_CREDENTIALS = auto()
     NEVER_LEFT = auto()
     TIMED_OUT = auto()
     BROKEN = auto()
@@ -39,3 +41,5 @@ class Reply(Struct, frozen=True, kw_only=True):
     fault: Fault | None = None
     # The fault in the sender's own words; for `TOO_LARGE`, the limit.
     cause: str = ""
+    # The body is a JSON-RPC message.
+    mcp: bool = False

@@ -22,8 +22,8 @@ class Answer(dict):
 class Project:
     """Requests go to each replica in turn, unless `via` names one."""
 
-    def __init__(self, session, replicas, upstream):
-        self.name = f"p{secrets.token_hex(6)}"
+    def __init__(self, session, replicas, upstream, name=None):
+        self.name = name or f"p{secrets.token_hex(6)}"
         self.upstream = upstream
         self._session, self._replicas = session, itertools.cycle(replicas)
         self.agent = self.token("agent-1", "agent", tiers=list(Tier))

@@ -1,0 +1,123 @@
+"""MCP servers over Streamable HTTP, in both generations."""
+
+import asyncio
+from functools import partial
+
+import msgspec
+from cachetools import LRUCache
+
+from gateway.upstreams.http_request import HttpRequest
+from gateway.upstreams.mcp import messages
+from gateway.upstreams.mcp.messages import MODERN, McpRequest, Outgoing
+from gateway.upstreams.mcp.negotiation import SESSION_HEADER, Agreement, negotiate
+from gateway.upstreams.oauth import AuthorizedSender
+from gateway.upstreams.scrubbing import secrets_in
+from policies.failures import Fault, Reply
+from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.urls import parse_url
+
+# A project, an agent, and whom it acts for.
+Caller = tuple[str, str, str | None]
+Negotiation = asyncio.Task[Agreement | Reply]
+
+_HANDSHAKE_SECONDS = 10
+_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+# A forgotten session is 404 by the specification, and 400 from many servers. Neither ran a tool.
+_STALE = (400, 404)
+
+
+class HttpServers:
+    def __init__(self, sender: AuthorizedSender) -> None:
+        self._sender = sender
+        # A session may hold state, so each caller has its own, for all the server's tools.
+        self._sessions: LRUCache[tuple[Caller, bytes], Negotiation] = LRUCache(maxsize=10_000)
+        self._asides: set[asyncio.Task[Reply]] = set()
+
+    async def call(
+        self, request: McpRequest, caller: Caller, *, timeout_seconds: float, safe: bool
+    ) -> Reply:
+        upstream = request.upstream
+        key = (caller, msgspec.json.encode((upstream.url, upstream.headers, upstream.oauth)))
+        for last_try in (False, True):
+            negotiation = self._negotiation(key, upstream, timeout_seconds)
+            agreement = await asyncio.shield(negotiation)
+            if isinstance(agreement, Reply):
+                return agreement
+            message = messages.tool_call(request, agreement.revision)
+            try:
+                reply = await self._post(upstream, message, agreement, timeout_seconds, safe=safe)
+            except asyncio.CancelledError:
+                self._withdraw(upstream, message, agreement)
+                raise
+            if reply.fault is Fault.TIMED_OUT:
+                self._withdraw(upstream, message, agreement)
+            if reply.status not in _STALE or last_try:
+                break
+            if self._sessions.get(key) is negotiation:
+                del self._sessions[key]
+        return reply
+
+    def _negotiation(
+        self, key: tuple[Caller, bytes], upstream: McpUpstream, timeout_seconds: float
+    ) -> Negotiation:
+        known = self._sessions.get(key)
+        if known is None or (known.done() and isinstance(known.result(), Reply)):
+            seconds = min(timeout_seconds, _HANDSHAKE_SECONDS)
+            exchange = partial(self._post, upstream, timeout_seconds=seconds)
+            known = self._sessions[key] = asyncio.create_task(
+                negotiate(exchange, modern_first=True)
+            )
+        return known
+
+    async def _post(
+        self,
+        upstream: McpUpstream,
+        message: Outgoing,
+        agreement: Agreement | None,
+        timeout_seconds: float,
+        *,
+        safe: bool = False,
+    ) -> Reply:
+        def is_answer(data: bytes) -> bool:
+            incoming = messages.read(data)
+            if incoming.method is None:
+                return incoming.id in (message.id, None)
+            if incoming.id is not None:
+                self._aside(upstream, messages.answer_to(incoming), agreement)
+            elif message.on_progress and (step := messages.progress_in(incoming)):
+                message.on_progress(step.progress, step.total, step.message)
+            return False
+
+        headers = upstream.headers | _HEADERS | message.headers
+        if agreement is not None:
+            headers["MCP-Protocol-Version"] = agreement.revision
+            if agreement.session_id is not None:
+                headers[SESSION_HEADER] = agreement.session_id
+        url = parse_url(upstream.url or "")
+        request = HttpRequest(
+            method="POST",
+            url=url.origin + url.literals[0],
+            headers=headers,
+            body=message.body,
+            idempotency_header=None,
+            secrets=secrets_in(tuple(upstream.headers.items())),
+        )
+        return await self._sender.send(
+            request,
+            upstream.oauth,
+            call_id="",
+            timeout_seconds=timeout_seconds,
+            safe=safe,
+            is_answer=is_answer,
+        )
+
+    def _withdraw(self, upstream: McpUpstream, message: Outgoing, agreement: Agreement) -> None:
+        # To the newer revision, hanging up has said this already.
+        if agreement.revision != MODERN:
+            cancel = messages.notification("notifications/cancelled", requestId=message.id)
+            self._aside(upstream, cancel, agreement)
+
+    def _aside(self, upstream: McpUpstream, message: Outgoing, agreement: Agreement | None) -> None:
+        task = asyncio.create_task(self._post(upstream, message, agreement, _HANDSHAKE_SECONDS))
+        self._asides.add(task)
+        task.add_done_callback(self._asides.discard)

@@ -1,0 +1,138 @@
+"""One running stdio server: a line of JSON each way, with many calls in flight."""
+
+import asyncio
+import os
+import re
+import signal
+from contextlib import suppress
+
+import structlog
+
+from gateway.upstreams.mcp import messages
+from gateway.upstreams.mcp.messages import Outgoing
+from gateway.upstreams.scrubbing import scrub, secrets_in_variables
+from policies.failures import Fault, Reply
+from tool_registry.mcp_upstream import McpUpstream
+
+# All that it inherits. The gateway's own variables hold its key and its database.
+_INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR")
+_ENDS = 256
+_ID = re.compile(rb'"id"\s*:\s*(\d{1,18})\s*[,}]')
+_GONE = Reply(fault=Fault.BROKEN, cause="its server process ended")
+log = structlog.get_logger()
+
+
+class ServerProcess:
+    def __init__(
+        self, process: asyncio.subprocess.Process, upstream: McpUpstream, max_bytes: int
+    ) -> None:
+        self._process, self._max_bytes = process, max_bytes
+        self._name = (upstream.command or ("",))[0]
+        self._secrets = secrets_in_variables(upstream.env)
+        self._waiting: dict[int | str | None, tuple[Outgoing, asyncio.Future[Reply]]] = {}
+        self._last_words = b""
+        self._complaints = asyncio.create_task(self._read_errors())
+        self._reading = asyncio.create_task(self._read_answers())
+
+    @classmethod
+    async def start(cls, upstream: McpUpstream, max_bytes: int) -> "ServerProcess":
+        inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        process = await asyncio.create_subprocess_exec(
+            *upstream.command or (),
+            env=inherited | upstream.env,
+            cwd=upstream.cwd,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            # Or Ctrl-C would end it before the gateway has finished its calls.
+            start_new_session=True,
+        )
+        return cls(process, upstream, max_bytes)
+
+    @property
+    def alive(self) -> bool:
+        return not self._reading.done() and self._process.returncode is None
+
+    async def exchange(self, message: Outgoing, timeout_seconds: float) -> Reply:
+        if not self.alive:
+            return Reply(fault=Fault.NEVER_LEFT, cause=_GONE.cause)
+        self._write(message)
+        if message.id is None:
+            return Reply(status=202)
+        answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._waiting[message.id] = (message, answer)
+        try:
+            async with asyncio.timeout(timeout_seconds):
+                return await answer
+        except TimeoutError:
+            return Reply(fault=Fault.TIMED_OUT, cause=f"the limit of {timeout_seconds:g} s passed")
+        finally:
+            del self._waiting[message.id]
+            if answer.cancelled():
+                self._write(messages.notification("notifications/cancelled", requestId=message.id))
+
+    async def stop(self) -> None:
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._process.wait(), 1)
+            # The group, since a launcher such as npx leaves the real server as its child.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, number)
+
+    def _write(self, message: Outgoing) -> None:
+        assert self._process.stdin is not None
+        # On a closed pipe uvloop raises RuntimeError. The reader then fails whoever waits.
+        with suppress(OSError, RuntimeError):
+            self._process.stdin.write(message.body + b"\n")
+
+    async def _read_answers(self) -> None:
+        assert self._process.stdout is not None
+        line, tail = bytearray(), b""
+        try:
+            while chunk := await self._process.stdout.read(2**16):
+                for number, piece in enumerate(chunk.split(b"\n")):
+                    if number:
+                        self._receive(bytes(line), tail)
+                        line, tail = bytearray(), b""
+                    line += piece[: self._max_bytes + 1 - len(line)]
+                    tail = (tail + piece[-_ENDS:])[-_ENDS:]
+        finally:
+            for _, answer in self._waiting.values():
+                if not answer.done():
+                    answer.set_result(_GONE)
+        await asyncio.wait([self._complaints], timeout=1)
+        said = scrub(self._last_words, self._secrets).decode(errors="replace")
+        log.info("MCP server ended", command=self._name, last_output=said[-500:])
+
+    def _receive(self, line: bytes, tail: bytes) -> None:
+        if len(line) > self._max_bytes:
+            # Its id stands before the result or after it, and the middle is gone.
+            ids = [int(found) for found in _ID.findall(line[:_ENDS].partition(b'"result"')[0])]
+            ids += [int(found) for found in _ID.findall(tail)[-1:]]
+            body = scrub(line[: self._max_bytes], self._secrets, cut=True)
+            cause = f"{self._max_bytes} bytes"
+            cut = Reply(status=200, body=body, fault=Fault.TOO_LARGE, cause=cause)
+            return self._deliver(ids[0] if ids else None, cut)
+        line = scrub(line, self._secrets)
+        incoming = messages.read(line)
+        if incoming.method is None:
+            self._deliver(incoming.id, Reply(status=200, body=line))
+        elif incoming.id is not None:
+            self._write(messages.answer_to(incoming))
+        elif (step := messages.progress_in(incoming)) and step.progress_token in self._waiting:
+            message, _ = self._waiting[step.progress_token]
+            if message.on_progress:
+                message.on_progress(step.progress, step.total, step.message)
+        return None
+
+    def _deliver(self, message_id: int | str | None, reply: Reply) -> None:
+        if message_id in self._waiting and not (answer := self._waiting[message_id][1]).done():
+            answer.set_result(reply)
+
+    async def _read_errors(self) -> None:
+        """Unread, a full pipe would stall the server."""
+        assert self._process.stderr is not None
+        while chunk := await self._process.stderr.read(2**16):
+            self._last_words = (self._last_words + chunk)[-4096:]

@@ -1,0 +1,85 @@
+"""The one way out to every kind of upstream: send this once, and report the raw facts."""
+
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gateway.upstreams.hosts import HostRules
+from gateway.upstreams.http import HttpSender
+from gateway.upstreams.http_request import HttpRequest, build_request
+from gateway.upstreams.mcp.messages import McpRequest, OnProgress
+from gateway.upstreams.mcp.over_http import Caller, HttpServers
+from gateway.upstreams.mcp.over_stdio import StdioServers
+from gateway.upstreams.oauth import AuthorizedSender
+from policies.failures import Reply
+from tool_registry.catalog import RegisteredTool
+from tool_registry.http_upstream import HttpUpstream
+from tool_registry.oauth_client import OAuthClient
+
+
+class _PlainRequest(Struct, frozen=True):
+    http: HttpRequest
+    oauth: OAuthClient | None
+
+
+Request = _PlainRequest | McpRequest
+
+
+def request_for(
+    tool: RegisteredTool, arguments: dict[str, Any], on_progress: OnProgress | None = None
+) -> Request | None:
+    """None for a local tool, and for one whose credentials cannot be read."""
+    upstream = tool.unsealed.remote if tool.unsealed else None
+    if upstream is None:
+        return None
+    if isinstance(upstream, HttpUpstream):
+        return _PlainRequest(build_request(upstream, arguments), upstream.oauth)
+    return McpRequest(
+        upstream=upstream,
+        tool=upstream.tool or tool.name,
+        arguments=arguments,
+        input_schema=tool.definition.input_schema,
+        on_progress=on_progress,
+    )
+
+
+@dataclass(frozen=True)
+class Upstreams:
+    _http: AuthorizedSender
+    _mcp_over_http: HttpServers
+    _mcp_over_stdio: StdioServers
+
+    async def send(
+        self, request: Request, caller: Caller, *, call_id: str, timeout_seconds: float, safe: bool
+    ) -> Reply:
+        if isinstance(request, _PlainRequest):
+            return await self._http.send(
+                request.http,
+                request.oauth,
+                call_id=call_id,
+                timeout_seconds=timeout_seconds,
+                safe=safe,
+            )
+        if request.upstream.command:
+            sending = self._mcp_over_stdio.call(request, caller[0], timeout_seconds=timeout_seconds)
+        else:
+            sending = self._mcp_over_http.call(
+                request, caller, timeout_seconds=timeout_seconds, safe=safe
+            )
+        return replace(await sending, mcp=True)
+
+
+@asynccontextmanager
+async def open_upstreams(
+    hosts: HostRules, commands: Collection[str], *, max_result_bytes: int
+) -> AsyncIterator[Upstreams]:
+    async with HttpSender(hosts, max_result_bytes=max_result_bytes) as sender:
+        http, stdio = AuthorizedSender(sender), StdioServers(commands, max_result_bytes)
+        try:
+            yield Upstreams(http, HttpServers(http), stdio)
+        finally:
+            await stdio.close()

@@ -1,0 +1,90 @@
+"""Taking an MCP server's answer out of its JSON-RPC wrapping."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from policies.envelope import Status
+from policies.failures import verdicts
+from policies.failures.body import Body, items, string
+from policies.failures.reasons import one_line
+from policies.failures.reply import Fault, Reply
+from policies.failures.verdicts import Verdict
+
+# Malformed, no such method, and the newer revision's complaints about headers and versions.
+_NEVER_RAN = frozenset({-32700, -32600, -32601, -32020, -32021, -32022})
+_INVALID_PARAMS = -32602
+# Some servers give that code also to a result that fails its schema, when the tool has run.
+_ABOUT_THE_RESULT = re.compile(r"output|structured ?content|result", re.IGNORECASE)
+_NEEDS_INPUT = Verdict(
+    Status.TOOL_ERROR,
+    may_have_landed=True,
+    next_action="Do not repeat this call: the tool wants to ask a question, which the gateway "
+    "cannot pass on. Give it all that it needs in its arguments, or tell the user.",
+)
+
+
+class _Error(msgspec.Struct):
+    code: int = 0
+    message: str = ""
+
+
+class _Response(msgspec.Struct):
+    result: msgspec.Raw = msgspec.Raw()
+    error: _Error | None = None
+
+
+class _Flags(msgspec.Struct, rename="camel"):
+    is_error: bool | None = None
+    result_type: str | None = None
+
+
+class Unwrapped(msgspec.Struct, frozen=True):
+    verdict: Verdict
+    # The CallToolResult, where there is one.
+    result: bytes = b""
+    # What to say of a failure, after the tool's name.
+    what: str = ""
+
+
+def unwrap(reply: Reply) -> Unwrapped | None:
+    """None where the HTTP status says it all."""
+    if reply.fault is Fault.TOO_LARGE and reply.status < 300:
+        if b'"result"' in reply.body[:256]:
+            return Unwrapped(verdicts.SUCCEEDED, reply.body)
+        return Unwrapped(verdicts.FAILED, what=f"answered with no result within {reply.cause}")
+    try:
+        response = msgspec.json.decode(Body(reply.body).text, type=_Response)
+        flags = msgspec.json.decode(response.result, type=_Flags) if response.result else None
+    except (msgspec.DecodeError, RecursionError):
+        response, flags = _Response(), None
+    if reply.status in (404, 405, 406):
+        return Unwrapped(verdicts.MISDIRECTED, what=f"answered {reply.status}, not as MCP does")
+    if response.error is not None and (reply.status < 300 or reply.status == 400):
+        return _protocol_error(response.error, rejected=reply.status == 400)
+    if reply.status >= 300:
+        return None
+    if flags is None:
+        return Unwrapped(verdicts.UNSURE, what="was sent the call, and gave no MCP result")
+    if flags.result_type == "input_required":
+        return Unwrapped(_NEEDS_INPUT, what="asked for more input")
+    result = bytes(response.result)
+    if not flags.is_error:
+        return Unwrapped(verdicts.SUCCEEDED, result)
+    return Unwrapped(verdicts.FAILED, result, _failed(_text_of(Body(result).document)))
+
+
+def _protocol_error(error: _Error, *, rejected: bool) -> Unwrapped:
+    verdict = verdicts.REJECTED if rejected or error.code in _NEVER_RAN else verdicts.FAILED
+    if error.code == _INVALID_PARAMS and not _ABOUT_THE_RESULT.search(error.message):
+        verdict = verdicts.INVALID
+    return Unwrapped(verdict, what=_failed(error.message))
+
+
+def _text_of(result: Any) -> str:
+    return " ".join(string(block, "text") for block in items(result, "content")[:8])
+
+
+def _failed(text: str) -> str:
+    return f"failed: {reason}" if (reason := one_line(text)) else "failed, and gave no reason"
