@@ -35,7 +35,7 @@ def admit(facts: Facts, call: Call, policy: Policy) -> Decision:
     facts.usage.turn_to(facts.now)
     budgets.check_heartbeat(facts)
     budgets.tick(facts)
-    budgets.reconsider(facts, policy, _cost(call))
+    budgets.reconsider(facts, policy)
     lapse_open_calls(facts, call.caller.sub)
 
     decision = _decide(facts, call, policy)
@@ -71,10 +71,11 @@ def _decide(facts: Facts, call: Call, policy: Policy) -> Decision:
         return replace(stop, run_id=run.id)
 
     record = _record(facts, call)
-    if reason := budgets.spent(run, policy, _cost(call)):
+    cost = tool.cost_usd if tool else Decimal(0)
+    if reason := budgets.spent(run, policy, cost):
         if not policy.shadow:
             # It is not counted, so an extension buys as many calls as it says.
-            budgets.pause_for_budget(facts, reason)
+            budgets.pause_for_budget(facts, reason, cost)
             return transitions.finish(facts, record, budgets.refuse_spent(run))
         shadow(facts, record, Status.BUDGET_EXCEEDED, reason)
     run.counted += 1
@@ -84,10 +85,6 @@ def _decide(facts: Facts, call: Call, policy: Policy) -> Decision:
     assert tool is not None
     assert rules is not None
     return admit_new(facts, record, call, tool, rules, policy)
-
-
-def _cost(call: Call) -> Decimal:
-    return call.tool.cost_usd if call.tool else Decimal(0)
 
 
 def _record(facts: Facts, call: Call) -> CallRecord:

@@ -69,21 +69,37 @@ def _first_spent(accounts: list[tuple[str, Any, Any]], next_cost: Decimal) -> st
         else:
             is_spent = used >= limit
         if is_spent:
-            shown = f"{limit:g}" if name == "seconds" else f"{Decimal(limit):f}"
-            return f"The run's budget of {shown} {_UNITS[name]} is spent."
+            budget = f"The run's budget of {_amount(name, limit)}"
+            if used < limit:
+                return f"{budget} has too little left for a call of {_amount(name, next_cost)}."
+            return f"{budget} is spent."
     return None
 
 
-def pause_for_budget(facts: Facts, reason: str) -> None:
+def _amount(name: str, number: Any) -> str:
+    unit = _UNITS[name].removesuffix("s") if number == 1 else _UNITS[name]
+    return f"{Decimal(str(number)).normalize():f} {unit}"
+
+
+def pause_for_budget(facts: Facts, reason: str, next_cost: Decimal = Decimal(0)) -> None:
+    run = facts.run
+    run.wanted_usd = max(run.wanted_usd, next_cost)
+    if run.first_extension is None:
+        run.first_extension = run.extension
     pause(facts, BUDGET, f"{reason} Its host or an approver can resume it by extending it.")
 
 
-def reconsider(facts: Facts, policy: Policy, next_cost: Decimal = Decimal(0)) -> None:
+def reconsider(facts: Facts, policy: Policy) -> None:
     """An extension, or a change of policy, may have taken the cause of a pause away."""
     run = facts.run
-    if BUDGET in run.pauses and (policy.shadow or not spent(run, policy, next_cost)):
+    if BUDGET not in run.pauses:
+        return
+    if not policy.shadow and (reason := spent(run, policy, run.wanted_usd)):
+        # It may be another budget than the one that paused it.
+        pause_for_budget(facts, reason)
+    else:
         run.resume(BUDGET, facts.now)
-        run.told_of_budget = False
+        run.told_of_budget, run.wanted_usd = False, Decimal(0)
 
 
 def refuse_spent(run: Run) -> Envelope:
@@ -104,16 +120,17 @@ def warn_if_low(envelope: Envelope, run: Run, policy: Policy) -> None:
         return
     envelope.budget = rest = left(run, policy)
     if envelope.status is Status.OK and envelope.next_action is None:
-        remaining = ", ".join(f"{getattr(rest, name)} {_UNITS[name]}" for name in low)
+        remaining = ", ".join(_amount(name, getattr(rest, name)) for name in low)
         envelope.message = f"The call worked. This run's budget is running out: {remaining} left."
         envelope.next_action = "Finish what matters most, and be ready to report what remains."
 
 
-def tick(facts: Facts) -> None:
-    """A sign of life: count the time since the last one."""
+def tick(facts: Facts, *, in_call: bool = False) -> None:
+    """A sign of life: count the time since the last one. Only a gap between calls is capped."""
     run = facts.run
     if run.active_at is not None and not run.waiting and run.state is RunState.ACTIVE:
-        run.seconds = round(run.seconds + min(max(facts.now - run.active_at, 0), _LONGEST_GAP), 3)
+        elapsed = max(facts.now - run.active_at, 0)
+        run.seconds = round(run.seconds + (elapsed if in_call else min(elapsed, _LONGEST_GAP)), 3)
     run.active_at = run.heard_at = facts.now
     run.waiting = False
 

@@ -30,6 +30,8 @@ def admit_new(
         if not isinstance(obstacles, Envelope):
             holds += obstacles
         duplicates.bind_key(facts, call, record)
+        # Now, as for any held call: its approval does not take the project's lock.
+        project_caps.count(facts, calls=1, cost_usd=tool.cost_usd)
         held = hold_or_start(facts, record, tool, rules, holds, call.id, call.lease_seconds)
         if isinstance(obstacles, Envelope):
             # There is no room to reserve. If it is approved, the limit is checked again.

@@ -121,6 +121,7 @@ def extend_run(
         for cause in [cause for cause in run.pauses if cause != budgets.BUDGET]:
             run.resume(cause, facts.now)
             looping.clear(facts)
+            run.loop = None
     facts.audit(by.sub, "run.extended", run.id, **asdict(extension))
 
 

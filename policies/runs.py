@@ -73,6 +73,10 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     tokens: int = 0
     cost_usd: Decimal = Decimal(0)
     told_of_budget: bool = False
+    # The cost of the call that did not fit. The pause lasts until it does.
+    wanted_usd: Decimal = Decimal(0)
+    # The extension as it stood when the budget first ran out, for an export.
+    first_extension: Allowance | None = None
     # Its time has been counted up to here. While it waits for a person, none is.
     active_at: float | None = None
     waiting: bool = False

@@ -52,7 +52,7 @@ def settle(facts: Facts, call: CallRecord, report: Report, policy: Policy) -> En
         return _settle_late(facts, call, report, policy)
     # An approved call is the person's doing, and says nothing of the agent's time or its life.
     if not call.waived:
-        budgets.tick(facts)
+        budgets.tick(facts, in_call=True)
     limits.count_seconds(facts, call)
     landed = report.landed_earlier or call.landed_at is not None
     envelope = _conclude(facts, call, report, policy, landed=landed)
