@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
-
 from policies.calls import CallRecord
 from policies.envelope import Status
-from policies.json_values import decode_stored, encode_json
-from policies.recordings import CallDetails, RunDetails
+from policies.errors import Refused
+from policies.json_values import decode_json, decode_stored, encode_json
+from policies.recordings import MAX_DEPTH, CallDetails, RunDetails
 from policies.redaction import Redactor
 from policies.runs import Run
 from policies.tiers import Tier
@@ -27,6 +26,7 @@ class Export:
             implicit=run.implicit,
             profile=run.profile,
             budget=run.budget,
+            extension=run.first_extension or run.extension,
         )
         return encode_json({"id": run.id, "tiergate": details})[:-1] + b',"calls":['
 
@@ -44,12 +44,9 @@ class Export:
         envelope = record.envelope()
         failed = envelope.status not in (Status.OK, Status.DUPLICATE)
         answer = encode_json(record.failure or envelope.message).decode() if failed else result
-        texts = (arguments, answer or "null")
-        values: list[Any]
+        values = [decode_stored(arguments), _readable(answer or "null", secret=bool(redact))]
         if redact:
-            values = self._redactor.redact(redact, *map(decode_stored, texts))
-        else:
-            values = [msgspec.Raw(msgspec.json.format(text, indent=-1)) for text in texts]
+            values = self._redactor.redact(redact, *values)
         tool = tool or Tool(name=record.tool, tier=Tier.READ_ONLY)
         ran = record.answered_at is not None
         call = {
@@ -77,3 +74,11 @@ class Export:
         }
         separator, self._separator = self._separator, b","
         return separator + encode_json(call)
+
+
+def _readable(result: str, *, secret: bool) -> Any:
+    """A result that a replay would refuse as JSON, such as 1e999, must not spoil its file."""
+    try:
+        return decode_json(result.encode(), what="The result", max_depth=MAX_DEPTH)
+    except Refused:
+        return "[redacted]" if secret else result

@@ -10,9 +10,11 @@ from policies.allowances import Allowance, UsageReport
 from policies.envelope import Executed, Status
 from policies.errors import Invalid, Refused
 from policies.json_values import decode_json
-from policies.tiers import ToolOverrides, parse_tier
+from policies.tiers import Tier, ToolOverrides, parse_tier
 from policies.tools import require_amounts
 
+# Of a call's arguments, and of its result.
+MAX_DEPTH = 256
 # As seconds, a time past this would be thousands of years away.
 _LATEST = 10**11
 
@@ -28,8 +30,11 @@ class Traits(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def __post_init__(self) -> None:
         require_amounts(self, "cost_usd")
-        if self.tier is not None:
-            parse_tier(self.tier)
+        try:
+            parse_tier(self.tier or Tier.READ_ONLY)
+        except Invalid as error:
+            # As a ValueError, it is reported with its place.
+            raise ValueError(str(error)) from None
 
 
 class CallDetails(Traits, frozen=True, kw_only=True):
@@ -68,7 +73,7 @@ class RecordedCall(Struct, frozen=True, kw_only=True):
     def argument_object(self) -> dict[str, Any]:
         if not isinstance(self.arguments, str):
             return self.arguments or {}
-        arguments = decode_json(self.arguments.encode(), what="`arguments`", max_depth=256)
+        arguments = decode_json(self.arguments.encode(), what="`arguments`", max_depth=MAX_DEPTH)
         if not isinstance(arguments, dict):
             raise Invalid("`arguments` must be an object, or a string that holds one")
         return arguments
@@ -91,6 +96,8 @@ class RunDetails(Struct, frozen=True, kw_only=True, omit_defaults=True):
     implicit: bool = False
     profile: str = "default"
     budget: Allowance = Allowance()
+    # What was added before the budget first ran out. Later extensions move no first stop.
+    extension: Allowance = Allowance()
 
 
 class RecordedRun(Struct, frozen=True, kw_only=True):

@@ -31,16 +31,19 @@ class Redactor:
             return self._blank(item, [p[1:] for p in paths if p[0] == str(key)], texts, quoted)
 
         if isinstance(value, dict):
-            return {key: child(key, item) for key, item in value.items()}
+            return {self._unquote(key, quoted): child(key, item) for key, item in value.items()}
         if isinstance(value, list):
             return [child(index, item) for index, item in enumerate(value)]
         text = _text(value)
         if text in texts and (isinstance(value, str) or text in quoted):
             return self._placeholder(text)
-        for secret in quoted if isinstance(value, str) else ():
-            if secret in value:
-                value = value.replace(secret, self._placeholder(secret))
-        return value
+        return self._unquote(value, quoted) if isinstance(value, str) else value
+
+    def _unquote(self, text: str, quoted: list[str]) -> str:
+        for secret in quoted:
+            if secret in text:
+                text = text.replace(secret, self._placeholder(secret))
+        return text
 
     def _placeholder(self, text: str) -> str:
         return self._placeholders.setdefault(text, f"[redacted_{len(self._placeholders) + 1}]")

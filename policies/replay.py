@@ -16,6 +16,7 @@ from policies import faults, run_control
 from policies.access import Principal, Role
 from policies.admission import admit
 from policies.calls import Call, CallRecord, Send
+from policies.clearance import APPROVAL_HOLD
 from policies.envelope import Executed, Status, answer
 from policies.facts import Changes, Facts
 from policies.fingerprints import fingerprint
@@ -77,7 +78,7 @@ class _Player:
         run_id = f"{IMPLICIT_PREFIX}replay" if details.implicit else "replay"
         self._run = new_run("replay", run_id, details.agent, _START)
         self._run.agents, self._run.profile = details.agents, details.profile
-        self._run.budget = details.budget
+        self._run.budget, self._run.extension = details.budget, details.extension
         self._policy, self._history, self._usage = policy, History(), AgentUsage()
         self._twins: defaultdict[str, deque[CallRecord]] = defaultdict(lambda: deque(maxlen=8))
         self._in_flight: list[tuple[float, int, CallRecord, Report]] = []
@@ -120,6 +121,9 @@ class _Player:
         if (record := facts.changes.calls.get(call.id)) is None:
             return
         self.records.append(record)
+        if details.held:
+            # As for an approved call, whose wait is none of the run's time.
+            record.waived = (APPROVAL_HOLD,)
         if isinstance(decision, Send):
             self._twins[twin_print].append(record)
             outcome = _outcome(recorded) if details.ran else faults.not_sent()

@@ -16,6 +16,8 @@ from policies.json_values import encode_json
 if TYPE_CHECKING:
     from policies.replay import Verdict
 
+_STDIN = Path("-")
+
 
 @click.command()
 @click.argument("file", type=Path)
@@ -32,7 +34,7 @@ def replay(file: Path, policy: Path | None, as_json: bool) -> None:
     rules, traits = read_policy(policy)
     tally: Counter[str] = Counter()
     with _reading(file) as opened:
-        for run in read_runs(opened, str(file)):
+        for run in read_runs(opened, "Standard input" if file == _STDIN else str(file)):
             verdict = replay_run(run, rules, traits)
             tally.update(
                 runs=1,
@@ -42,7 +44,7 @@ def replay(file: Path, policy: Path | None, as_json: bool) -> None:
                 warned=verdict.first_warning is not None and verdict.loop_stop is None,
             )
             if as_json:
-                click.echo(encode_json(verdict))
+                click.echo(encode_json(verdict).decode())
             elif findings := _findings(verdict):
                 say(f"{verdict.id}: {findings}")
     if not as_json:
@@ -55,7 +57,7 @@ def replay(file: Path, policy: Path | None, as_json: bool) -> None:
 def _findings(verdict: "Verdict") -> str:
     findings = {
         "warned": verdict.first_warning,
-        f"stopped as a {verdict.severity} {verdict.kind}": verdict.loop_stop,
+        f"stopped as a {verdict.severity} loop ({verdict.kind})": verdict.loop_stop,
         "over a budget or a call limit": verdict.budget_stop,
     }
     return ", ".join(f"{what} at call {at}" for what, at in findings.items() if at is not None)
@@ -67,7 +69,7 @@ def _reading(file: Path) -> Iterator[BinaryIO]:
     from rich.console import Console
     from rich.progress import Progress
 
-    if str(file) == "-":
+    if file == _STDIN:
         yield sys.stdin.buffer
         return
     console = Console(stderr=True)

@@ -2,7 +2,6 @@
 
 import gzip
 import zlib
-from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,11 +10,9 @@ from policies.documents import parse
 from policies.errors import Invalid, Refused
 from policies.json_values import decode_json
 from policies.policy import DEFAULT_POLICY, Policy, build_policy, patch_overrides
-from policies.recordings import RecordedRun, Traits
+from policies.recordings import MAX_DEPTH, RecordedRun, Traits
 from tool_registry.manifest_file import read_document
 from tool_registry.manifests import Manifest
-
-_MAX_DEPTH = 256
 
 
 def read_runs(file: BinaryIO, name: str) -> Iterator[RecordedRun]:
@@ -24,9 +21,11 @@ def read_runs(file: BinaryIO, name: str) -> Iterator[RecordedRun]:
     try:
         for line in gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file:
             number += 1
-            # Files that were joined end to end have a byte-order mark on any line.
-            if line := line.removeprefix(BOM_UTF8).strip():
-                yield parse(decode_json(line, what="The record", max_depth=_MAX_DEPTH), RecordedRun)
+            if text := line.decode("utf-8-sig").strip().encode():
+                record = decode_json(text, what="The record", max_depth=MAX_DEPTH, wrappers=3)
+                yield parse(record, RecordedRun)
+    except UnicodeDecodeError:
+        raise Invalid(f"{name}, line {number}: this is not UTF-8 text; save it as that") from None
     except Refused as error:
         raise Invalid(f"{name}, line {number}: {error}") from None
     except (OSError, EOFError, zlib.error) as error:
