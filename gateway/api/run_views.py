@@ -14,7 +14,7 @@ from policies.allowances import Allowance
 from policies.envelope import Left, Status
 from policies.errors import NotFound
 from policies.json_values import decode_stored
-from policies.loops.findings import Loop
+from policies.loops.findings import Loop, Severity
 from policies.loops.ladder import describe
 from policies.names import quoted
 from policies.policy import Policy
@@ -43,7 +43,7 @@ class LastProgress(Struct):
 
 
 class RepeatedStep(Struct):
-    """The start of a call's arguments and of its answer, as text."""
+    """The start of a call's arguments and of its tool's answer, as text."""
 
     index: int
     tool: str
@@ -53,9 +53,9 @@ class RepeatedStep(Struct):
 
     @classmethod
     def of(cls, call: StoredCall) -> "RepeatedStep":
-        record, envelope = call.record, call.record.envelope()
-        answer = record.failure or call.result or envelope.message or ""
-        return cls(record.index, record.tool, envelope.status, _cut(call.arguments), _cut(answer))
+        record, status = call.record, call.record.envelope().status
+        answer = record.failure or call.result or ""
+        return cls(record.index, record.tool, status, _cut(call.arguments), _cut(answer))
 
 
 class RunView(Struct, kw_only=True):
@@ -88,7 +88,7 @@ class RunView(Struct, kw_only=True):
         return cls(
             id=run.id,
             state=run.state,
-            reason=run.reason or (describe(run.loop) if run.loop else None),
+            reason=run.reason or (_trouble(run.loop, policy) if run.loop else None),
             implicit=run.implicit,
             agent=run.agent,
             agents=run.agents,
@@ -142,6 +142,14 @@ async def view_run(visit: Visit, run_id: str) -> RunView:
         ],
         **decode_stored(closing or "{}"),
     )
+
+
+def _trouble(loop: Loop, policy: Policy) -> str:
+    """Of a run that is still active."""
+    if loop.severity is Severity.MODERATE:
+        return f"Its agent was warned of a loop. {describe(loop)}"
+    was = "would have been" if policy.shadow else "was"
+    return f"A call {was} stopped as a loop. {describe(loop)}"
 
 
 def _cut(text: str) -> str:

@@ -1,36 +1,64 @@
 """Why a run is where it is, on one screen."""
 
+import shlex
+import shutil
+import textwrap
 from typing import Any
 
-from gateway.cli.output import printable, say, show_fields
+import click
+
+from gateway.cli.output import one_line, printable, say
 
 _BUDGETS = {"calls": "calls", "seconds": "seconds", "tokens": "tokens", "cost_usd": "USD"}
+_WIDEST = 120
+
+
+def show_state(run: Any) -> None:
+    say(f"The run {run['id']} is {run['state']}.")
+    if run["reason"]:
+        click.echo(_wrapped(run["reason"]))
 
 
 def show_run(run: Any) -> None:
-    say(f"The run {run['id']} is {run['state']}.")
-    if run["reason"]:
-        say(run["reason"])
-    say("")
-    agents = ", ".join([run["agent"], *run["agents"]])
-    show_fields(
-        {
-            "Agent": agents,
-            "Goal": run["goal"],
-            "Used": _used(run),
-            "Paid": ", ".join(f"{n} by {tool}" for tool, n in run["usage"]["spend"].items())
-            or None,
-            "Last progress": _last_progress(run),
-            "Turned away since": run["usage"]["turned_away"] or None,
-            "Would have been stopped": run["shadow_stops"] or None,
-            "Outcome": run["outcome"],
-            "Artifacts": run["artifacts"],
-        }
-    )
+    show_state(run)
     if run["repeated_steps"]:
-        say("")
-        say(f"The steps that repeat ({run['loop']['severity']} {run['loop']['kind']}):")
+        click.echo(f"\nThe steps that repeat ({run['loop']['severity']} {run['loop']['kind']}):")
         _show_steps(run["repeated_steps"])
+    usage = run["usage"]
+    turned_away, shadowed = usage["turned_away"], run["shadow_stops"]
+    spend = ", ".join(f"{amount} by {tool}" for tool, amount in usage["spend"].items() if amount)
+    fields = {
+        "Agent": ", ".join(dict.fromkeys([run["agent"], *run["agents"]])),
+        "Goal": run["goal"],
+        "Last progress": _last_progress(run),
+        "Used": _used(run),
+        "Paid or reserved": spend or None,
+        "Turned away": f"{turned_away} more, while paused or ended" if turned_away else None,
+        "Shadow mode": f"{shadowed} of its calls would have been stopped" if shadowed else None,
+        "Outcome": run["outcome"],
+        "Artifacts": run["artifacts"],
+    }
+    click.echo()
+    for name, value in fields.items():
+        if value is not None:
+            text = value if isinstance(value, str) else one_line(value)
+            click.echo(_wrapped(f"{name}: {text}", indent="  "))
+    say(f"Every call: tiergate runs calls {shlex.quote(run['id'])}")
+
+
+def _wrapped(text: str, indent: str = "") -> str:
+    """Ids stay whole, to be copied."""
+    return textwrap.fill(
+        printable(text),
+        _width(),
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _width() -> int:
+    return min(shutil.get_terminal_size((_WIDEST, 24)).columns, _WIDEST)
 
 
 def _used(run: Any) -> str:
@@ -67,4 +95,4 @@ def _show_steps(steps: list[Any]) -> None:
     table = Table(*(Column(name, overflow="fold") for name in headers), box=None, pad_edge=False)
     for cells, indexes in rows.items():
         table.add_row(", ".join(indexes), *(Text(printable(cell)) for cell in cells))
-    Console(width=None if Console().is_terminal else 200).print(table)
+    Console(width=_width()).print(table)

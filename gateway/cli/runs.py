@@ -6,20 +6,16 @@ import click
 
 from gateway.cli.client import Client
 from gateway.cli.options import project_option
-from gateway.cli.output import say, table
+from gateway.cli.output import table
 from gateway.cli.remote import calls_api, limit_option, reason_option
-from gateway.cli.run_report import show_run
+from gateway.cli.run_report import show_run, show_state
 from policies.json_values import encode_json
 from policies.runs import RunState
 
 
 @click.group()
 def runs() -> None:
-    """Read, extend and end agents' runs."""
-
-
-def _show_state(run: Any) -> None:
-    say(f"The run {run['id']} is {run['state']}.")
+    """Read, extend, end and export agents' runs."""
 
 
 @runs.command("list")
@@ -70,7 +66,7 @@ def calls(api: Client, run_id: str, limit: int) -> Any:
 @runs.command()
 @click.argument("run_id")
 @click.option("--outcome", help="How it ended, kept with the run.")
-@calls_api(_show_state)
+@calls_api(show_state)
 def close(api: Client, run_id: str, outcome: str | None) -> Any:
     """End a run. Its held calls can still be approved."""
     return api.post("runs", run_id, "close", outcome=outcome)
@@ -79,7 +75,7 @@ def close(api: Client, run_id: str, outcome: str | None) -> Any:
 @runs.command()
 @click.argument("run_id")
 @reason_option
-@calls_api(_show_state)
+@calls_api(show_state)
 def kill(api: Client, run_id: str, reason: str | None) -> Any:
     """End a run, cancel its held calls, and cut off those in flight."""
     return api.post("runs", run_id, "kill", reason=reason)
@@ -100,7 +96,7 @@ def kill(api: Client, run_id: str, reason: str | None) -> Any:
     help="Add to a tier's call limit.",
 )
 @reason_option
-@calls_api(_show_state)
+@calls_api(show_state)
 def extend(api: Client, run_id: str, tiers: list[tuple[str, int]], **more: Any) -> Any:
     """Add to a run's budget. An approver's extension also resumes a run that looped."""
     limits = {tier: {"max_calls_per_run": calls} for tier, calls in tiers}
