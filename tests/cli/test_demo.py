@@ -35,6 +35,26 @@ def test_the_scripted_agent_runs_into_the_guards(demo):
     assert "reached the shop: 1" in text
 
 
+def test_loops_are_stopped_and_a_poll_is_not(demo):
+    statuses, text = scene(demo, "A poll")
+    assert (statuses, "(8 times)" in text) == (["ok"], True)
+    statuses, text = scene(demo, "A read loop")
+    assert statuses == ["ok", "ok", "loop_detected"]
+    assert "Change your approach" in " ".join(text.split())
+    statuses, text = scene(demo, "A payment loop")
+    assert statuses == ["ok", "duplicate", "pending_approval"]
+    assert "reached the shop: 1" in text
+
+
+def test_the_runs_that_it_points_at_show_what_repeated(demo, terminal):
+    commands = re.findall(r"tiergate (runs show \S+)", demo)
+
+    read, payment = (terminal.output(*command.split()) for command in commands)
+
+    assert "customer7@example.com" in read
+    assert ("is paused" in payment, "pending_approval" in payment) == (True, True)
+
+
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_the_printed_commands_work_when_pasted(demo, terminal):
     commands = demo[demo.index("export URL") : demo.index("Then approve")]
