@@ -1,11 +1,12 @@
 """What a host reports after running a `local` tool."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from policies.calls import CallRecord
 from policies.envelope import Executed, Status
+from policies.failures.advice import after_failure
 from policies.json_values import encode_json
 from policies.outcomes import Outcome
 from policies.transitions import CHECK_FIRST
@@ -18,12 +19,18 @@ class LocalResult(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     error: Any = None
     # With an error: false if the host knows that nothing took effect.
     executed: bool | None = None
+    # With an error and `executed: false`: the tool was rate-limited.
+    retry_after_seconds: Annotated[float, Meta(ge=0, le=86400)] | None = None
 
     def __post_init__(self) -> None:
         if self.error is None and self.result is UNSET:
             raise ValueError("Give `result` or `error`")
         if self.error is not None and self.result not in (UNSET, None):
             raise ValueError("Give `result` or `error`, not both")
+        # Inviting a resend is safe only if nothing took effect.
+        surely_failed = self.error is not None and self.executed is False
+        if self.retry_after_seconds is not None and not surely_failed:
+            raise ValueError("`retry_after_seconds` needs an `error` and `executed: false`")
 
 
 def local_outcome(call: CallRecord, reported: LocalResult) -> Outcome:
@@ -40,6 +47,16 @@ def local_outcome(call: CallRecord, reported: LocalResult) -> Outcome:
     reason = (error if isinstance(error, str) else encode_json(error).decode()).strip()
     if len(reason) > _MAX_REASON:
         reason = f"{reason[:300]} … {reason[300 - _MAX_REASON :]}"
+    if (wait := reported.retry_after_seconds) is not None:
+        return Outcome(
+            status=Status.RATE_LIMITED,
+            executed=Executed.NO,
+            message=f"{call.tool} is rate-limited: {reason or 'it gave no reason.'}",
+            next_action=after_failure(
+                Status.RATE_LIMITED, Executed.NO, writes=call.writes, wait_seconds=wait
+            ),
+            retry_after_seconds=wait,
+        )
     executed = {True: Executed.YES, False: Executed.NO}.get(
         reported.executed,  # type: ignore[arg-type]
         Executed.UNKNOWN if call.writes else Executed.NO,
