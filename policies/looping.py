@@ -3,19 +3,19 @@
 from policies.calls import CallRecord
 from policies.envelope import Envelope, Status
 from policies.facts import Facts
-from policies.loops import ladder
+from policies.loops import ladder, news
 from policies.loops.actions import Action
 from policies.loops.findings import Kind, Loop, LoopStep, Severity
-from policies.loops.history import Setting
 from policies.loops.results import Observation
+from policies.loops.steps import Setting, Step
 from policies.policy import Policy
 from policies.runs import Progress
 
 
 def _setting(facts: Facts, action: Action, policy: Policy) -> Setting:
-    run, tool = facts.run, action.source
+    run = facts.run
     members = (run.agent, *run.agents) if run.agents else ()
-    return Setting(policy.loop_rules(tool), facts.now, run.implicit, tool.polling, members)
+    return Setting(policy.loop_rules(action.source), facts.now, run.implicit, members)
 
 
 def find_stop(facts: Facts, action: Action, policy: Policy) -> Loop | None:
@@ -42,18 +42,39 @@ def take_in(
     """Add a reply to the run's history, and tell the agent what it brought."""
     history, setting = facts.history, _setting(facts, seen.action, policy)
     history.look_back(setting)
-    step = history.record(call.index, seen, call.sent_at, setting)
+    step = _step(call, seen, verdict, setting)
+    news.record(history, step, seen, setting)
     verdict.progress = step.progress and verdict.status is Status.OK
     if step.progress:
         facts.run.last_progress = Progress(facts.now, call.index, call.tool)
         if not facts.run.pauses:
             facts.run.loop = None
-    else:
-        history.cost_usd += seen.action.source.cost_usd
     if loop := ladder.appraise(history, step, seen.action, setting):
         note_loop(facts, call, loop)
         if loop.severity is Severity.MODERATE:
             ladder.warn(verdict, loop)
+
+
+def _step(call: CallRecord, seen: Observation, verdict: Envelope, setting: Setting) -> Step:
+    action, now = seen.action, setting.now
+    message = setting.is_message(action)
+    return Step(
+        index=call.index,
+        tool=action.tool,
+        tier=action.tier,
+        call=action.call,
+        sketch=action.sketch,
+        target=action.target,
+        gist=seen.gist,
+        echo=seen.receipt if message else seen.echo,
+        failed=seen.failed,
+        silent=seen.silent,
+        pending=seen.pending,
+        message=message,
+        started_at=call.sent_at,
+        ended_at=now,
+        retry_at=now + (verdict.retry_after_seconds or 0) if verdict.retryable else None,
+    )
 
 
 def clear(facts: Facts) -> None:

@@ -1,24 +1,43 @@
 """A call, as the loop rules see it."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
+from enum import StrEnum
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
-from policies.loops.words import digest, sketch, words_of
+from policies.loops.words import digest, sketch, snake_case, words_of
 from policies.tiers import Tier
 from policies.tools import Tool
 
 _MAX_VALUES = 256
-_PROSE_FIELD = re.compile(r"text|body|message|subject|content|memo|note|descr|comment|reason", re.I)
 _PROSE_SPACES = 4
-_NUMBERED = re.compile(r"\w*\d\w*")
-_WAITS = re.compile(r"(?<![a-z])(sleep|wait)(?![a-z])", re.IGNORECASE)
+_WORD = re.compile(r"\w+")
+_OPERAND = re.compile(r"/|\w\.\w|\d\S|\S\d")
+_WAITING_TOOL = re.compile(r"(?<![a-z])(sleep|wait)(?![a-z])")
+_SLEEPS = re.compile(r"sleep[ (]\d")
 
 
-class Action(Struct, frozen=True):
+class _Role(StrEnum):
+    """What an argument is for. The value matches the names that say so."""
+
+    # It explains or numbers the call, and changes nothing in what the call does.
+    ASIDE = (
+        r"(\w+_)?(reason|reasoning|rationale|justification|explanation|thought|nonce)|why|try|"
+        r"(attempt|retry|retries|iteration)(_n\w*|_count)?|counter|(request|idempotency)_(id|key)"
+    )
+    RECIPIENT = r"to|recipients?|((to|target|next)_)?agent(_name)?"
+    NOTE = r"(\w+_)?(notes?|comments?|remarks?)"
+    PROSE = r"(?!.*ids?$).*(text|body|message|msg|subject|title|content|memo|descr|summary).*"
+    VALUE = r"(?s:.*)"
+
+
+_AIMS = {_Role.VALUE, _Role.RECIPIENT}
+_REMARKS = {_Role.ASIDE, _Role.NOTE}
+
+
+class Action(Struct):
     source: Tool
     tool: str
     tier: Tier
@@ -26,61 +45,93 @@ class Action(Struct, frozen=True):
     call: int
     words: list[int]
     sketch: bytes
-    # For a write: what it is aimed at, which is its arguments less their prose.
-    target: int
-    # Its values as text, and those that could name someone.
-    values: list[str]
+    # The names of its arguments, and their values as text.
     names: list[str]
-    # It does nothing but let time pass.
+    values: list[str]
+    # It lets time pass.
     waits: bool
+    # A plain read needs none of the rest. What it is aimed at: its arguments less their prose.
+    target: int = 0
+    # It says something to someone.
+    addressed: bool = False
+    # All that it has besides its target is remarks, which may change while the deed does not.
+    remarks: bool = False
 
 
 def describe_action(tool: Tool, arguments: dict[str, Any], fingerprint: str) -> Action:
-    fields = list(islice(_fields("", arguments), _MAX_VALUES))
-    values = [value for _, value in fields]
+    names, values = _fields(arguments, fingerprint)
     text = " ".join(values)
     words = words_of(text)
-    names, target = [], 0
-    if tool.writes:
-        names = [value for name, value in fields if not _is_prose(name, value)]
-        target = _target(tool, fields)
-    return Action(
+    action = Action(
         source=tool,
         tool=tool.name,
         tier=tool.tier,
         call=int(fingerprint[:8], 16),
         words=words,
         sketch=sketch(words),
-        target=target,
-        values=values,
         names=names,
-        waits=not tool.writes and bool(_WAITS.search(tool.name) or _WAITS.match(text)),
+        values=values,
+        waits=not tool.writes and (_is_for_waiting(tool.name) or bool(_SLEEPS.search(text, 0, 99))),
     )
+    if tool.tier is not Tier.READ_ONLY or not _REMARKS.isdisjoint(map(_role_of, names)):
+        _describe_deed(action)
+    return action
 
 
-def _target(tool: Tool, fields: list[tuple[str, str]]) -> int:
-    parts = []
-    for name, value in fields:
-        if not _is_prose(name, value):
-            parts.append(f"{name}={value}")
-        elif tool.tier is Tier.FINANCIAL:
+def _describe_deed(action: Action) -> None:
+    roles, target, tier = set(), [action.tool], action.tier
+    for name, value in zip(action.names, action.values, strict=True):
+        role = _role_of(name)
+        if role in _AIMS and value.count(" ", 0, 200) >= _PROSE_SPACES:
+            role = _Role.PROSE
+        roles.add(role)
+        if role in _AIMS:
+            target.append(f"{name}={value}")
+        elif role is not _Role.ASIDE and tier is Tier.FINANCIAL:
             # "Invoice 12" and "Invoice 13" are two payments, however they are worded.
-            parts += set(_NUMBERED.findall(value[:1000]))
-    return digest(tool.name + "\0".join(sorted(parts)))
+            target += {word for word in _WORD.findall(value[:1000]) if not word.isalpha()}
+        elif role is _Role.PROSE and tier is Tier.COMPUTE:
+            target += _operands(value)
+    action.target = digest("\0".join(sorted(target)))
+    hands_over = _Role.RECIPIENT in roles and not roles <= _AIMS and tier is not Tier.READ_ONLY
+    action.addressed = tier is Tier.COMMUNICATION or hands_over
+    # A note with nothing to be about is itself the thing written.
+    remarked = _Role.ASIDE in roles or {_Role.NOTE, _Role.VALUE} <= roles
+    action.remarks = remarked and _Role.PROSE not in roles
 
 
-def _is_prose(name: str, value: str) -> bool:
-    if value.count(" ", 0, 200) >= _PROSE_SPACES:
-        return True
-    return _PROSE_FIELD.search(name) is not None and not name.lower().endswith(("id", "ids"))
+def _operands(command: str) -> set[str]:
+    """What a command works on, such as paths and numbered things, as opposed to how."""
+    if ">" in command or "\n" in command:
+        # It carries a text of its own, to be written or run.
+        return {command}
+    return {part for part in command[:1000].split() if part[0] != "-" and _OPERAND.search(part)}
 
 
-def _fields(name: str, value: Any) -> Iterator[tuple[str, str]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _fields(key, item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _fields(name, item)
-    else:
-        yield name, str(value)
+@lru_cache(maxsize=4096)
+def _role_of(name: str) -> _Role:
+    return next(role for role in _Role if re.fullmatch(role.value, snake_case(name)))
+
+
+@lru_cache(maxsize=4096)
+def _is_for_waiting(tool: str) -> bool:
+    return _WAITING_TOOL.search(snake_case(tool)) is not None
+
+
+def _fields(arguments: dict[str, Any], fingerprint: str) -> tuple[list[str], list[str]]:
+    """The nearest name of each value, and the values, from the outside in."""
+    queue: list[tuple[str, Any]] = [("", arguments)]
+    names, values = [], []
+    for name, value in queue:
+        if not isinstance(value, (dict, list)):
+            names.append(name[:64])
+            values.append(str(value))
+        elif len(queue) + len(value) > _MAX_VALUES:
+            # Left unread, it must not pass for the same as another.
+            names.append("")
+            values.append(fingerprint)
+        elif isinstance(value, dict):
+            queue += value.items()
+        else:
+            queue += [(name, item) for item in value]
+    return names, values

@@ -12,8 +12,10 @@ from itertools import groupby
 from policies.envelope import Envelope, Status, answer
 from policies.loops.actions import Action
 from policies.loops.findings import Kind, Loop, LoopStep, Severity
-from policies.loops.history import History, News, Setting, Step, is_invited
+from policies.loops.history import History
+from policies.loops.patience import is_patient
 from policies.loops.signals import SIGNALS, Signal, detect
+from policies.loops.steps import News, Setting, Step
 from policies.tiers import WRITES, Tier
 
 MAX_REFUSALS = 3
@@ -29,7 +31,8 @@ _WHAT = {
     "burst": "came in a rush after a failure, and brought nothing",
     "rewording": "said the same to one recipient in other words",
     "drift": "changed their arguments, and brought nothing new",
-    "stall": "used time and money, and brought nothing new",
+    "stall": "brought nothing new",
+    "expense": "used time and money, and brought nothing new",
     "duplicate": "repeated a write that had succeeded",
 }
 _INSTEAD = {
@@ -50,9 +53,9 @@ def find_stop(history: History, action: Action, setting: Setting) -> Loop | None
     """The high or critical loop that this call would carry on."""
     history.look_back(setting)
     found = detect(history, action, setting)
-    if found is None or _is_patient(history, action, setting):
+    if found is None or is_patient(history, action, setting):
         return None
-    untried = not history.times_tried(action) and action.call != history.refused_call
+    untried = not history.memory.times_tried(action.call) and action.call != history.refused_call
     if history.grace and untried:
         history.grace = False
         return None
@@ -107,15 +110,6 @@ def refuse(loop: Loop, *, escalated: bool) -> Envelope:
         f"Not sent: this call would carry on a loop. {describe(loop)}",
         f"{_INSTEAD[loop.kind]} {then}",
     )
-
-
-def _is_patient(history: History, action: Action, setting: Setting) -> bool:
-    """Polling within its time, or retrying as it was told to."""
-    twin = history.latest(action.call)
-    if twin is None:
-        return False
-    patience = history.poll_patience(twin, setting.now, setting)
-    return is_invited(twin, setting.now, setting.rules) or (patience is not None and patience >= 0)
 
 
 def _loop(severity: Severity, signal: Signal, steps: list[Step]) -> Loop:

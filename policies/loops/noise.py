@@ -1,98 +1,154 @@
 """Taking out of a reply what changes every time: request ids, timestamps and durations.
 
-Data can look just like them, so three things are always kept: whatever is in a list, an id
-that is named after something (`order_id`), and a value that is all the reply has to say.
+Data can look just like them, so some things are always kept: the rows of a list, the times in a
+log, and an id that is named after something (`order_id`). What is in doubt is set aside, and
+the caller decides.
 """
 
 import re
-from enum import IntEnum
+from enum import Enum
 from functools import lru_cache
 from typing import Any
 
-_TIMESTAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*(?:Z|[+-]\d\d:?\d\d)?|\d\d:\d\d:\d\d[\d.]*"
-_DURATION = r"\d[\d.]* ?(?:[mnuµ]?s|secs?|seconds|milliseconds)\b"
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_OF_THE_REQUEST = r"request|req|trace|span|correlation|ray|invocation|operation|response"
+from policies.loops.words import snake_case
 
-_STAMPED = re.compile(rf"(?=\d)(?:{_TIMESTAMP}|{_DURATION})")
-_LABELLED_ID = re.compile(
-    rf"\b(?:(?:{_OF_THE_REQUEST})[ _-]?id\W{{1,4}}[\w-]+|"
-    rf"(?:{_OF_THE_REQUEST})[ :=_-]+[\w-]*\d[\w-]*)",
-    re.IGNORECASE,
+_LABELS = ("req", "trace", "span", "correlation", "invocation", "operation", "response", "query")
+_OF_THE_REQUEST = "|".join(("request", *_LABELS))
+_TIMESTAMP = re.compile(
+    r"[0-9](?:\d{3}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?|\d?:\d\d:\d\d|(?<![\w.]1)(?<=1)[5-9]\d{8}"
+    r"(?:\d{3}){0,3}\b)(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 )
-_HAS_LABEL = re.compile(r"req|trace|span|correl|ray|invoc|operat|respon")
-_FRESH_ID = re.compile(rf"{_UUID}|\b(?:id|ref)\W{{1,4}}[\w-]*\d[\w-]*", re.IGNORECASE)
-_NUMBERED = re.compile(r"[\w.:-]*\d[\w.:-]*")
-_WORD = re.compile(r"[^\W\d_]{2}")
-# Stamps stand at the head or the foot of a text. Its middle is compared as it is.
-_MARGIN = 160
+_TIMING = re.compile(
+    r"[0-9](?<![\d.]\d)(?:\d*(?:\.\d+)? ?(?:[mnuµ]s|millisec\w*)|\d*\.\d+ ?s(?:ec\w*)?|"
+    r"(?<=0)x[0-9a-f]{8,16})\b"
+)
+_SECONDS = re.compile(r"[0-9](?<![\d.]\d)\d*(?:m ?\d+)? ?s(?:ec\w*)?\b")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_LABELLED_ID = re.compile(
+    rf"(?:{_OF_THE_REQUEST})[ _-]?id\W{{1,4}}[\w-]+|"
+    r"(?:request|req|trace)[ :=_#-]{1,3}(?=[\w-]{0,20}\d)[\w-]{6,}"
+)
+_BARE_IDS = [
+    re.compile(rf"{label}\W{{1,4}}(?=[\w-]{{0,20}}\d)[\w-]{{8,}}")
+    for label in ("id", "ref(?:erence)?")
+]
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_UNIT = re.compile(rb"0(?: ?(?:[mnu]|\xc2\xb5)?s| ?milli|x)")
+_TOKEN = re.compile(r"[\w.:-]+")
+_DIGIT = re.compile(r"\d")
+_EPOCHS = [(1.5 * 10**power, 2 * 10**power) for power in (9, 12, 15, 18)]
+
+# More times or ids than this in one text make it a log or a listing.
+_FEW = 3
+_LONGEST_STAMP = 100
+# These keep the cost of a huge reply down. What lies beyond them is compared as it is.
+_MAX_FIELDS = 256
+_MARGIN = 1024
 
 
-class Doubt(IntEnum):
-    """How much to take for noise. Each level includes the ones before it."""
+class _Field(Enum):
+    """What a field holds. The value matches the names that say so."""
 
-    # What is labelled as being about the request. For comparing different calls.
-    LABELLED = 1
-    # Also any timestamp, and a bare `id`. For comparing replies to one and the same call.
-    SHAPED = 2
-    # Also any id at all. For the receipt of a write, and for errors.
-    RECEIPT = 3
-
-
-_FIELDS = {
-    Doubt.LABELLED: rf"(x_)?(\w+_)?({_OF_THE_REQUEST})_?id|traceparent|nonce|"
-    r"(\w+_)?(duration|elapsed|latency|took|uptime)(_\w+)?|\w+_ms|"
-    r"((server|response|request|query|execution|processing|current)_)?"
-    r"(time|timestamp|ts|now|date_?time)(_taken|_s|_seconds|_utc)?|as_of|"
-    r"(generated|served|fetched|retrieved|checked|queried|requested|responded|processed)_at",
-    Doubt.SHAPED: r"id|uuid|etag|at|date",
-    Doubt.RECEIPT: r"\w+_(id|uuid|at)|sid|created|updated|ref|reference",
-}
+    OF_THE_REQUEST = (
+        rf"(\w+_)?({_OF_THE_REQUEST})_?(uu)?id|rid|(cf_)?ray(_id)?|trace(parent)?|nonce|attempts?|"
+        r"(\w+_)?(elapsed|took)(_\w+)?|as_of|now|ts|timestamp(_\w+)?|"
+        r"(server|response|request|query|exec|execution|processing)_(time|duration|ms)\w*|"
+        r"(generated|served|fetched|retrieved|checked|queried|requested|responded)(_at|_on)?|"
+        r"(x_)?rate_?limit_\w+"
+    )
+    TIME = r"(\w+_)?(duration|latency|uptime|runtime|timing|time|ms|millis)(_\w+)?"
+    ID = r"id|uuid|guid|etag"
+    OF_A_RECEIPT = r"\w+_(id|uuid)|sid|ref|reference|seq|sequence|number|offset|version|revision"
+    DATA = r"(?s:.*)"
 
 
 @lru_cache(maxsize=4096)
-def _doubt_of_field(name: str) -> int:
-    snake = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower().strip("_")
-    return next((doubt for doubt, names in _FIELDS.items() if re.fullmatch(names, snake)), 9)
+def _field(name: str) -> _Field:
+    return next(field for field in _Field if re.fullmatch(field.value, snake_case(name)))
 
 
-def without_noise(value: Any, doubt: Doubt) -> Any:
-    quiet = _quiet(value, doubt)
-    if doubt is Doubt.RECEIPT or quiet == value or _says_something(quiet):
-        return quiet
-    return value
+class Sieve:
+    """For one reply. `receipt` takes out any id too, as a write's receipt or an error needs."""
+
+    def __init__(self, *, receipt: bool = False) -> None:
+        self._receipt = receipt
+        self._fields_left = _MAX_FIELDS
+        # Noise if the same call got them, and perhaps the answer if different calls did.
+        self.ids: list[Any] = []
+        self.times: list[Any] = []
+
+    def sift(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._sift_text(value)
+        if not isinstance(value, (dict, list)) or len(value) > self._fields_left:
+            return value
+        if isinstance(value, list) and not self._receipt:
+            return value
+        self._fields_left -= len(value)
+        if isinstance(value, list):
+            return [self.sift(item) for item in value]
+        return {name: self.sift(item) for name, item in value.items() if self._keeps(name, item)}
+
+    def _keeps(self, name: str, value: Any) -> bool:
+        if value is None or isinstance(value, (dict, list, bool)):
+            return True
+        if isinstance(value, str) and len(value) > _LONGEST_STAMP:
+            return True
+        field = _field(name[:64])
+        if field is _Field.OF_THE_REQUEST:
+            return False
+        if field is _Field.TIME or _is_epoch(value):
+            self.times.append(value)
+            return False
+        # A short id counts things, such as the events of a stream.
+        fresh = field is _Field.ID and isinstance(value, str) and len(value) >= 8
+        if fresh or (self._receipt and field is not _Field.DATA):
+            self.ids.append(value)
+            return False
+        return True
+
+    def _sift_text(self, text: str) -> str:
+        if len(text) > 2 * _MARGIN:
+            head, middle, foot = text[:_MARGIN], text[_MARGIN:-_MARGIN], text[-_MARGIN:]
+            return self._sift_text(head) + middle + self._sift_text(foot)
+        # Most texts hold none of these, and a look at their shape tells so far faster than a regex.
+        shape = text.encode().translate(_DIGITS_AS_ZERO)
+        if b"0" not in shape:
+            return text
+        if b"0:00" in shape or b"0000000000" in shape:
+            text = _set_aside(_TIMESTAMP, text, self.times)
+        if _UNIT.search(shape):
+            text = _set_aside(_SECONDS, _TIMING.sub("", text), self.times)
+        # A lone value has a field with a name of its own.
+        if " " in text:
+            text = self._sift_ids(text.lower())
+        return _TOKEN.sub(self._unnumbered, text) if self._receipt else text
+
+    def _sift_ids(self, text: str) -> str:
+        if any(map(text.__contains__, _LABELS)):
+            text = _LABELLED_ID.sub("", text)
+        if text.count("-") >= 4:
+            text = _set_aside(_UUID, text, self.ids)
+        for pattern in _BARE_IDS:
+            text = _set_aside(pattern, text, self.ids)
+        return text
+
+    def _unnumbered(self, token: re.Match[str]) -> str:
+        if not _DIGIT.search(token[0]):
+            return token[0]
+        self.ids.append(token[0])
+        return ""
 
 
-def _quiet(value: Any, doubt: Doubt) -> Any:
-    if isinstance(value, dict):
-        return {
-            name: _quiet(item, doubt)
-            for name, item in value.items()
-            if isinstance(item, dict | list) or len(name) > 64 or _doubt_of_field(name) > doubt
-        }
-    if not isinstance(value, str):
-        return value
-    if len(value) <= 2 * _MARGIN:
-        return _quiet_text(value, doubt)
-    # Cut at a space, so that a stamp of another length shifts nothing across the cut.
-    head = value.find(" ", _MARGIN, 2 * _MARGIN) + 1 or _MARGIN
-    foot = max(head, len(value) - _MARGIN)
-    return _quiet_text(value[:head], doubt) + value[head:foot] + _quiet_text(value[foot:], doubt)
+def _set_aside(pattern: re.Pattern[str], text: str, doubtful: list[Any]) -> str:
+    found = pattern.findall(text)
+    if not 0 < len(found) <= _FEW:
+        return text
+    doubtful += found
+    return pattern.sub("", text)
 
 
-def _quiet_text(text: str, doubt: Doubt) -> str:
-    if " " not in text:
-        # A lone value in a field with a name of its own.
-        return _STAMPED.sub("", text) if doubt >= Doubt.SHAPED else text
-    if doubt is Doubt.RECEIPT:
-        return _NUMBERED.sub("", text)
-    if _HAS_LABEL.search(text.lower()):
-        text = _LABELLED_ID.sub("", text)
-    text = _STAMPED.sub("", text)
-    return _FRESH_ID.sub("", text) if doubt is Doubt.SHAPED else text
-
-
-def _says_something(value: Any) -> bool:
-    if isinstance(value, dict):
-        return any(map(_says_something, value.values()))
-    return _WORD.search(value) is not None if isinstance(value, str) else True
+def _is_epoch(value: Any) -> bool:
+    if isinstance(value, str) or value < _EPOCHS[0][0]:
+        return False
+    return any(low <= value < high for low, high in _EPOCHS)

@@ -2,29 +2,34 @@
 
 import re
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Any
 from zlib import crc32
 
 import msgspec
 
-from policies.envelope import RETRYABLE, Status
+from policies.envelope import Status
 from policies.loops.actions import Action
-from policies.loops.noise import Doubt, without_noise
+from policies.loops.noise import Sieve
 from policies.loops.words import words_of
 from policies.outcomes import Outcome
 from policies.tiers import WRITES, Tier
 
-_UNFINISHED = (
-    r"pending|running|queued|in[ _-]?progress|processing|waiting|building|compiling|starting|"
-    r"deploying|provisioning|creating|not (yet )?(ready|finished|done)|please wait"
+_SAYS_UNFINISHED = re.compile(
+    r"\b(?<!\d )(pending|running|queued|in[ _-]?progress|processing|waiting|building|compiling|"
+    r"starting|deploying|provisioning|creating|not (yet )?(ready|finished|done)|please wait)\b"
 )
-_SAYS_UNFINISHED = re.compile(rf"\b({_UNFINISHED})\b")
-_STATE_FIELDS = ("status", "state", "phase", "Status", "State", "result", "message", "output")
+_STATE_FIELDS = {"status", "state", "phase", "Status", "State", "result", "message", "output"}
 _DONE_FIELDS = ("done", "ready", "finished", "complete", "completed")
+_SAYS_NOTHING_FOUND = re.compile(rb"\[\]|\b([Nn](o|ot|othing|one)|0 \w+)\b")
+_TALLY = re.compile(r"\b\d{1,4} (?:fail|pass|error|problem|test)")
+_LETTERS = re.compile(r"[^\W\d_]{2}")
 # Longer than this, a reply is more than an acknowledgement.
 _BRIEF = 400
+# In a reply no longer than this, a time may be the very thing that was asked for.
+_TERSE = 120
 _LAST_LINE = 160
-_MAX_SUPPLIED = 256
+_MAX_LEADS = 256
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -35,78 +40,136 @@ class Observation(msgspec.Struct, frozen=True):
     gist: int
     # Equal where one call got the same answer again.
     echo: int
-    brief: bool
+    # The same, leaving out any id and whatever it quotes, as for a message that was sent.
+    receipt: int
+    brief: bool = False
     # A command that succeeded and printed nothing, as those that change things do.
-    silent: bool
+    silent: bool = False
     # It says that what was asked about is still under way.
-    pending: bool
-    # Words in it that a later call might use.
-    supplies: list[int]
-    # For a failure that invites a resend, how long to wait first.
-    retry_after: float | None
+    pending: bool = False
+    # Its words, which a later call might use.
+    leads: list[int] = []
 
 
 def observe(action: Action, outcome: Outcome) -> Observation:
     failed = outcome.status is not Status.OK
     text = (outcome.message if failed else outcome.result) or "null"
+    if not text.isascii():
+        text = text.encode(errors="replace").decode()
     try:
-        return _observe(action, outcome, text if failed else _read(text), text, failed)
+        return _observe(action, text if failed else _unwrap(_parse(text)), text, failed)
     except RecursionError:
-        return _observe(action, outcome, text, text, failed)
+        return _observe(action, text, text, failed)
 
 
-def _observe(action: Action, outcome: Outcome, value: Any, text: str, failed: bool) -> Observation:
-    if failed or action.tier in WRITES:
-        quiet = _encode(without_noise(value, Doubt.RECEIPT))
-        gist = crc32(_encode(without_noise(value, Doubt.LABELLED)))
-        # A receipt or an error that quotes the arguments is no more news than one that does not.
-        for echoed in action.values[:16] if len(quiet) < 4096 else ():
-            if len(echoed) > 3:
-                quiet = quiet.replace(_encode(without_noise(echoed, Doubt.RECEIPT))[1:-1], b"")
-        echo = crc32(quiet)
-    else:
-        labelled = without_noise(value, Doubt.LABELLED)
-        quiet = _encode(labelled)
-        gist, echo = crc32(quiet), crc32(_encode(without_noise(value, Doubt.SHAPED)))
-    own = set(action.words)
-    words = [] if failed else words_of(value if isinstance(value, str) else text)
+def _observe(action: Action, value: Any, text: str, failed: bool) -> Observation:
+    if failed:
+        echo = _receipt(value, action)
+        if action.tier is Tier.COMPUTE:
+            # Three failed tests are not the same error as four.
+            echo = crc32(_encode(_TALLY.findall(text[-_BRIEF:])), echo)
+        return Observation(action, failed, echo, echo, echo)
+    writes = action.tier in WRITES
+    sieve = Sieve()
+    rest = sieve.sift(value if writes else _without_quotes(value, action, every=False))
+    if not _says_something(rest):
+        # What is all that a reply has to say is no noise.
+        rest = value
+    quiet = _encode(rest)
+    gist = echo = receipt = crc32(quiet)
+    terse, brief = len(quiet) <= _TERSE, len(quiet) <= _BRIEF
+    if (sieve.ids or sieve.times) and not (terse and _SAYS_NOTHING_FOUND.search(quiet)):
+        times = sieve.times if terse and b"[" not in quiet else []
+        gist = crc32(_encode([sieve.ids, times]), echo) if sieve.ids or times else echo
+    if writes or (brief and action.tier is Tier.COMPUTE):
+        receipt = _receipt(value, action)
+    words = words_of(value if isinstance(value, str) else text)
     return Observation(
         action=action,
         failed=failed,
         gist=gist,
-        echo=echo,
-        brief=len(quiet) <= _BRIEF,
-        silent=action.tier is Tier.COMPUTE and not failed and _is_silent(value),
-        pending=not failed and _is_pending(value),
-        supplies=[word for word in words if word not in own][:_MAX_SUPPLIED],
-        retry_after=outcome.retry_after_seconds or 0 if outcome.status in RETRYABLE else None,
+        echo=receipt if writes else echo,
+        receipt=receipt,
+        brief=brief,
+        silent=action.tier is Tier.COMPUTE and _is_silent(rest),
+        pending=_is_pending(value),
+        leads=[*filterfalse(set(action.words).__contains__, words)][:_MAX_LEADS],
     )
 
 
-def _read(text: str) -> Any:
-    """Many tools answer with JSON inside a string."""
-    value: Any = text
+def _receipt(value: Any, action: Action) -> int:
+    return crc32(_encode(Sieve(receipt=True).sift(_without_quotes(value, action, every=True))))
+
+
+def _parse(text: str) -> Any:
     with suppress(msgspec.DecodeError):
-        value = msgspec.json.decode(text)
-        if isinstance(value, str) and (value := value.strip()).startswith(("{", "[")):
-            value = msgspec.json.decode(value)
+        return msgspec.json.decode(text)
+    return text
+
+
+def _unwrap(value: Any) -> Any:
+    """Many tools answer with JSON inside a string, or with a string inside content blocks."""
+    if isinstance(value, str):
+        text = value.strip()
+        return _parse(text) if text.startswith(("{", "[")) else text
+    blocks = value.get("content") if isinstance(value, dict) else value
+    if not (isinstance(blocks, list) and 0 < len(blocks) <= 8 and all(map(_is_text, blocks))):
+        return value
+    parts = {str(place): _unwrap(block["text"]) for place, block in enumerate(blocks)}
+    if isinstance(value, dict):
+        parts |= {name: item for name, item in value.items() if name != "content" and item}
+    return parts if len(parts) > 1 else parts["0"]
+
+
+def _is_text(block: Any) -> bool:
+    fields = ({"type", "text"}, {"type", "text", "annotations"})
+    return isinstance(block, dict) and block.keys() in fields and block["type"] == "text"
+
+
+def _without_quotes(value: Any, action: Action, *, every: bool, depth: int = 0) -> Any:
+    """A reply that quotes the arguments is no more news than one that does not.
+
+    Unless `every`, a lone value stays: it is what tells one record from the next.
+    """
+    if isinstance(value, str) and len(value) <= 10 * _BRIEF:
+        for quote in action.values[:16]:
+            if quote in value and len(quote) > 3 and (every or " " in quote):
+                value = value.replace(quote, "")
+    elif isinstance(value, dict) and len(value) <= 32 and depth < 2:
+        lists = [item for item in value.values() if isinstance(item, list)]
+        if any(lists) and not every:
+            return value
+        # Where nothing was found, there is no record to tell apart.
+        every = every or bool(lists)
+        return {
+            name: _without_quotes(item, action, every=every, depth=depth + 1)
+            for name, item in value.items()
+            if not (every and name in action.names and isinstance(item, int))
+        }
     return value
+
+
+def _says_something(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_says_something, value.values()))
+    return _LETTERS.search(value) is not None if isinstance(value, str) else True
 
 
 def _is_silent(value: Any) -> bool:
     if isinstance(value, dict):
-        return all(map(_is_silent, without_noise(value, Doubt.RECEIPT).values()))
-    return value in (None, "", 0, True, "ok", "OK")
+        return all(map(_is_silent, value.values()))
+    return value is True or value in (None, "", 0, "ok", "OK")
 
 
 def _is_pending(value: Any, depth: int = 0) -> bool:
     if isinstance(value, str):
-        last_line = value[-_LAST_LINE:].rpartition("\n")[2]
+        last_line = value[-_LAST_LINE:].rstrip().rpartition("\n")[2]
         return _SAYS_UNFINISHED.search(last_line.lower()) is not None
-    if not isinstance(value, dict) or depth > 1:
+    if not isinstance(value, dict) or depth > 1 or len(value) > 64:
         return False
-    return (
-        any(value.get(name) is False for name in _DONE_FIELDS)
-        or any(_is_pending(value[name], depth + 1) for name in _STATE_FIELDS if name in value)
-        or any(_is_pending(item, depth + 1) for item in value.values() if isinstance(item, dict))
-    )
+    for name, item in value.items():
+        if item is False and name in _DONE_FIELDS:
+            return True
+        if (name in _STATE_FIELDS or isinstance(item, dict)) and _is_pending(item, depth + 1):
+            return True
+    return False

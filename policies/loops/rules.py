@@ -23,6 +23,7 @@ class LoopRules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     burst_seconds: Span = 10
     max_rewordings: Steps = 4
     max_stalled_steps: Steps = 10
+    max_costly_steps: Steps = 3
     max_stalled_seconds: Span = 300
     critical_cost_usd: Decimal = Decimal(1)
     max_invited_retries: Steps = 5

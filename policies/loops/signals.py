@@ -10,8 +10,9 @@ from itertools import takewhile
 
 from policies.loops.actions import Action
 from policies.loops.findings import Kind
-from policies.loops.history import History, News, Setting, Step, is_message
+from policies.loops.history import History
 from policies.loops.rules import LoopRules
+from policies.loops.steps import News, Setting, Step
 from policies.tiers import Tier
 
 _NEARLY_SAME = 0.8
@@ -35,6 +36,14 @@ class Scene:
     def carries_on(self, steps: list[Step]) -> bool:
         return any(step.resembles(self.action) for step in steps)
 
+    def uses(self, steps: list[Step]) -> bool:
+        return any(step.tool == self.action.tool for step in steps)
+
+    def is_one_call(self, steps: list[Step]) -> bool:
+        """Whether they are the latest steps, and all the call that is being made again."""
+        same = all(step.call == self.action.call for step in steps)
+        return same and steps == self.steps[: len(steps)]
+
 
 def overlong_poll(scene: Scene) -> list[Step]:
     """Still asking, after the time for polling is up."""
@@ -52,11 +61,13 @@ def repeat(scene: Scene) -> list[Step]:
 
 def cycle(scene: Scene) -> list[Step]:
     """Only calls that were made before, with the answers they had then."""
-    laps = scene.history.times_tried(scene.action)
+    laps = scene.history.memory.times_tried(scene.action.call)
     repeats = list(takewhile(lambda step: step.news is News.REPEAT, scene.stuck))
     limit = scene.rules.max_cycle_steps
-    since_asked = takewhile(lambda step: step.call != scene.action.call, scene.steps)
-    if limit and any(step.news is News.CHANGE for step in since_asked):
+    # With slack, the latest step is this very call.
+    before = scene.steps[scene.slack :]
+    since_asked = takewhile(lambda step: step.call != scene.action.call, before)
+    if limit and any(step.news is News.CHANGE or step.silent for step in since_asked):
         limit += 2  # After a change, it is fair to go over old ground.
     elif laps >= 2 and limit > 1:
         limit -= 1
@@ -75,7 +86,7 @@ def spread_repeat(scene: Scene) -> list[Step]:
 def error_streak(scene: Scene) -> list[Step]:
     """Nothing but failures. New errors may be honest debugging, and get twice as long."""
     failures = list(takewhile(lambda step: step.failed, scene.stuck))
-    learning = all(step.news is News.SETBACK for step in failures)
+    learning = 2 * sum(step.news is News.SETBACK for step in failures) > len(failures)
     limit = scene.rules.max_errors * (2 if learning else 1)
     return failures if scene.reaches(failures, limit) and scene.carries_on(failures) else []
 
@@ -99,47 +110,57 @@ def burst(scene: Scene) -> list[Step]:
     flurry = [step for step in flurry if step.news is not News.WAIT or step.retries]
     while flurry and not flurry[-1].failed:
         flurry.pop()
-    same_tool = any(step.tool == scene.action.tool for step in flurry)
-    return flurry if same_tool and scene.reaches(flurry, scene.rules.max_burst_calls) else []
+    too_many = scene.reaches(flurry, scene.rules.max_burst_calls)
+    return flurry if too_many and scene.uses(flurry) else []
 
 
 def rewording(scene: Scene) -> list[Step]:
     """One message or payment in ever new words, with nothing learnt in between."""
     action = scene.action
-    if not (is_message(action, scene.setting) or action.tier is Tier.FINANCIAL):
+    if not (scene.setting.is_message(action) or action.tier is Tier.FINANCIAL):
         return []
     idle = takewhile(
         lambda s: not s.progress or s.target == action.target or s.message, scene.steps
     )
     sent = [step for step in idle if step.target == action.target and not step.failed]
-    same = list(takewhile(lambda step: step.echo == sent[0].echo, sent))
-    return same if scene.reaches(same, scene.rules.max_rewordings) else []
+    again = len(list(takewhile(lambda step: not step.progress, sent)))
+    same = sent[: again + 1]
+    return same if again and scene.reaches(same, scene.rules.max_rewordings) else []
 
 
 def drift(scene: Scene) -> list[Step]:
     """The arguments keep changing, and the answer does not."""
-    limit, action = scene.rules.max_drift_steps, scene.action
+    limit = scene.rules.max_drift_steps
     stale = [step for step in scene.stuck if step.news >= News.STALE]
-    if not scene.reaches(stale, limit, slack=2):
+    # One answer throughout is plainer than several.
+    plain = limit > 1 and len({(step.tool, step.gist) for step in scene.stuck}) == 1
+    if not scene.reaches(stale, limit - plain, slack=2 - plain):
         # One stray novelty does not excuse it.
         stale = [step for step in scene.steps[: limit + 3] if step.news >= News.STALE]
         if not scene.reaches(stale, limit and limit + 2):
             return []
-    least = _NEARLY_SAME if not scene.slack and len(stale) < limit + 1 else 0
-    return stale if any(step.resembles(action, least) for step in stale) else []
+    if all(step.news is News.REPEAT for step in stale):
+        return []
+    least = _NEARLY_SAME if not scene.slack and len(stale) <= limit else 0
+    return stale if any(step.resembles(scene.action, least) for step in stale) else []
 
 
 def stall(scene: Scene) -> list[Step]:
-    """Calls, time or cost mount up, and nothing comes of them."""
+    """Calls of any kind mount up, and nothing comes of them."""
+    stuck = scene.stuck
+    return (
+        stuck if scene.reaches(stuck, scene.rules.max_stalled_steps) and scene.uses(stuck) else []
+    )
+
+
+def expense(scene: Scene) -> list[Step]:
+    """Time or cost mounts up, so fewer fruitless calls are enough."""
     stuck, rules = scene.stuck, scene.rules
-    if not stuck or all(step.tool != scene.action.tool for step in stuck):
-        return []
     stale = [step for step in stuck if step.news >= News.STALE]
+    if not (scene.reaches(stale, rules.max_costly_steps) and scene.uses(stuck)):
+        return []
     slow = stuck[0].ended_at - stuck[-1].started_at >= rules.max_stalled_seconds
-    costly = scene.history.cost_usd > rules.critical_cost_usd
-    if (slow or costly) and scene.reaches(stale, min(rules.max_stalled_steps, 3)):
-        return stuck
-    return stuck if scene.reaches(stuck, rules.max_stalled_steps) else []
+    return stuck if slow or scene.history.cost_usd > rules.critical_cost_usd else []
 
 
 Signal = Callable[[Scene], list[Step]]
@@ -156,20 +177,25 @@ SIGNALS: dict[Signal, Kind] = {
     burst: Kind.ERROR_STREAK,
     drift: Kind.DRIFT,
     stall: Kind.DRIFT,
+    expense: Kind.DRIFT,
 }
+# These leave one call made again and again to `repeat`, so that its setting means what it says.
+_OF_SEVERAL_CALLS = {cycle, same_error, spread_repeat, drift, stall}
 
 
 def detect(
     history: History, action: Action, setting: Setting, *, slack: int = 0
 ) -> tuple[Signal, list[Step]] | None:
     """The first signal that fires, with its steps in order."""
-    if all(step.news <= News.WAIT for step in history.steps):
+    if not (slack or [step for step in history.steps if step.warned]):
         return None
     steps = [step for step in reversed(history.steps) if step.news is not News.WAIT]
     stuck = list(takewhile(lambda step: not step.progress, steps))
     scene = Scene(history, action, setting, setting.rules, slack, steps, stuck)
     for signal in SIGNALS:
         found = signal(scene)
-        if found and (slack or any(step.warned for step in found)):
+        if not found or (signal in _OF_SEVERAL_CALLS and scene.is_one_call(found)):
+            continue
+        if slack or any(step.warned for step in found):
             return signal, found[::-1]
     return None

@@ -3,27 +3,38 @@
 import re
 from zlib import crc32
 
-_WORD = re.compile(rb"[\w\x80-\xff]+")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|[-. ]")
+# Lowers letters and blanks out what is no part of a word, many times faster than a regex.
+_FOLD = bytes(
+    byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256)
+).lower()
 # Reading no further keeps the cost of a huge text flat.
 _MAX_SCANNED = 8192
 _SKETCH_WORDS = 48
 _SKETCH_BYTES = 32
+# A prime number of them, since the low bits of a CRC move in step for similar words.
+_BITS = [1 << place for place in range(251)]
 
 
 def digest(text: str) -> int:
-    return crc32(text.encode())
+    return crc32(text.encode(errors="replace"))
+
+
+def snake_case(name: str) -> str:
+    return _HUMP.sub("_", name).lower().strip("_@$")
 
 
 def words_of(text: str) -> list[int]:
     """Distinct, in order."""
-    return list(map(crc32, dict.fromkeys(_WORD.findall(text[:_MAX_SCANNED].lower().encode()))))
+    folded = text[:_MAX_SCANNED].encode(errors="replace").translate(_FOLD)
+    return list(map(crc32, dict.fromkeys(folded.split())))
 
 
 def sketch(words: list[int]) -> bytes:
     """A bit for each word. Long texts are sampled alike, by their lowest hashes."""
     bits = 0
     for word in words if len(words) <= _SKETCH_WORDS else sorted(words)[:_SKETCH_WORDS]:
-        bits |= _bit(word)
+        bits |= _BITS[word % len(_BITS)]
     return bits.to_bytes(_SKETCH_BYTES)
 
 
@@ -35,9 +46,4 @@ def overlap(one: bytes, other: bytes) -> float:
 
 def absent_from(sketched: bytes, words: list[int]) -> list[int]:
     bits = int.from_bytes(sketched)
-    return [word for word in words if not bits & _bit(word)]
-
-
-def _bit(word: int) -> int:
-    # Multiplied, since the bits of a CRC move in step for similar words.
-    return 1 << (word * 2654435761 >> 24 & 255)
+    return [word for word in words if not bits & _BITS[word % len(_BITS)]]

@@ -1,0 +1,143 @@
+"""Whether a step brought anything new. The first rule that applies decides:
+
+1. A failed retry that was invited is waiting.
+2. An answer that this call, or a similar one, has had before is no news, or else is polling.
+3. Any other failure is a setback, and any other success is progress.
+"""
+
+from itertools import takewhile
+
+from policies.loops import patience
+from policies.loops.actions import Action
+from policies.loops.history import History
+from policies.loops.results import Observation
+from policies.loops.steps import News, Setting, Step
+from policies.loops.words import absent_from
+from policies.tiers import WRITES, Tier
+
+# More than this is a text of the agent's own, not a value or two.
+_FEW_WORDS = 16
+_FRUITLESS_TRIES = (News.SETBACK, News.STALE)
+
+
+def record(history: History, step: Step, seen: Observation, setting: Setting) -> None:
+    """Set the step's `news`, and add it to the history."""
+    history.progress_at = history.progress_at or step.started_at
+    if patience.was_idle(history, step.started_at, setting.rules):
+        history.busy = 0
+    step.news = _judge(history, step, seen, setting)
+    if step.news in _FRUITLESS_TRIES and _sent_with_the_rest(history, step):
+        step.news = News.WAIT
+    if step.progress:
+        if history.refusals:
+            history.forget()
+        history.note_progress(setting.now)
+        history.add_leads(seen.leads)
+    elif step.news is not News.WAIT:
+        history.cost_usd += seen.action.source.cost_usd
+    history.busy = 0 if seen.action.waits else history.busy + 1
+    history.add(step)
+
+
+def _judge(history: History, step: Step, seen: Observation, setting: Setting) -> News:
+    action, twin = seen.action, history.latest(step.call)
+    if step.failed and twin is not None and twin.failed:
+        invited = patience.is_invited(twin, step.started_at, setting.rules)
+        step.retries = twin.retries + invited
+        if invited:
+            return News.WAIT
+
+    if history.memory.has(step.call, step.echo):
+        news, earlier = News.REPEAT, step.call
+    elif (elder := _same_answer(history, step, seen, setting)) is None:
+        return _novelty(history, seen, asked_before=twin is not None)
+    elif _follows_lead(history, action):
+        return News.WAIT if step.failed else _success(seen)
+    else:
+        news, earlier = News.STALE, elder.call
+
+    at = step.started_at
+    left = patience.time_to_poll(history, action, earlier, at, setting, pending=step.pending)
+    step.overdue = left is not None and left < 0
+    return news if left is None or step.overdue else News.WAIT
+
+
+def _novelty(history: History, seen: Observation, *, asked_before: bool) -> News:
+    if not seen.failed:
+        return _success(seen)
+    if asked_before and seen.action.tier in patience.COMMANDS:
+        # The same test fails in another way, so something has moved.
+        return News.NEW
+    return News.WAIT if _follows_lead(history, seen.action) else News.SETBACK
+
+
+def _success(seen: Observation) -> News:
+    if seen.action.waits and seen.silent:
+        return News.WAIT
+    return News.CHANGE if seen.silent or seen.action.tier in WRITES else News.NEW
+
+
+def _sent_with_the_rest(history: History, step: Step) -> bool:
+    """Calls sent in parallel are one try: the agent had not yet heard that it was fruitless."""
+    since_progress = list(takewhile(lambda old: not old.progress, reversed(history.steps)))
+    first = since_progress[-1:] or history.steps[-1:]
+    return bool(first) and step.started_at < first[0].ended_at
+
+
+def _follows_lead(history: History, action: Action) -> bool:
+    """Whether most of what is new in the call came from a result, and is used here first."""
+    if not history.leads or len(action.words) > _FEW_WORDS:
+        return False
+    last = next((step for step in reversed(history.steps) if step.tool == action.tool), None)
+    fresh = absent_from(last.sketch, action.words) if last else action.words
+    return 2 * history.take_leads(fresh) >= len(fresh) > 0
+
+
+def _same_answer(history: History, step: Step, seen: Observation, setting: Setting) -> Step | None:
+    """An earlier step that makes this different call no news."""
+    action, gist, echo = seen.action, step.gist, step.echo
+    if not [old for old in history.steps if old.gist == gist or old.echo == echo]:
+        return None
+    peers = [s for s in history.steps[::-1] if s.tool == step.tool and s.failed == step.failed]
+    if step.failed:
+        return next((old for old in peers if old.echo == step.echo), None)
+    if action.target and (said := _said_before(history, peers, step, action, setting)):
+        return said
+    alike = [old for old in peers if old.gist == step.gist]
+    if not alike:
+        return None
+    if action.tier in WRITES:
+        # Different writes may all say "ok". A longer reply that never changes is a no.
+        return None if seen.brief else alike[0]
+    if seen.silent:
+        # So may commands, unless they are much the same and work on the same things.
+        return next((s for s in alike if s.target == step.target and s.resembles(action)), None)
+    if len(alike) >= 2 and alike[:2] == peers[:2]:
+        # A tool that has said the same three times running says it whatever it is asked.
+        return alike[0]
+    return next((old for old in alike if old.resembles(action)), None)
+
+
+def _said_before(
+    history: History, peers: list[Step], step: Step, action: Action, setting: Setting
+) -> Step | None:
+    """The same deed in other words, unless something learnt since is something new to say."""
+    for old in peers:
+        if old.target != step.target or old.echo != step.echo:
+            continue
+        later = [s for s in history.steps if s.index > old.index]
+        if action.tier is Tier.COMMUNICATION:
+            # After a silence in an implicit run, it may be the reply to someone's next question.
+            answering = setting.implicit and history.busy == 0
+            same = not answering or old.resembles(action)
+        elif step.message and any(s.message and s.target != step.target for s in later):
+            # The task has come round again, which it does not when one agent is given many.
+            same = True
+        elif action.tier is Tier.FINANCIAL or action.remarks:
+            same = True
+        else:
+            # Edits to one file differ by a few words too, so there only a short reshuffle counts.
+            same = old.sketch == step.sketch and len(action.words) <= _FEW_WORDS
+        if same and not any(s.progress and not s.message for s in later):
+            return old
+    return None

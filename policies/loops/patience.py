@@ -1,0 +1,61 @@
+"""When asking again is only waiting: a poll within its time, or a retry that was invited."""
+
+from policies.loops.actions import Action
+from policies.loops.history import History
+from policies.loops.rules import LoopRules
+from policies.loops.steps import Setting, Step
+from policies.tiers import WRITES, Tier
+
+# What a developer's tests and builds run as.
+COMMANDS = frozenset({Tier.COMPUTE, Tier.MUTATION})
+
+
+def is_invited(failure: Step, at: float, rules: LoopRules) -> bool:
+    waited = failure.retry_at is not None and at >= failure.retry_at
+    return waited and failure.retries < rules.max_invited_retries
+
+
+def was_idle(history: History, at: float, rules: LoopRules) -> bool:
+    return bool(history.steps) and at - history.steps[-1].ended_at >= rules.poll_gap_seconds
+
+
+def time_to_poll(
+    history: History, action: Action, earlier: int, at: float, setting: Setting, *, pending: bool
+) -> float | None:
+    """Seconds left to ask again what the call `earlier` asked. None if that is not polling."""
+    rules = setting.rules
+    left = history.progress_at + rules.max_poll_seconds - at
+    if action.source.polling:
+        return left
+    rested = was_idle(history, at, rules) or history.busy <= history.memory.steps_since(earlier)
+    # In an implicit run, files may have been edited where the gateway cannot see.
+    unseen = setting.implicit and (rested or _worked_since(history, earlier, at, rules))
+    if unseen and action.tier in COMMANDS and not action.addressed:
+        return rules.max_poll_seconds
+    if action.tier in WRITES:
+        return None
+    if pending or action.waits:
+        return left
+    if rested:
+        return rules.max_poll_seconds if setting.implicit else left
+    return None
+
+
+def is_patient(history: History, action: Action, setting: Setting) -> bool:
+    """Whether a call about to be made is one of those."""
+    twin, now = history.latest(action.call), setting.now
+    if twin is not None and is_invited(twin, now, setting.rules):
+        return True
+    if history.memory.times_tried(action.call):
+        pending = twin is not None and twin.pending
+        left = time_to_poll(history, action, action.call, now, setting, pending=pending)
+        return left is not None and left >= 0
+    # A person who comes back to an implicit run is not held to what its agent did before.
+    return setting.implicit and action.tier not in WRITES and was_idle(history, now, setting.rules)
+
+
+def _worked_since(history: History, call: int, at: float, rules: LoopRules) -> bool:
+    twin = history.latest(call)
+    if twin is None or at - twin.ended_at < rules.poll_gap_seconds:
+        return False
+    return history.progress_at > twin.ended_at
