@@ -1,6 +1,7 @@
 """What an operator sets through `TIERGATE_` variables."""
 
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -9,10 +10,20 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import platformdirs
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from policies.errors import Invalid
+from policies.claim_rules import ClaimRule
+from policies.documents import parse
+from policies.errors import Invalid, Refused
+from policies.json_values import decode_json
 
 _MIN_KEY_LENGTH = 32
 _MAKE_A_KEY = "make one with: openssl rand -hex 32"
@@ -23,6 +34,21 @@ def _split(value: str | list[str]) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
+def _http_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~%/-]*)?", url, re.ASCII):
+        raise ValueError("it must look like https://tiergate.example.com")
+    return url
+
+
+def _read_rules(rules: str | None) -> list[ClaimRule]:
+    try:
+        document = decode_json((rules or "[]").encode(), what="It", max_depth=16)
+        return parse(document, list[ClaimRule])
+    except Refused as error:
+        raise ValueError(str(error)) from None
+
+
+BaseUrl = Annotated[str, AfterValidator(lambda url: _http_url(url).rstrip("/"))]
 CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 LogLevel = Annotated[
     Literal["debug", "info", "warning", "error", "critical"], BeforeValidator(str.lower)
@@ -62,8 +88,39 @@ class Settings(BaseSettings):
     upstream_allow: CommaSeparated = []
     upstream_deny: CommaSeparated = []
     max_wait_seconds: float = Field(default=120, ge=0, allow_inf_nan=False)
+    # OpenAI Agents gives up on a call after 5 s.
+    mcp_wait_seconds: float = Field(default=3, ge=0, allow_inf_nan=False)
+    mcp_allowed_origins: CommaSeparated = []
     lease_seconds: float = Field(default=20, ge=1, le=30)
     log_level: LogLevel = "info"
+    # Where people and clients reach the gateway, for links and for signing in.
+    public_url: BaseUrl | None = None
+    oidc_issuer: Annotated[str, AfterValidator(_http_url)] | None = None
+    oidc_audience: CommaSeparated = []
+    oidc_client_id: str | None = None
+    oidc_client_secret: str | None = Field(default=None, repr=False)
+    oidc_scopes: str = "openid profile email"
+    oidc_subject_claim: str = "sub"
+    oidc_rules: str | None = Field(default=None, validate_default=True)
+
+    @field_validator("oidc_rules")
+    @classmethod
+    def _require_sound_rules(cls, rules: str | None, others: ValidationInfo) -> str | None:
+        if not _read_rules(rules) and others.data.get("oidc_issuer"):
+            raise ValueError(
+                'give some, as in [{"when": {"groups": "ops"}, "roles": ["approver"]}]'
+            )
+        return rules
+
+    @cached_property
+    def claim_rules(self) -> list[ClaimRule]:
+        return _read_rules(self.oidc_rules)
+
+    @property
+    def audiences(self) -> list[str]:
+        """What the provider's access tokens must be meant for."""
+        own = [self.public_url, f"{self.public_url}/mcp"] if self.public_url else []
+        return self.oidc_audience or own
 
     @field_validator("data_dir")
     @classmethod

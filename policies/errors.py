@@ -31,3 +31,7 @@ class NotFound(Refused):
 
 class Conflict(Refused):
     pass
+
+
+class Unavailable(Refused):
+    """Something that the gateway depends on does not answer."""

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from policies.access import Principal
 from policies.envelope import Envelope, Status, answer
-from policies.errors import Forbidden, Refused, TooLarge, Unauthenticated
+from policies.errors import Forbidden, Refused, TooLarge, Unauthenticated, Unavailable
 from policies.names import quoted
 from policies.policy import Policy
 from policies.tools import Tool
@@ -50,6 +50,7 @@ _ASK_OPERATOR = "Do not retry. Tell the user that whoever runs this agent has to
 _REQUEST_FAULTS: dict[type[Refused], tuple[Status, str]] = {
     Unauthenticated: (Status.UNAUTHENTICATED, _ASK_OPERATOR.format("give it a valid token")),
     Forbidden: (Status.FORBIDDEN, _ASK_OPERATOR.format("give it an agent's token")),
+    Unavailable: (Status.UNAVAILABLE, "Wait a few seconds, then send the same call again."),
     TooLarge: (
         Status.TOO_LARGE,
         "Nothing was done. Send less: leave out what is not needed, or refer to it by name.",

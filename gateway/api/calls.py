@@ -46,7 +46,7 @@ async def call_tool(request: AnyRequest, name: FromPath[str]) -> ASGIResponse:
     """
     services, headers = services_of(request), request.headers
     # No guard here: admission checks for revocation without a query of its own.
-    credential = bearer(headers, services.tokens)
+    credential = await bearer(headers, services)
     body, arguments = await _read_call(request, services.settings)
     run_id = headers.get("x-run-id") or None if body.run_id is None else body.run_id
     asked = CallRequest(

@@ -13,7 +13,7 @@ from litestar.types import Guard
 from sqlmodel.ext.asyncio.session import AsyncSession
 
 from gateway.api.requests import AnyRequest
-from gateway.auth.tokens import Credential, Tokens
+from gateway.auth.tokens import Credential
 from gateway.ledger.reading import Reader
 from gateway.services import Services
 from policies.access import Principal, Role
@@ -49,17 +49,17 @@ class Visit:
 Visiting = NamedDependency[Visit]
 
 
-def bearer(headers: Headers, tokens: Tokens) -> Credential:
+async def bearer(headers: Headers, services: Services) -> Credential:
     scheme, _, token = headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated("Send a token, as `Authorization: Bearer <token>`")
-    return tokens.verify(token.strip())
+    return await services.authenticate(token.strip())
 
 
 def allow(*roles: Role) -> list[Guard]:
     async def guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
         services: Services = connection.app.state.services
-        credential = bearer(connection.headers, services.tokens)
+        credential = await bearer(connection.headers, services)
         catalog = await services.registry.current(credential.principal.project)
         credential.check_not_revoked(catalog.revocations)
         credential.principal.require(*roles)

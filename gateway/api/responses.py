@@ -49,6 +49,7 @@ _CODE_OF_REFUSAL = {
     errors.Conflict: 409,
     errors.TooLarge: 413,
     errors.Invalid: 422,
+    errors.Unavailable: 503,
 }
 # What HTTP clients and meshes resend by themselves.
 _RESENT_UNASKED = (429, 503, 504)
@@ -135,7 +136,7 @@ def _name_in_query(request: AnyRequest, parameter: str) -> str:
 def _as_envelope(error: Exception, code: int) -> Envelope:
     if code == 500:
         return verdict_of(faults.internal_error())
-    if code == 503:
+    if isinstance(error, OUTAGES):
         return verdict_of(faults.not_sent())
     if not isinstance(error, errors.Refused):
         error = errors.Malformed("A call is a POST to /v1/tools/{name}/calls")

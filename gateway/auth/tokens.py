@@ -3,6 +3,7 @@
 import secrets
 import time
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import jwt
@@ -28,11 +29,16 @@ class Credential(msgspec.Struct, frozen=True, kw_only=True):
     issued_at: float
     expires_at: float
 
+    def unexpired(self) -> "Credential":
+        if self.expires_at <= time.time():
+            raise Unauthenticated(_EXPIRED)
+        return self
+
     def check_not_revoked(self, revocations: Mapping[tuple[str, str], float]) -> None:
         if revocations and (
             ("jti", self.id) in revocations
             or ("jti", self.parent_id or "") in revocations
-            or revocations.get(("sub", self.principal.sub), 0) >= self.issued_at
+            or revocations.get(("sub", self.principal.sub), -1) >= self.issued_at
         ):
             raise Unauthenticated("The token has been revoked")
 
@@ -65,9 +71,7 @@ class Tokens:
         credential = self._verified.get(token)
         if credential is None:
             credential = self._verified[token] = self.read(token)
-        if credential.expires_at <= time.time():
-            raise Unauthenticated(_EXPIRED)
-        return credential
+        return credential.unexpired()
 
     def read(self, token: str) -> Credential:
         claims = self._claims(token)
@@ -101,3 +105,12 @@ class Tokens:
             except jwt.InvalidTokenError:
                 raise Unauthenticated("The token is not one of this gateway's") from None
         raise Unauthenticated("The token was signed with a key that this gateway does not have")
+
+
+@lru_cache(maxsize=64)
+def is_ours(header: str) -> bool:
+    """By a JWT's first part. This only picks who verifies it, and each has its own algorithms."""
+    try:
+        return bool(jwt.get_unverified_header(f"{header}..").get("alg") == _ALGORITHM)
+    except jwt.InvalidTokenError:
+        return True

@@ -1,0 +1,41 @@
+"""RFC 9728, by which a client that was refused finds where to get a token."""
+
+from typing import Any
+
+from litestar import get
+from litestar.datastructures import MutableScopeHeaders
+from litestar.types import BeforeMessageSendHookHandler, Message, Scope
+
+from gateway.api.requests import AnyRequest, services_of
+from policies.errors import NotFound
+
+_PATH = "/.well-known/oauth-protected-resource"
+
+
+@get([_PATH, f"{_PATH}/mcp"], include_in_schema=False)
+async def protected_resource(request: AnyRequest) -> dict[str, Any]:
+    settings = services_of(request).settings
+    if settings.oidc_issuer is None or settings.public_url is None:
+        raise NotFound("This needs TIERGATE_OIDC_ISSUER and TIERGATE_PUBLIC_URL")
+    return {
+        "resource": settings.public_url + request.scope["path"].removeprefix(_PATH),
+        "resource_name": "Tiergate",
+        "authorization_servers": [settings.oidc_issuer],
+        "bearer_methods_supported": ["header"],
+    }
+
+
+def point_to_metadata(public_url: str) -> BeforeMessageSendHookHandler:
+    """Adds the metadata's address to the challenge of every 401."""
+
+    async def add_address(message: Message, scope: Scope) -> None:
+        if message["type"] == "http.response.start" and message["status"] == 401:
+            address = public_url + _PATH + ("/mcp" if scope["path"] == "/mcp" else "")
+            MutableScopeHeaders(message)["www-authenticate"] = (
+                f'Bearer resource_metadata="{address}"'
+            )
+
+    return add_address
+
+
+routes = [protected_resource]
