@@ -5,9 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+import aiohttp
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from gateway.auth.tokens import Tokens
+from gateway.auth.oidc import Provider
+from gateway.auth.tokens import Credential, Tokens, is_ours
 from gateway.calls.dispatch import Dispatcher
 from gateway.calls.execution import Executor
 from gateway.calls.leases import Leases
@@ -17,16 +19,22 @@ from gateway.database.connection import create_engine, create_pool
 from gateway.escalations.decisions import Decisions
 from gateway.escalations.sweeper import Sweeper
 from gateway.ledger.ledger import Ledger
+from gateway.notifications.courier import Courier
 from gateway.settings import Settings
 from gateway.tasks import Tasks, repeat
 from gateway.upstreams.hosts import HostRules
+from gateway.upstreams.http import HttpSender
 from gateway.upstreams.sending import open_upstreams
 from policies.errors import Invalid
+from policies.retries import ToolHealth
+from policies.tools import Tool
 from tool_registry.credentials import Vault
 from tool_registry.registry import Registry
 
-# How `serve` tells its workers which commands its --config file names. Not a setting.
+# What `serve` tells its workers, and no operator sets: the commands that its --config file
+# names, and where it listens.
 DECLARED_COMMANDS = "_TIERGATE_DECLARED_COMMANDS"
+LOCAL_URL = "_TIERGATE_LOCAL_URL"
 _GRACE_SECONDS = 35
 
 
@@ -40,6 +48,17 @@ class Services:
     calls: Calls
     watcher: Watcher
     decisions: Decisions
+    executor: Executor
+    oidc: Provider | None
+
+    async def authenticate(self, token: str) -> Credential:
+        if self.oidc is None or is_ours(token.partition(".")[0]):
+            return self.tokens.verify(token)
+        return await self.oidc.verify(token)
+
+    def breaker(self, project: str, tool: Tool) -> ToolHealth | None:
+        """As this process sees it. None if it has not called this version of the tool."""
+        return self.executor.health.get((project, tool.name, tool.version))
 
 
 def host_rules(settings: Settings) -> HostRules:
@@ -73,11 +92,27 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
                 max_result_bytes=settings.max_result_bytes,
             )
         )
+        oidc = None
+        if settings.oidc_issuer is not None:
+            session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10))
+            oidc = Provider(await stack.enter_async_context(session), settings)
         ledger = Ledger(pool)
         leases, watcher = Leases(ledger, settings.lease_seconds), Watcher(ledger)
         upkeep, in_flight, intake = Tasks(), Tasks(), Tasks()
-        dispatcher = Dispatcher(ledger, Executor(upstreams, leases), leases, in_flight)
+        executor = Executor(upstreams, leases)
+        dispatcher = Dispatcher(ledger, executor, leases, in_flight)
         sweeper = Sweeper(registry, ledger, dispatcher, in_flight, leases.seconds)
+
+        courier = Courier(
+            engine,
+            ledger,
+            await stack.enter_async_context(
+                HttpSender(host_rules(settings), max_result_bytes=4096)
+            ),
+            Vault(settings.secret_keys),
+            intake,
+            settings.public_url or os.environ.get(LOCAL_URL, ""),
+        )
 
         # They stop in reverse: take no new work, finish what is in flight, then let leases go.
         stack.push_async_callback(upkeep.finish, 0)
@@ -88,6 +123,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         upkeep.spawn(repeat(leases.cut_stopped, 0.5))
         intake.spawn(repeat(sweeper.sweep, 0.5))
         intake.spawn(repeat(sweeper.pause_silent_runs, 0.5))
+        intake.spawn(repeat(courier.sweep, 0.5))
         yield Services(
             settings=settings,
             engine=engine,
@@ -97,4 +133,6 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
             calls=Calls(registry, ledger, dispatcher, watcher, in_flight, leases.seconds),
             watcher=watcher,
             decisions=Decisions(ledger, sweeper),
+            executor=executor,
+            oidc=oidc,
         )

@@ -21,6 +21,7 @@ from policies.policy import Policy
 from policies.resends import lapse_open_calls, rejoin
 from policies.runs import RunState
 from policies.stops import refuse_disabled, refuse_inactive, shadow
+from policies.surges import note_activity
 from policies.tools import Tool
 
 
@@ -42,7 +43,7 @@ def admit(facts: Facts, call: Call, policy: Policy) -> Decision:
     if not isinstance(decision, Send):
         envelope = decision.envelope if isinstance(decision, Wait) else decision
         run.waiting = envelope.status is Status.PENDING_APPROVAL
-        budgets.warn_if_low(envelope, run, policy)
+        budgets.warn_if_low(envelope, facts, policy)
     return decision
 
 
@@ -79,6 +80,7 @@ def _decide(facts: Facts, call: Call, policy: Policy) -> Decision:
             return transitions.finish(facts, record, budgets.refuse_spent(run))
         shadow(facts, record, Status.BUDGET_EXCEEDED, reason)
     run.counted += 1
+    note_activity(facts, call.caller.sub, policy, 1, record.cost_usd)
     if refusal := disabled or refusal:
         record.screened_out = True
         return transitions.finish(facts, record, refusal)
@@ -108,6 +110,8 @@ def _record(facts: Facts, call: Call) -> CallRecord:
         fingerprint=call.fingerprint,
         note=call.note,
         amount=call.amount,
+        amount_is_secret=tool is not None and tool.redacts_amount,
+        cost_usd=tool.cost_usd if tool else Decimal(0),
         reported=reported,
         created_at=facts.now,
         updated_at=facts.now,

@@ -6,9 +6,11 @@ from typing import Any
 from policies.allowances import Allowance
 from policies.envelope import Envelope, Left, Status, answer
 from policies.facts import Facts
+from policies.notices import Topic, about_run
 from policies.policy import Policy
 from policies.runs import Run, RunState
 from policies.stops import pause
+from policies.tallies import What
 
 BUDGET = "budget"
 HEARTBEAT = "heartbeat"
@@ -86,6 +88,8 @@ def pause_for_budget(facts: Facts, reason: str, next_cost: Decimal = Decimal(0))
     run.wanted_usd = max(run.wanted_usd, next_cost)
     if run.first_extension is None:
         run.first_extension = run.extension
+    if BUDGET not in run.pauses:
+        facts.tally(What.RUN_AT_LIMIT)
     pause(facts, BUDGET, f"{reason} Its host or an approver can resume it by extending it.")
 
 
@@ -112,11 +116,20 @@ def refuse_spent(run: Run) -> Envelope:
     )
 
 
-def warn_if_low(envelope: Envelope, run: Run, policy: Policy) -> None:
-    low = [
-        name for name, used, limit in _accounts(run, policy) if used >= limit * 4 / 5 and limit > 0
-    ]
-    if not low:
+def notice_if_low(facts: Facts, policy: Policy) -> list[str]:
+    """The budgets that are 80% used. People hear of it once, and again after an extension."""
+    run = facts.run
+    low = [name for name, used, limit in _accounts(run, policy) if used >= limit * 4 / 5 > 0]
+    if low and not run.warned_of_budget and run.state is RunState.ACTIVE:
+        what = f"has used 80% of its budget of {' and '.join(_UNITS[name] for name in low)}."
+        facts.notify(about_run(Topic.BUDGET_WARNING, run, what, left=left(run, policy)))
+    run.warned_of_budget = bool(low)
+    return low
+
+
+def warn_if_low(envelope: Envelope, facts: Facts, policy: Policy) -> None:
+    run = facts.run
+    if not (low := notice_if_low(facts, policy)):
         return
     envelope.budget = rest = left(run, policy)
     if envelope.status is Status.OK and envelope.next_action is None:

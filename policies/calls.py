@@ -18,11 +18,16 @@ from msgspec.structs import replace
 from policies.access import Principal
 from policies.allowances import UsageReport
 from policies.envelope import Envelope, Executed, Status, answer
-from policies.escalations import Escalation
+from policies.escalations import Escalation, EscalationKind
 from policies.loops.actions import Action
 from policies.loops.findings import Loop, Severity
 from policies.tiers import WRITES, Tier
 from policies.tools import Tool
+
+_BY_RISK = (
+    *(None, Tier.READ_ONLY, Tier.COMPUTE),
+    *(Tier.MUTATION, Tier.COMMUNICATION, Tier.ADMIN, Tier.FINANCIAL),
+)
 
 
 class Call(Struct, frozen=True, kw_only=True):
@@ -94,6 +99,8 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     fingerprint: str
     note: str | None = None
     amount: Decimal | None = None
+    amount_is_secret: bool = False
+    cost_usd: Decimal = Decimal(0)
     created_at: float
     updated_at: float
 
@@ -142,6 +149,10 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     @property
     def writes(self) -> bool:
         return self.tier in WRITES
+
+    def risk(self, kind: EscalationKind) -> int:
+        """Higher for what a person should look at sooner."""
+        return 10 * _BY_RISK.index(self.tier) + list(EscalationKind).index(kind)
 
     @property
     def succeeded(self) -> bool:

@@ -5,6 +5,7 @@ from policies.calls import CallRecord, CallState
 from policies.envelope import Executed, Status, answer
 from policies.escalations import EscalationState
 from policies.facts import Facts
+from policies.notices import Topic, about_call
 from policies.reviews import refuse_held
 
 
@@ -21,9 +22,19 @@ def lapse(facts: Facts, call: CallRecord) -> None:
         )
         transitions.leave_unknown(facts, call, transitions.unknown_outcome(message))
     elif call.state is CallState.HELD:
-        _expire(facts, call, "Nobody decided on this call within 24 hours.")
+        _remind_or_expire(facts, call)
     elif call.state is CallState.APPROVED and call.local:
         _expire(facts, call, "This call was approved, and its host never came back to run it.")
+
+
+def _remind_or_expire(facts: Facts, call: CallRecord) -> None:
+    expires_at = call.escalation.expires_at if call.escalation else None
+    if expires_at is None or expires_at <= facts.now:
+        _expire(facts, call, "Nobody decided on this call within 24 hours.")
+    else:
+        call.due_at = expires_at
+        facts.save(call)
+        facts.notify(about_call(Topic.ESCALATION_EXPIRING, call))
 
 
 def _expire(facts: Facts, call: CallRecord, message: str) -> None:

@@ -12,7 +12,9 @@ from msgspec import Struct
 from policies.calls import CallRecord
 from policies.escalations import Escalation
 from policies.loops.history import History
+from policies.notices import Notice
 from policies.runs import Run
+from policies.tallies import Tally, What
 from policies.usage import AgentUsage
 
 SwitchKind = Literal["project", "agent", "tool"]
@@ -40,6 +42,17 @@ class Changes:
     # (project, run id) -> JSON text of what it was closed with
     closings: dict[tuple[str, str], str] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    # (project, agent, tool, what)
+    tallies: dict[tuple[str, str, str, What], Tally] = field(default_factory=dict)
+
+    def tally(self, run: Run, what: What, call: CallRecord | None = None) -> None:
+        key = (run.project, call.agent, call.tool) if call else (run.project, run.agent, "")
+        tally = self.tallies.setdefault((*key, what), Tally())
+        tally.count += 1
+        if call is not None:
+            tally.cost_usd += call.cost_usd
+            tally.amount += call.amount or 0
 
 
 @dataclass(slots=True)
@@ -64,8 +77,17 @@ class Facts:
     def save(self, call: CallRecord) -> None:
         call.updated_at = self.now
         self.changes.calls[call.id] = call
+        if call.run_id == self.run.id:
+            self.run.index_call(call)
         if call.escalation is not None:
             self.changes.escalations[call.escalation.id] = (call, call.escalation)
 
     def audit(self, actor: str, action: str, subject: str, **detail: Any) -> None:
         self.changes.events.append(Event(self.run.project, actor, action, subject, detail))
+
+    def notify(self, notice: Notice) -> None:
+        self.changes.notices.append(notice)
+
+    def tally(self, what: What, call: CallRecord | None = None) -> None:
+        """Of a call, or else of the run."""
+        self.changes.tally(self.run, what, call)

@@ -1,9 +1,9 @@
 """A project's policy: the defaults, with that project's overrides laid over them."""
 
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct, convert
+from msgspec import Meta, Struct, convert
 from msgspec.structs import asdict, replace
 
 from policies.documents import (
@@ -40,12 +40,21 @@ class ProjectCaps(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         require_amounts(self, "max_cost_usd_per_day")
 
 
+class SurgeRules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A surge is five minutes at `factor` times an agent's usual level, and at least a minimum."""
+
+    factor: Annotated[float, Meta(gt=1, le=10**6)] = 5
+    min_calls: Count = 100
+    min_cost_usd: Annotated[float, Meta(ge=0, le=10**15)] = 5
+
+
 class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     mode: Literal["enforce", "shadow"] = "enforce"
     tiers: dict[Tier, TierRules]
     profiles: dict[str, Profile]
     project: ProjectCaps = ProjectCaps()
     loops: LoopRules = LoopRules()
+    surges: SurgeRules = SurgeRules()
 
     @property
     def shadow(self) -> bool:

@@ -16,6 +16,8 @@ from policies.names import IMPLICIT_PREFIX, check_label, check_run_id, check_sim
 from policies.policy import Policy
 from policies.runs import Progress, Run, RunState
 from policies.stops import count_stop
+from policies.surges import note_activity
+from policies.tallies import What
 from policies.tiers import Count, Seconds, Tier
 
 _NEVER_ENDS = "never ends; to stop its agent, disable that agent"
@@ -86,6 +88,7 @@ def take_usage(facts: Facts, report: UsageReport, policy: Policy) -> None:
         progress=report.progress or before.progress,
     )
     project_caps.count(facts, calls=0, cost_usd=report.cost_usd)
+    note_activity(facts, run.agent, policy, 0, report.cost_usd)
     facts.history.cost_usd += report.cost_usd
     _hear_from_host(facts)
     if report.progress:
@@ -94,6 +97,7 @@ def take_usage(facts: Facts, report: UsageReport, policy: Policy) -> None:
         run.loop = run.loop if run.pauses else None
     if run.ended is None and not policy.shadow and (reason := budgets.overdrawn(run, policy)):
         budgets.pause_for_budget(facts, reason)
+    budgets.notice_if_low(facts, policy)
 
 
 def extend_run(
@@ -117,7 +121,7 @@ def extend_run(
     _hear_from_host(facts)
     budgets.reconsider(facts, policy)
     # Only a person who is no party to the run can say that its loop may go on.
-    if by.roles & {Role.APPROVER, Role.ADMIN} and not run.includes(by):
+    if by.roles & {Role.APPROVER, Role.ADMIN} and not (run.includes(by) or by.sub in run.acts_for):
         for cause in [cause for cause in run.pauses if cause != budgets.BUDGET]:
             run.resume(cause, facts.now)
             looping.clear(facts)
@@ -140,6 +144,7 @@ def kill_run(facts: Facts, by: Principal, reason: str | None) -> None:
     if run.ended is not RunState.KILLED:
         run.ended = RunState.KILLED
         count_stop(facts)
+        facts.tally(What.RUN_KILLED)
         run.end_reason = f"{by.sub} killed it" + (f": {reason}" if reason else ".")
         facts.audit(by.sub, "run.killed", run.id, reason=reason)
 

@@ -8,10 +8,11 @@ from msgspec import Struct
 from policies.access import Principal
 from policies.allowances import Allowance, UsageReport
 from policies.calls import CallRecord
-from policies.loops.findings import Loop
+from policies.loops.findings import Loop, Severity
 from policies.names import IMPLICIT_PREFIX
 
 _MAX_ENCOUNTERS = 32
+_MAX_TOOLS = 48
 _MAX_UNDER_WAY = 16
 
 
@@ -90,6 +91,12 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     # The loop that it is in, or was stopped in.
     loop: Loop | None = None
     last_progress: Progress | None = None
+    # For finding it: its worst loop so far, and its first tools.
+    severity: Severity | None = None
+    tools: list[str] = []
+    # Whom its agents have lately acted for.
+    acts_for: list[str] = []
+    warned_of_budget: bool = False
     was_stopped: bool = False
     shadow_stops: int = 0
 
@@ -140,6 +147,15 @@ class Run(Struct, kw_only=True, omit_defaults=True):
         if caller.run is not None:
             return caller.run == self.id
         return caller.sub == self.agent or caller.sub in self.agents
+
+    def index_call(self, call: CallRecord) -> None:
+        if call.tier and call.tool not in self.tools and len(self.tools) < _MAX_TOOLS:
+            self.tools.append(call.tool)
+        if call.on_behalf_of is not None and call.on_behalf_of not in self.acts_for:
+            self.acts_for = [*self.acts_for[-3:], call.on_behalf_of]
+        if call.loop is not None:
+            seen = (self.severity or Severity.LOW, call.loop.severity)
+            self.severity = max(seen, key=list(Severity).index)
 
     def encounter(self, call: CallRecord) -> Encounter:
         """The note on that call, made if need be. The least recently used one makes room."""

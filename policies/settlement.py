@@ -11,9 +11,12 @@ from policies.calls import CallRecord, CallState
 from policies.envelope import RETRYABLE, Envelope, Executed, Status, answer
 from policies.escalations import EscalationState
 from policies.facts import Facts
+from policies.loops.findings import Severity
 from policies.loops.results import Observation
+from policies.notices import Topic, about_call
 from policies.outcomes import Outcome
 from policies.policy import Policy
+from policies.tallies import What
 from policies.tiers import Tier
 
 _UNSTATED_WAIT = 5
@@ -56,7 +59,7 @@ def settle(facts: Facts, call: CallRecord, report: Report, policy: Policy) -> En
     limits.count_seconds(facts, call)
     landed = report.landed_earlier or call.landed_at is not None
     envelope = _conclude(facts, call, report, policy, landed=landed)
-    budgets.warn_if_low(envelope, facts.run, policy)
+    budgets.warn_if_low(envelope, facts, policy)
     return envelope
 
 
@@ -77,6 +80,8 @@ def _conclude(
         call.answered_at = facts.now
         call.failure = outcome.message if report.seen.failed else None
         looping.take_in(facts, call, report.seen, verdict, policy)
+        if call.loop is not None and call.loop.severity is not Severity.LOW:
+            facts.tally(What.LOOP_WARNED, call)
 
     if call.writes and verdict.executed is Executed.UNKNOWN:
         if verdict.status in RETRYABLE:
@@ -129,6 +134,8 @@ def _settle_late(facts: Facts, call: CallRecord, report: Report, policy: Policy)
             resolved_as=believed,
             executed=outcome.executed,
         )
+        if escalation is not None:
+            facts.notify(about_call(Topic.RESOLUTION_CONTRADICTED, call))
     if succeeded and call.charge is None and call.tier is not None:
         limits.charge(facts, call, [call.tier.value], Decimal(0))
     if awaited:

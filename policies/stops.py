@@ -3,7 +3,9 @@
 from policies.calls import CallRecord, ShadowStop
 from policies.envelope import Envelope, Status, answer
 from policies.facts import Facts, SwitchKind
+from policies.notices import Topic, about_run
 from policies.runs import Run, RunState
+from policies.tallies import What
 
 _END_TURN = "Make no more tool calls. Tell the user what is done, what is not, and why you stopped."
 
@@ -35,7 +37,11 @@ def refuse_inactive(run: Run) -> Envelope | None:
     return answer(Status.RUN_STOPPED, f"This run has ended. {run.reason}", _END_TURN)
 
 
-def pause(facts: Facts, cause: str, reason: str) -> None:
+def pause(facts: Facts, cause: str, reason: str, *, in_public: str | None = None) -> None:
+    """`in_public` stands in for a reason that may quote what a tool redacts."""
+    if cause not in facts.run.pauses:
+        what = f"is paused. {in_public or reason}"
+        facts.notify(about_run(Topic.RUN_PAUSED, facts.run, what, cause=cause))
     facts.run.pauses[cause] = reason
     count_stop(facts)
 
@@ -51,7 +57,9 @@ def count_stop(facts: Facts) -> None:
 
 def shadow(facts: Facts, call: CallRecord, status: Status, reason: str) -> None:
     """Record a stop in place of making it."""
-    facts.run.shadow_stops += not call.shadow
+    if not call.shadow:
+        facts.run.shadow_stops += 1
+        facts.tally(What.SHADOW_STOP, call)
     call.shadow += (ShadowStop(status, reason),)
 
 

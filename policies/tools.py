@@ -44,6 +44,7 @@ class Tool(Struct, frozen=True, kw_only=True):
     keyed: bool = False
     polling: bool = False
     spend: Spend | None = None
+    redacts_amount: bool = False
     cost_usd: Decimal = Decimal(0)
     errors: tuple[ErrorRule, ...] = ()
     overrides: ToolOverrides = ToolOverrides()

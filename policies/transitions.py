@@ -11,12 +11,21 @@ from policies.escalations import (
 )
 from policies.facts import Facts
 from policies.limits import release
+from policies.notices import Topic, about_call
 from policies.stops import pause
+from policies.tallies import What
 from policies.tiers import HIGH_STAKES
 
 LOOP_HOLD = "loop"
 GATEWAY = "tiergate"
 _OPEN_FOR = 3600
+_REMIND_BEFORE = 3600
+_PREVENTED = {
+    Status.DUPLICATE: What.DUPLICATE,
+    Status.LOOP_DETECTED: What.LOOP_REFUSED,
+    Status.LIMIT_EXCEEDED: What.LIMIT_REFUSED,
+    Status.DENIED: What.DENIED,
+}
 
 CHECK_FIRST = (
     "Do not send this call again, in this or any other form: it may already have taken effect. "
@@ -61,12 +70,15 @@ def hold(facts: Facts, call: CallRecord, holds: list[Hold]) -> Decision:
     )
     escalation.holds = codes
     call.state = CallState.HELD
-    call.due_at = escalation.expires_at = facts.now + EXPIRES_AFTER
+    escalation.expires_at = facts.now + EXPIRES_AFTER
+    call.due_at = escalation.expires_at - _REMIND_BEFORE
     call.verdict = awaiting_approval(reason, terminate=looping)
     facts.run.encounter(call).awaiting = True
+    if looping:
+        facts.tally(What.LOOP_HELD, call)
     if looping and not facts.run.implicit:
         how = f"An approver can resume the run by deciding {escalation.id}."
-        pause(facts, escalation.id, f"{reason} {how}")
+        pause(facts, escalation.id, f"{reason} {how}", in_public=f"It is in a loop. {how}")
     return Wait(call.envelope())
 
 
@@ -98,6 +110,7 @@ def escalate(facts: Facts, call: CallRecord, kind: EscalationKind, reason: str) 
         created_at=facts.now,
     )
     facts.save(call)
+    facts.notify(about_call(Topic.ESCALATION_OPENED, call))
     return call.escalation
 
 
@@ -114,6 +127,7 @@ def close_escalation(
     escalation.state, escalation.decision_reason = state, reason
     escalation.decided_by, escalation.decided_at = by, facts.now
     facts.save(call)
+    facts.notify(about_call(Topic.ESCALATION_DECIDED, call))
     facts.audit(
         by,
         f"escalation.{state}",
@@ -138,6 +152,9 @@ def finish(facts: Facts, call: CallRecord, verdict: Envelope, *, sent: bool = Fa
         call.frees_key = not rejected
         if call.waived:
             facts.audit(GATEWAY, "approved_call.failed", call.id, status=verdict.status)
+            facts.notify(about_call(Topic.APPROVED_CALL_FAILED, call))
+        if not sent and verdict.status in _PREVENTED:
+            facts.tally(_PREVENTED[verdict.status], call)
     elif not call.writes and verdict.retryable:
         # A read has no effect for a key to guard, and its resend was invited.
         call.frees_key = True

@@ -2,9 +2,21 @@
 
 from decimal import Decimal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 DAY = 86400
+
+
+class Pace(Struct, array_like=True):
+    """Its calls and cost in the current five minutes, and in a usual five."""
+
+    period: int = 0
+    calls: int = 0
+    cost: float = 0
+    has_usual: bool = False
+    usual_calls: float = 0
+    usual_cost: float = 0
+    noticed_at: float = 0
 
 
 class AgentUsage(Struct, kw_only=True, omit_defaults=True):
@@ -15,6 +27,7 @@ class AgentUsage(Struct, kw_only=True, omit_defaults=True):
     # Runs that were paused, killed or refused as a loop.
     day_stopped_runs: int = 0
     stopped_runs: int = 0
+    pace: Pace = field(default_factory=Pace)
     # By scope, one entry for each second: the time of its last call, and how many it had.
     last_minute: dict[str, list[tuple[float, int]]] = {}
 

@@ -99,6 +99,8 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             keyed=http is not None and http.idempotency_header is not None,
             polling=self.polling,
             spend=self.spend,
+            redacts_amount=self.spend is not None
+            and any(f"{self.spend.amount}/".startswith(f"{hidden}/") for hidden in self.redact),
             cost_usd=self.cost_usd,
             errors=self.errors,
             overrides=self.policy,

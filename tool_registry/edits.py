@@ -145,7 +145,7 @@ class Edit:
     async def revoke(
         self, kind: str, value: str, at: datetime, reason: str | None
     ) -> RevocationRow:
-        self._audit("token.revoked", value, kind=kind, reason=reason)
+        self.audit("token.revoked", value, kind=kind, reason=reason)
         return await self.session.merge(
             RevocationRow(
                 project=self.project, kind=kind, value=value, revoked_by=self.actor, revoked_at=at
@@ -163,14 +163,14 @@ class Edit:
                     created_by=self.actor,
                 )
             )
-            self._audit(f"{kind}.disabled", name, reason=reason)
+            self.audit(f"{kind}.disabled", name, reason=reason)
 
     async def enable(self, kind: SwitchKind, name: str, reason: str | None) -> bool:
         """Whether it had been disabled."""
         row = await self.session.get(SwitchRow, (self.project, kind, name))
         if row is not None:
             await self.session.delete(row)
-            self._audit(f"{kind}.enabled", name, reason=reason)
+            self.audit(f"{kind}.enabled", name, reason=reason)
         return row is not None
 
     def _check_destination(self, definition: ToolDefinition) -> None:
@@ -197,10 +197,10 @@ class Edit:
 
     def _logged(self, change: Change) -> Change:
         action = f"{change.kind}.{change.action}"
-        self._audit(action, change.name, version=change.version, fields=change.fields)
+        self.audit(action, change.name, version=change.version, fields=change.fields)
         return change
 
-    def _audit(self, action: str, subject: str, **detail: Any) -> None:
+    def audit(self, action: str, subject: str, **detail: Any) -> None:
         self.session.add(
             AuditRow(
                 project=self.project,

@@ -10,7 +10,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from cachetools import LRUCache
-from sqlalchemy import text
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncEngine
 from sqlmodel import col, select
@@ -21,12 +20,7 @@ from tool_registry.catalog import Catalog, RegisteredTool
 from tool_registry.credentials import Vault
 from tool_registry.edits import Edit, latest_policy
 from tool_registry.tables import ProjectRow, RevocationRow, ToolRow
-
-# A replica that freezes in the middle of an edit must not keep the others from editing.
-_TIMEOUTS = text(
-    "SELECT set_config('lock_timeout', '20s', true), "
-    "set_config('idle_in_transaction_session_timeout', '10s', true)"
-)
+from tool_registry.transactions import transaction
 
 
 class Registry:
@@ -63,10 +57,8 @@ class Registry:
         self, project: str, actor: str, *, dry_run: bool = False
     ) -> AsyncIterator[Edit]:
         """One transaction. Edits of a project take turns, on the lock of its row."""
-        async with AsyncSession(self._engine, expire_on_commit=False) as session:
-            connection = await session.connection()
-            await connection.execute(_TIMEOUTS)
-            await connection.execute(
+        async with transaction(self._engine, keep=not dry_run) as session:
+            await session.exec(
                 insert(ProjectRow)
                 .values(name=project, revision=1)
                 .on_conflict_do_update(
@@ -74,7 +66,6 @@ class Registry:
                 )
             )
             yield Edit(session, project, actor, self._vault, self._check_url)
-            await (session.rollback() if dry_run else session.commit())
 
     async def _load(self, project: str) -> Catalog:
         try:

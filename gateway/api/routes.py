@@ -15,13 +15,14 @@ from gateway.api import (
     runs,
     switches,
     tools,
+    webhooks,
 )
 from gateway.api.guards import provide_visit
 from gateway.api.requests import provide_paging
 
 _MODULES = (
     *(calls, tools, runs, run_control, escalations),
-    *(policy, agents, switches, revocations, audit, health),
+    *(policy, agents, switches, revocations, webhooks, audit, health),
 )
 
 

@@ -24,7 +24,7 @@ class Executor:
     def __init__(self, upstreams: Upstreams, leases: Leases) -> None:
         self._upstreams, self._leases = upstreams, leases
         # By version too, so that mending a tool closes its breaker.
-        self._health: LRUCache[tuple[str, str, int], ToolHealth] = LRUCache(maxsize=50_000)
+        self.health: LRUCache[tuple[str, str, int], ToolHealth] = LRUCache(maxsize=50_000)
 
     async def execute(
         self, order: Send, tool: Tool, rules: TierRules, request: Request | None, lease: Lease
@@ -32,9 +32,9 @@ class Executor:
         if request is None:
             outcome = faults.unreadable_credentials(tool.name)
             return Report(sender=lease.sender, outcome=outcome, attempts=0)
-        health = self._health.get(name := (order.project, tool.name, tool.version))
+        health = self.health.get(name := (order.project, tool.name, tool.version))
         if health is None:
-            health = self._health[name] = ToolHealth()
+            health = self.health[name] = ToolHealth()
         if refusal := health.refuse(tool.name, rules, time.monotonic()):
             return Report(sender=lease.sender, outcome=refusal, attempts=0)
         health.active += 1

@@ -53,13 +53,13 @@ class Calls:
         pending = decision.envelope
         assert call is not None
         assert pending.call_id is not None
-        if not asked.wait_seconds or not await self.watcher.wait(
-            pending.call_id, asked.wait_seconds
-        ):
+        if not asked.wait_seconds:
             return pending
+        await self.watcher.wait(pending.call_id, asked.wait_seconds)
         try:
-            if outcome := await self._collect(call, pending.call_id):
-                return outcome
+            # Also when the wait ran out: by now a held call may be approved, and running.
+            if current := await self._collect(call, pending):
+                return current
         except LedgerUnavailable:
             return pending
         # It is a local call, now approved, and the resend is what gets `proceed`.
@@ -124,11 +124,15 @@ class Calls:
                     self.dispatcher.abandon(order, call_id)
                 raise
 
-    async def _collect(self, call: Call, awaited_id: str) -> Envelope | None:
+    async def _collect(self, call: Call, pending: Envelope) -> Envelope | None:
+        awaited_id = pending.call_id
+
         def decide(facts: Facts) -> Envelope | None:
             assert facts.call is not None
-            if facts.call.state is CallState.APPROVED:
+            if facts.call.state is CallState.APPROVED and facts.call.local:
                 return None
+            if facts.call.state is CallState.HELD:
+                return pending
             return collect(facts, facts.call, replayed=awaited_id != call.id)
 
         caller = call.caller

@@ -6,8 +6,10 @@ import click
 
 from gateway.cli.apply import apply
 from gateway.cli.audit import audit
+from gateway.cli.connect import connect
 from gateway.cli.demo import demo
 from gateway.cli.escalations import escalations
+from gateway.cli.importing import importing
 from gateway.cli.output import printable
 from gateway.cli.policy import policy
 from gateway.cli.replay import replay
@@ -17,6 +19,7 @@ from gateway.cli.serve import migrate, serve
 from gateway.cli.switches import agents, project
 from gateway.cli.token import token
 from gateway.cli.tools import tools
+from gateway.cli.webhooks import webhooks
 from policies.errors import Refused
 
 
@@ -31,8 +34,9 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(serve, demo, migrate, token, replay),
-        *(apply, tools, policy, runs, escalations, agents, project, audit, revocations),
+        *(serve, demo, migrate, token, connect, replay),
+        importing,
+        *(apply, tools, policy, runs, escalations, agents, project, audit, revocations, webhooks),
     ],
 )
 @click.version_option(package_name="tiergate")

@@ -8,12 +8,11 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from gateway.cli.local import find_local_url, mint_local_token
-from policies.errors import Invalid, Malformed, Refused
-from policies.json_values import decode_json, encode_json
+from policies.errors import Invalid, Refused
+from policies.json_values import decode_stored, encode_json
 
 _TIMEOUT_SECONDS = 60
 _PAGE_SIZE = 200
-_MAX_DEPTH = 1000
 
 
 class Client:
@@ -82,8 +81,8 @@ class Client:
         if status == 204:
             return None
         try:
-            answer = decode_json(content, what="The answer", max_depth=_MAX_DEPTH)
-        except Malformed:
+            answer = decode_stored(content)
+        except (ValueError, ArithmeticError, RecursionError):
             answer = None
         if not isinstance(answer, dict) or (status >= 300 and "detail" not in answer):
             raise Invalid(

@@ -47,6 +47,7 @@ def run_gateway(
         from gateway.cli.preparation import apply_manifest, prepare_database
         from gateway.cli.workers import serve_in_process, serve_in_workers
         from gateway.database.location import database_url
+        from gateway.services import LOCAL_URL
         from gateway.settings import load_settings
 
         settings = load_settings()
@@ -60,6 +61,7 @@ def run_gateway(
 
         host, port = listener.getsockname()[:2]
         url = _url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
+        os.environ[LOCAL_URL] = url
         if not settings.database_url:
             cleanup.enter_context(advertise(settings.data_dir, url))
             click.echo(f"The embedded Postgres keeps its data in {settings.data_dir}")

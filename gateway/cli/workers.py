@@ -68,7 +68,7 @@ async def _stop_if_orphaned() -> None:
 
 def _config(**options: Any) -> uvicorn.Config:
     return uvicorn.Config(
-        "gateway.api.app:create_app",
+        "gateway.app:create_app",
         factory=True,
         lifespan="on",
         ws="none",

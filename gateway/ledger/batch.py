@@ -1,7 +1,7 @@
 """One transaction for many steps: lock, read, decide each in turn, write."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -24,6 +24,7 @@ from policies.facts import Changes, Facts, SwitchKind
 from policies.json_values import encode_json
 from policies.loops.history import History
 from policies.runs import Run, new_run
+from policies.tallies import What
 from policies.usage import AgentUsage
 
 Pair = tuple[str, str]
@@ -95,6 +96,8 @@ class _Books:
                 self.runs[project, name] = (
                     load_run(document) if document else new_run(project, name, detail, self.now)
                 )
+                if not document:
+                    self.changes.tally(self.runs[project, name], What.RUN_OPENED)
                 self.histories[project, name] = (
                     load_history(history) if history else History(),
                     history,
@@ -164,28 +167,48 @@ async def _write(connection: "PoolConnectionProxy[Any]", books: _Books) -> None:
         history, stored = books.histories[name]
         packed = dump_history(history)
         state = (run.state, dump(run), changes.closings.get(name), run.due_at)
-        runs.append((*name, *state, None if packed == stored else packed))
+        runs.append(
+            (*name, *state, None if packed == stored else packed, run.severity, " ".join(run.tools))
+        )
     await connection.execute(
         SQL["write"],
         *_columns([(*name, dump(usage)) for name, usage in books.agents.items()], 3),
-        *_columns(runs, 7),
+        *_columns(runs, 9),
         *_columns([(*owner, *binding) for owner, binding in changes.keys.items()], 5),
         *_columns(updated, 8),
         *_columns(inserted, 15),
     )
-    if changes.escalations:
-        await connection.executemany(
-            SQL["write_escalation"],
-            [
-                (e.id, call.project, call.run_id, call.id, e.kind, e.state, e.created_at, dump(e))
-                for call, e in changes.escalations.values()
-            ],
-        )
-    if changes.events:
-        await connection.executemany(
-            SQL["write_event"],
-            [
-                (e.project, e.actor, e.action, e.subject, encode_json(e.detail).decode())
-                for e in changes.events
-            ],
-        )
+    for query, rows in _rare_rows(changes, books.now):
+        if rows:
+            await connection.executemany(SQL[query], rows)
+
+
+def _rare_rows(changes: Changes, now: float) -> Iterator[tuple[str, list[tuple[Any, ...]]]]:
+    """Most batches have none of these, so they stay out of the main statement."""
+    yield (
+        "write_escalation",
+        [
+            (
+                e.id,
+                c.project,
+                c.run_id,
+                c.id,
+                e.kind,
+                e.state,
+                e.created_at,
+                dump(e),
+                c.risk(e.kind),
+            )
+            for c, e in changes.escalations.values()
+        ],
+    )
+    yield (
+        "write_event",
+        [
+            (e.project, e.actor, e.action, e.subject, encode_json(e.detail).decode())
+            for e in changes.events
+        ],
+    )
+    yield "write_notice", [(n.project, n.topic, n.as_event(now)) for n in changes.notices]
+    tallies = sorted(changes.tallies.items())
+    yield "write_tally", [(*key, t.count, t.cost_usd, t.amount) for key, t in tallies]

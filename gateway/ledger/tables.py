@@ -4,9 +4,11 @@ Each row's `document` is the JSON of its struct in `policies`, and is what decis
 other columns repeat parts of it for indexes and constraints.
 """
 
-from datetime import datetime
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
 
-from sqlalchemy import BigInteger, Index, text
+from sqlalchemy import ARRAY, BigInteger, Index, Text, text
 from sqlmodel import Field, SQLModel
 
 from tool_registry.tables import text_field, text_key, time_field, time_of_insert
@@ -14,6 +16,7 @@ from tool_registry.tables import text_field, text_key, time_field, time_of_inser
 # The name of the row in `agents` with a capped project's own counters. It sorts first, and so
 # is locked first.
 PROJECT_ROW = ""
+_TEXTS: Any = ARRAY(Text)
 
 
 class AgentRow(SQLModel, table=True):
@@ -40,6 +43,8 @@ class RunRow(SQLModel, table=True):
     state: str = text_field()
     created_at: datetime = time_of_insert()
     document: str | None = text_field()
+    severity: str | None = text_field()
+    tools: list[str] | None = Field(sa_type=_TEXTS)
     # When a missed heartbeat would pause it.
     due_at: datetime | None = time_field()
     # What the loop rules remember, as MessagePack.
@@ -108,6 +113,11 @@ class EscalationRow(SQLModel, table=True):
     __table_args__ = (
         Index("escalations_by_time", "project", "created_at", "id"),
         Index("escalations_by_state", "project", "state", "created_at", "id"),
+        Index(
+            "escalations_inbox",
+            *("project", text("risk DESC"), "created_at", "id"),
+            postgresql_where=text("state = 'pending'"),
+        ),
         Index("escalations_in_run", "project", "run_id"),
         Index(
             "escalations_one_pending_for_a_call",
@@ -122,6 +132,54 @@ class EscalationRow(SQLModel, table=True):
     run_id: str = text_field()
     call_id: str = text_field()
     kind: str = text_field()
+    risk: int
     state: str = text_field()
     created_at: datetime = time_field()
     document: str = text_field()
+
+
+class TallyRow(SQLModel, table=True):
+    __tablename__ = "tallies"
+
+    project: str = text_key()
+    day: date = Field(primary_key=True)
+    agent: str = text_key()
+    # Empty for what is counted of runs.
+    tool: str = text_key()
+    what: str = text_key()
+    count: int = Field(sa_type=BigInteger)
+    cost_usd: Decimal
+    amount: Decimal
+
+
+class WebhookRow(SQLModel, table=True):
+    __tablename__ = "webhooks"
+    __table_args__ = (Index("webhooks_of_project", "project"),)
+
+    id: str = text_key()
+    project: str = text_field()
+    origin: str = text_field()
+    # Its URL and its signing secret.
+    sealed_secrets: str = text_field()
+    format: str = text_field()
+    events: list[str] | None = Field(sa_type=_TEXTS)
+    max_per_minute: int
+    created_by: str = text_field()
+    gone: bool = False
+    minute_ends_at: datetime | None = time_field(default=None)
+    sent_this_minute: int = 0
+    last_delivered_at: datetime | None = time_field(default=None)
+    last_error: str | None = text_field(default=None)
+
+
+class DeliveryRow(SQLModel, table=True):
+    """The outbox. A row is written with the change that it tells of, and goes once delivered."""
+
+    __tablename__ = "outbox"
+    __table_args__ = (Index("outbox_of_webhook", "webhook_id", "id"),)
+
+    id: int | None = Field(default=None, primary_key=True, sa_type=BigInteger)
+    webhook_id: str = text_field()
+    event: str = text_field()
+    attempts: int = 0
+    due_at: datetime = time_of_insert()

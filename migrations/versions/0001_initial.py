@@ -112,6 +112,7 @@ def _create_tables() -> None:
         sa.Column("run_id", sa.Text(), nullable=False),
         sa.Column("call_id", sa.Text(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("risk", sa.Integer(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
@@ -120,6 +121,12 @@ def _create_tables() -> None:
     op.create_index("escalations_by_state", "escalations", ["project", "state", "created_at", "id"])
     op.create_index("escalations_by_time", "escalations", ["project", "created_at", "id"])
     op.create_index("escalations_in_run", "escalations", ["project", "run_id"])
+    op.create_index(
+        "escalations_inbox",
+        "escalations",
+        ["project", sa.literal_column("risk DESC"), "created_at", "id"],
+        postgresql_where=sa.text("state = 'pending'"),
+    )
     op.create_index(
         "escalations_one_pending_for_a_call",
         "escalations",
@@ -136,6 +143,21 @@ def _create_tables() -> None:
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("project", "agent", "key"),
     )
+    op.create_table(
+        "outbox",
+        sa.Column("id", sa.BigInteger(), nullable=False),
+        sa.Column("webhook_id", sa.Text(), nullable=False),
+        sa.Column("event", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column(
+            "due_at",
+            sa.DateTime(timezone=True),
+            server_default=sa.text("tiergate_now()"),
+            nullable=False,
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("outbox_of_webhook", "outbox", ["webhook_id", "id"])
     op.create_table(
         "policy_versions",
         sa.Column("project", sa.Text(), nullable=False),
@@ -178,6 +200,8 @@ def _create_tables() -> None:
             nullable=False,
         ),
         sa.Column("document", sa.Text(), nullable=True),
+        sa.Column("severity", sa.Text(), nullable=True),
+        sa.Column("tools", sa.ARRAY(sa.Text()), nullable=True),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("history", sa.LargeBinary(), nullable=True),
         sa.Column("closing", sa.Text(), nullable=True),
@@ -201,6 +225,18 @@ def _create_tables() -> None:
             nullable=False,
         ),
         sa.PrimaryKeyConstraint("project", "kind", "name"),
+    )
+    op.create_table(
+        "tallies",
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("agent", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("what", sa.Text(), nullable=False),
+        sa.Column("count", sa.BigInteger(), nullable=False),
+        sa.Column("cost_usd", sa.Numeric(), nullable=False),
+        sa.Column("amount", sa.Numeric(), nullable=False),
+        sa.PrimaryKeyConstraint("project", "day", "agent", "tool", "what"),
     )
     op.create_table(
         "tool_versions",
@@ -227,3 +263,21 @@ def _create_tables() -> None:
         sa.Column("owner", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("project", "name"),
     )
+    op.create_table(
+        "webhooks",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("sealed_secrets", sa.Text(), nullable=False),
+        sa.Column("format", sa.Text(), nullable=False),
+        sa.Column("events", sa.ARRAY(sa.Text()), nullable=True),
+        sa.Column("max_per_minute", sa.Integer(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=False),
+        sa.Column("gone", sa.Boolean(), nullable=False),
+        sa.Column("minute_ends_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("sent_this_minute", sa.Integer(), nullable=False),
+        sa.Column("last_delivered_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("last_error", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("webhooks_of_project", "webhooks", ["project"])

@@ -463,3 +463,17 @@ async def test_the_database_refuses_to_rewrite_the_audit_log(project, clock, sta
 
     with pytest.raises(asyncpg.PostgresError, match="append-only"):
         await clock.connection.execute(statement)
+
+
+async def test_a_wait_that_runs_out_tells_that_the_call_is_now_running(project, upstream):
+    await project.tool("restart", "admin")
+    release = asyncio.Event()
+    upstream.script("/restart", reply(until=release))
+    waiting = asyncio.create_task(project.call("restart", wait=2))
+    (escalation,) = await eventually(project.escalations)
+    await project.post(f"/v1/escalations/{escalation['id']}/approve", project.approver)
+
+    answer = await waiting
+    release.set()
+
+    assert (answer["status"], answer["executed"]) == ("in_progress", "unknown")

@@ -91,14 +91,17 @@ WITH agents_written AS (
 ), runs_written AS (
     UPDATE runs r
     SET state = w.state, document = w.document, closing = coalesce(w.closing, r.closing),
-        due_at = to_timestamp(w.due_at), history = coalesce(w.history, r.history)
-    FROM unnest($4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::float8[], $10::bytea[])
-        w (project, id, state, document, closing, due_at, history)
+        due_at = to_timestamp(w.due_at), history = coalesce(w.history, r.history),
+        severity = w.severity, tools = string_to_array(w.tools, ' ')
+    FROM unnest(
+        $4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::float8[], $10::bytea[],
+        $11::text[], $12::text[]
+    ) w (project, id, state, document, closing, due_at, history, severity, tools)
     WHERE (r.project, r.id) = (w.project, w.id)
 ), keys_written AS (
     INSERT INTO idempotency_keys (project, agent, key, call_id, expires_at)
     SELECT project, agent, key, call_id, to_timestamp(expires_at)
-    FROM unnest($11::text[], $12::text[], $13::text[], $14::text[], $15::float8[])
+    FROM unnest($13::text[], $14::text[], $15::text[], $16::text[], $17::float8[])
         w (project, agent, key, call_id, expires_at)
     ON CONFLICT (project, agent, key)
     DO UPDATE SET call_id = excluded.call_id, expires_at = excluded.expires_at
@@ -108,8 +111,8 @@ WITH agents_written AS (
         due_at = to_timestamp(w.due_at), updated_at = tiergate_now(), document = w.document,
         result = coalesce(w.result, c.result)
     FROM unnest(
-        $16::text[], $17::text[], $18::text[], $19::bool[], $20::text[], $21::float8[],
-        $22::text[], $23::text[]
+        $18::text[], $19::text[], $20::text[], $21::bool[], $22::text[], $23::float8[],
+        $24::text[], $25::text[]
     ) w (id, state, standing, exclusive, sender, due_at, document, result)
     WHERE c.id = w.id
     RETURNING 1
@@ -121,9 +124,9 @@ INSERT INTO calls (
 SELECT id, state, standing, exclusive, sender, to_timestamp(due_at), document, result,
        project, run_id, index, agent, tool, fingerprint, arguments, tiergate_now()
 FROM unnest(
-    $24::text[], $25::text[], $26::text[], $27::bool[], $28::text[], $29::float8[], $30::text[],
-    $31::text[], $32::text[], $33::text[], $34::bigint[], $35::text[], $36::text[], $37::text[],
-    $38::text[]
+    $26::text[], $27::text[], $28::text[], $29::bool[], $30::text[], $31::float8[], $32::text[],
+    $33::text[], $34::text[], $35::text[], $36::bigint[], $37::text[], $38::text[], $39::text[],
+    $40::text[]
 ) w (
     id, state, standing, exclusive, sender, due_at, document, result,
     project, run_id, index, agent, tool, fingerprint, arguments
@@ -131,9 +134,20 @@ FROM unnest(
 WHERE (SELECT count(*) FROM calls_updated) >= 0;
 
 -- name: write_escalation
-INSERT INTO escalations (id, project, run_id, call_id, kind, state, created_at, document)
-VALUES ($1, $2, $3, $4, $5, $6, to_timestamp($7), $8)
+INSERT INTO escalations (id, project, run_id, call_id, kind, state, created_at, document, risk)
+VALUES ($1, $2, $3, $4, $5, $6, to_timestamp($7), $8, $9)
 ON CONFLICT (id) DO UPDATE SET state = excluded.state, document = excluded.document;
 
 -- name: write_event
 INSERT INTO audit_log (project, actor, action, subject, detail) VALUES ($1, $2, $3, $4, $5);
+
+-- name: write_notice
+INSERT INTO outbox (webhook_id, event, attempts)
+SELECT id, $3, 0 FROM webhooks
+WHERE project = $1 AND NOT gone AND (events IS NULL OR $2 = ANY (events));
+
+-- name: write_tally
+INSERT INTO tallies AS t (project, agent, tool, what, count, cost_usd, amount, day)
+VALUES ($1, $2, $3, $4, $5, $6, $7, (tiergate_now() AT TIME ZONE 'UTC')::date)
+ON CONFLICT (project, day, agent, tool, what) DO UPDATE
+SET count = t.count + $5, cost_usd = t.cost_usd + $6, amount = t.amount + $7;

@@ -49,3 +49,9 @@ CROSS JOIN LATERAL (
       AND (s.kind, s.name) IN (('project', c.project), ('agent', c.agent), ('tool', c.tool))
 ) stop (kind, detail)
 WHERE c.id = ANY ($1::text[]);
+
+-- name: webhooks_with_mail
+SELECT id FROM webhooks w
+WHERE NOT gone
+  AND (sent_this_minute < max_per_minute OR minute_ends_at <= tiergate_now())
+  AND EXISTS (SELECT FROM outbox WHERE webhook_id = w.id AND due_at <= tiergate_now());

@@ -1,0 +1,64 @@
+"""`tiergate webhooks`."""
+
+from typing import Any
+
+import click
+
+from gateway.cli.client import Client
+from gateway.cli.options import comma_lists
+from gateway.cli.output import say, table
+from gateway.cli.remote import calls_api, limit_option
+
+
+@click.group()
+def webhooks() -> None:
+    """Choose where notifications go."""
+
+
+def _show_new(webhook: Any) -> None:
+    say(f"Added {webhook['id']}.")
+    if webhook["secret"]:
+        say(f"Its signing secret, shown this once: {webhook['secret']}")
+
+
+@webhooks.command()
+@click.argument("url")
+@click.option("--format", type=click.Choice(["standard", "slack"]), default="standard")
+@click.option("--event", "events", multiple=True, callback=comma_lists, help="Default: all.")
+@click.option("--max-per-minute", type=click.IntRange(min=1))
+@calls_api(_show_new)
+def add(api: Client, events: list[str], **fields: Any) -> Any:
+    """Send notifications to a URL."""
+    return api.post("webhooks", events=events or None, **fields)
+
+
+@webhooks.command("list")
+@limit_option
+@calls_api(
+    table(
+        id="/id",
+        origin="/origin",
+        format="/format",
+        last_delivered="/last_delivered_at",
+        last_error="/last_error",
+    )
+)
+def list_webhooks(api: Client, limit: int) -> Any:
+    """List webhooks, and how their last deliveries went."""
+    return api.page("webhooks", limit=limit)
+
+
+@webhooks.command()
+@click.argument("webhook_id", metavar="ID")
+@calls_api(lambda _: say("Queued. `tiergate webhooks list` shows how it went."))
+def test(api: Client, webhook_id: str) -> Any:
+    """Send a test message."""
+    return api.post("webhooks", webhook_id, "test")
+
+
+@webhooks.command()
+@click.argument("webhook_id", metavar="ID")
+@calls_api(lambda _: say("Removed."))
+def remove(api: Client, webhook_id: str) -> Any:
+    """Remove a webhook."""
+    return api.request("DELETE", "webhooks", webhook_id)

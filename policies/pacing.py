@@ -1,0 +1,15 @@
+"""How often a webhook is sent to: so many messages a minute, and ever rarer retries."""
+
+MAX_IN_DIGEST = 500
+# Seconds before each further attempt: about three days in all.
+_RETRY_AFTER = (5, 30, 120, 600, 1800, 3600, 3 * 3600, 8 * 3600, 12 * 3600, 86400, 86400)
+
+
+def should_fold(waiting: int, sent_this_minute: int, max_per_minute: int) -> bool:
+    """When what is waiting would not fit in the minute, it all goes as one digest."""
+    return waiting > max(max_per_minute - sent_this_minute, 1)
+
+
+def retry_after(attempts: int) -> float | None:
+    """None once it is time to give up."""
+    return _RETRY_AFTER[attempts - 1] if attempts <= len(_RETRY_AFTER) else None
