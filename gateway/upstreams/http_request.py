@@ -1,21 +1,27 @@
 """Turn a call's arguments into an HTTP request, or refuse the one that does not fit."""
 
 import re
-from collections.abc import Iterator
-from decimal import Decimal
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import quote
 
 from msgspec import Struct
 
+from gateway.upstreams.http_request_values import (
+    from_base64,
+    multipart,
+    refuse_overlap,
+    scalar,
+    styled,
+    urlencode,
+)
 from gateway.upstreams.scrubbing import Secret, secrets_in
 from policies.errors import Invalid
 from policies.json_values import encode_json
-from tool_registry.http_upstream import HttpUpstream
+from tool_registry.http_upstream import HttpUpstream, Location, Placement
 from tool_registry.urls import UrlTemplate
 
 _QUERY_METHODS = frozenset({"GET", "HEAD", "DELETE"})
-_CONTENT_TYPES = {"json": "application/json", "form": "application/x-www-form-urlencoded"}
+_LOCATIONS = get_args(Location)
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -44,27 +50,33 @@ def build_request(upstream: HttpUpstream, arguments: dict[str, Any]) -> HttpRequ
 def _build(upstream: HttpUpstream, arguments: dict[str, Any]) -> HttpRequest:
     template = upstream.template
     default = "query" if upstream.method in _QUERY_METHODS else "body"
-    placed: dict[str, dict[str, Any]] = {"query": {}, "header": {}, "body": {}, "whole_body": {}}
-    for name, value in arguments.items():
-        if name in upstream.placement or name not in template.names:
-            placed[upstream.placement.get(name, default)][name] = value
-
-    url = _fill(template, arguments)
-    if query := _urlencode(placed["query"], template):
-        url += ("&" if "?" in url else "?") + query
+    placed = _place(upstream, arguments, default)
 
     headers = dict(upstream.headers)
+    if moved := upstream.credential_placement:
+        for key in (*placed["query"], *placed["body"]):
+            refuse_overlap(key, key, tuple(moved))
+        for name, at in moved.items():
+            placed[at][name] = headers.pop(name)
     for name, value in placed["header"].items():
         if value is not None:
             headers[name] = _header_value(name, value)
 
-    body = None
-    if "whole_body" in upstream.placement.values():
-        body = _whole_body(upstream, placed["whole_body"], placed["body"])
+    url = _fill(template, arguments | placed["path"] if placed["path"] else arguments)
+    if query := urlencode(placed["query"], template.query_names):
+        url += ("&" if "?" in url else "?") + query
+
+    body, content_type = None, ""
+    if any(getattr(place, "at", place) == "whole_body" for place in upstream.placement.values()):
+        if placed["body"]:
+            stray = min(placed["body"])
+            raise Invalid(f"This tool has no place for the argument `{stray}`; leave it out")
+        for name, value in placed["whole_body"].items():
+            body, content_type = _encode_body(upstream, name, value)
     elif placed["body"] or default == "body":
-        body = _encode_body(upstream, placed["body"])
+        body, content_type = _encode_body(upstream, "body", placed["body"])
     if body is not None and "content-type" not in map(str.lower, headers):
-        headers["Content-Type"] = _CONTENT_TYPES[upstream.body]
+        headers["Content-Type"] = content_type
 
     return HttpRequest(
         method=upstream.method,
@@ -76,12 +88,35 @@ def _build(upstream: HttpUpstream, arguments: dict[str, Any]) -> HttpRequest:
     )
 
 
+def _place(
+    upstream: HttpUpstream, arguments: dict[str, Any], default: str
+) -> dict[str, dict[str, Any]]:
+    """The values for each part of the request, by their names on the wire."""
+    placed: dict[str, dict[str, Any]] = {at: {} for at in _LOCATIONS}
+    in_url = upstream.template.names
+    spelt: list[tuple[str, Any, Placement]] = []
+    for name, value in arguments.items():
+        place = upstream.placement.get(name)
+        if isinstance(place, Placement):
+            spelt.append((name, value, place))
+        elif place or name not in in_url:
+            placed[place or default][name] = value
+    for name, value, place in spelt:
+        if place.style != "explode" or not isinstance(value, dict):
+            value = {place.name or name: styled(name, value, place.style)}
+        # Or an unchecked value could stand in for the one that the schema and the policy saw.
+        if twice := value.keys() & placed[place.at].keys():
+            raise Invalid(f"The argument `{name}` sets `{min(twice)}`, which another also sets")
+        placed[place.at] |= value
+    return placed
+
+
 def _fill(template: UrlTemplate, arguments: dict[str, Any]) -> str:
     url = template.origin + template.literals[0]
     for name, literal in zip(template.names, template.literals[1:], strict=True):
         if arguments.get(name) is None:
             raise Invalid(f"The argument `{name}` is required: it is part of the tool's URL")
-        text = _scalar(name, arguments[name])
+        text = scalar(name, arguments[name])
         if text in ("", ".", ".."):
             raise Invalid(f'The argument `{name}` goes in a URL, so it cannot be "", "." or ".."')
         url += quote(text, safe="") + literal
@@ -89,7 +124,7 @@ def _fill(template: UrlTemplate, arguments: dict[str, Any]) -> str:
 
 
 def _header_value(name: str, value: Any) -> str:
-    text = _scalar(name, value)
+    text = scalar(name, value)
     if _CONTROL.search(text):
         raise Invalid(
             f"The argument `{name}` goes in a header, so it cannot hold a line break "
@@ -99,71 +134,22 @@ def _header_value(name: str, value: Any) -> str:
     return text
 
 
-def _whole_body(
-    upstream: HttpUpstream, whole: dict[str, Any], others: dict[str, Any]
-) -> bytes | None:
-    if others:
-        raise Invalid(f"This tool has no place for the argument `{min(others)}`; leave it out")
-    if not whole:
-        return None
-    [(name, value)] = whole.items()
-    if upstream.body == "form" and not isinstance(value, dict):
+def _encode_body(upstream: HttpUpstream, name: str, value: Any) -> tuple[bytes, str]:
+    """The bytes, and their content type."""
+    match upstream.body:
+        case "json":
+            return encode_json(value), "application/json"
+        case "text":
+            return scalar(name, value).encode(), "text/plain; charset=utf-8"
+        case "binary":
+            return from_base64(name, value), "application/octet-stream"
+    if not isinstance(value, dict):
         raise Invalid(f"The argument `{name}` is sent as a form, so it must be an object")
-    return _encode_body(upstream, value)
-
-
-def _encode_body(upstream: HttpUpstream, value: Any) -> bytes:
-    if upstream.body == "form":
-        # Many servers merge a form into the query, so the URL's parameters are guarded here too.
-        return _urlencode(value, upstream.template).encode()
-    return encode_json(value)
-
-
-def _urlencode(fields: dict[str, Any], template: UrlTemplate) -> str:
-    pairs = []
-    for name, value in fields.items():
-        for key, text in _flatten(name, value, nested=False):
-            if any(_overlap(key, fixed) for fixed in template.query_names):
-                raise Invalid(f"The argument `{name}` is fixed by the tool's URL; leave it out")
-            pairs.append(f"{quote(key, safe='')}={quote(text, safe='')}")
-    return "&".join(pairs)
-
-
-def _flatten(key: str, value: Any, *, nested: bool) -> Iterator[tuple[str, str]]:
-    """A plain list repeats its key; anything deeper is spelt as in `items[0][price]`."""
-    if isinstance(value, dict):
-        for name, child in value.items():
-            yield from _flatten(f"{key}[{name}]", child, nested=True)
-    elif isinstance(value, list):
-        indexed = nested or any(isinstance(child, dict | list) for child in value)
-        for index, child in enumerate(value):
-            yield from _flatten(f"{key}[{index}]" if indexed else key, child, nested=True)
-    elif value is not None:
-        yield key, _scalar(key, value)
-
-
-def _overlap(key: str, fixed: str) -> bool:
-    """Whether some server would let `key` replace `fixed`, as `Org[]` can replace `org`."""
-    return all(a == b for a, b in zip(_key_path(key), _key_path(fixed), strict=False))
-
-
-def _key_path(key: str) -> list[str]:
-    # PHP ends a name at NUL and reads a dot or a space as an underscore; ASP.NET ignores case.
-    key = re.sub(r"[. ]", "_", key.partition("\0")[0].strip().casefold())
-    return re.findall(r"[^\[\]]+", key) or [""]
-
-
-def _scalar(name: str, value: Any) -> str:
-    match value:
-        case str():
-            return value
-        case bool():
-            return "true" if value else "false"
-        case Decimal():
-            return format(value, "f")
-        case int() | float():
-            return str(value)
-    raise Invalid(f"The argument `{name}` must be a string, a number or a boolean")
+    # Many servers merge a form into the query, so the URL's parameters are guarded here too.
+    fixed = upstream.template.query_names
+    if upstream.body == "multipart":
+        return multipart(value, fixed)
+    return urlencode(value, fixed).encode(), "application/x-www-form-urlencoded"
 
 
 def _is_text(value: Any) -> bool:
