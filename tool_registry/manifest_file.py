@@ -16,7 +16,7 @@ from ruamel.yaml.reader import ReaderError
 
 from policies.errors import Invalid
 
-_REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
+REFERENCE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
 # An unquoted secret that starts with * or ! is taken for a name, which the parser would quote.
 _QUOTED_NAME = re.compile(r"(?<=undefined alias) .*|(?<=tag handle) .*")
 _STANDARD_TAG = "tag:yaml.org,2002:"
@@ -24,29 +24,52 @@ _STANDARD_TAG = "tag:yaml.org,2002:"
 
 def read_manifest(path: Path, environ: Mapping[str, str]) -> dict[str, Any]:
     """Fills in `${VAR}` after parsing, so no value can change the structure. `$${` gives `${`."""
-    return _File(path, environ).read()
+    return _File(path, environ).read(read_bytes(path))
 
 
 def read_document(path: Path) -> dict[str, Any]:
-    return _File(path, environ=None).read()
+    return parse_document(read_bytes(path), str(path))
+
+
+def parse_document(content: bytes, source: str) -> dict[str, Any]:
+    return _File(source, environ=None).read(content)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise Invalid(f"Cannot read {path}: {error.strerror}") from None
+
+
+def literal(value: Any) -> Any:
+    """`value` as a manifest must spell it, so that nothing in it is filled in."""
+    match value:
+        case str():
+            return value.replace("${", "$${")
+        case list():
+            return [literal(item) for item in value]
+        case dict():
+            return {key: literal(item) for key, item in value.items()}
+    return value
 
 
 class _File:
-    def __init__(self, path: Path, environ: Mapping[str, str] | None) -> None:
+    def __init__(self, path: Path | str, environ: Mapping[str, str] | None) -> None:
         self._path = path
         self._environ = environ
         self._yaml = YAML(typ="safe", pure=True)
         self._yaml.composer.warn_double_anchors = False
 
-    def read(self) -> dict[str, Any]:
+    def read(self, content: bytes) -> dict[str, Any]:
+        # Aliases of aliases can make a few lines stand for billions of values.
+        self._values_left = 200_000 + 2 * len(content)
         try:
-            root = self._parse(self._path.read_bytes())
+            root = self._parse(content)
             if not isinstance(root, MappingNode):
                 line = root.start_mark.line if root else 0
                 raise self._invalid(line, "expected keys and values at the top, such as `tools:`")
             return self._mapping(root)
-        except OSError as error:
-            raise Invalid(f"Cannot read {self._path}: {error.strerror}") from None
         except RecursionError:
             raise Invalid(f"{self._path} is nested too deeply, or an anchor holds itself") from None
 
@@ -63,13 +86,16 @@ class _File:
         return root
 
     def _value(self, node: Node) -> Any:
+        self._values_left -= 1
+        if self._values_left < 0:
+            raise self._invalid(node.start_mark.line, "aliases repeat this value too many times")
         match node, str(node.tag).removeprefix(_STANDARD_TAG):
             case MappingNode(), "map":
                 return self._mapping(node)
             case SequenceNode(), "seq":
                 return [self._value(item) for item in node.value]
             case ScalarNode(), "str" | "timestamp" | "value" | "merge":
-                return self._text(node, _REFERENCE.sub(lambda m: self._fill(node, m), node.value))
+                return self._text(node, REFERENCE.sub(lambda m: self._fill(node, m), node.value))
             case ScalarNode(), "null" | "bool" | "int" | "float" as kind:
                 return self._literal(node, kind)
         raise self._invalid(node.start_mark.line, "tags are not supported; quote the value")

@@ -1,0 +1,119 @@
+"""`tiergate import`."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gateway.cli.output import printable
+from policies.errors import Invalid
+from policies.names import check_simple_name
+
+if TYPE_CHECKING:
+    from tool_registry.importers.drafts import Draft
+
+_MAX_PREFIX = 24
+
+
+@click.group("import")
+def importing() -> None:
+    """Print a manifest to review, from an OpenAPI document or an MCP server."""
+
+
+def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option(
+            "--timeout",
+            type=click.FloatRange(0, 3600, min_open=True),
+            default=60,
+            help="Seconds to wait for a server.  [default: 60]",
+        ),
+        click.option("--update", type=Path, help="An earlier manifest, whose edits are kept."),
+        click.option(
+            "--header", "headers", multiple=True, help="'Name: value'. The value is not printed."
+        ),
+        click.option("--prefix", default="", help="Starts each tool's name."),
+        click.option("--name", help="The manifest's name, which also starts its variables'."),
+    ):
+        command = option(command)
+    return command
+
+
+@importing.command()
+@click.argument("document", metavar="FILE_OR_URL")
+@click.option("--base-url", required=True, help="What the document's paths are appended to.")
+@_shared_options
+def openapi(document: str, base_url: str, **options: Any) -> None:
+    """A tool for each operation of an OpenAPI 2.0, 3.0 or 3.1 document."""
+    from tool_registry.importers.openapi.operations import import_openapi
+
+    _print(lambda **given: import_openapi(document, base_url=base_url, **given), **options)
+
+
+@importing.command()
+@click.argument("target", nargs=-1, required=True, metavar="URL | -- COMMAND...")
+@click.option("--env", multiple=True, help="NAME or NAME=value, for a command. Not printed.")
+@_shared_options
+def mcp(target: tuple[str, ...], env: tuple[str, ...], **options: Any) -> None:
+    """The tools of an MCP server, at a URL or started by a command."""
+    from tool_registry.importers.mcp_server import import_command, import_url
+
+    if "://" in target[0]:
+        if env or len(target) > 1:
+            raise Invalid("A URL takes --header, but no --env and no further argument")
+        _print(lambda **given: import_url(target[0], **given), **options)
+    elif options["headers"]:
+        raise Invalid(
+            "A command takes --env, but no --header. A URL starts with http:// or https://"
+        )
+    else:
+        _print(lambda headers, **given: import_command([*target], env=[*env], **given), **options)
+
+
+def _print(
+    read: Callable[..., "Draft"],
+    *,
+    name: str | None,
+    prefix: str,
+    headers: tuple[str, ...],
+    update: Path | None,
+    timeout: float,
+) -> None:
+    from tool_registry.importers import naming, updating, writing
+
+    if prefix and len(check_simple_name(prefix, "--prefix")) > _MAX_PREFIX:
+        raise Invalid(f"--prefix can have at most {_MAX_PREFIX} characters")
+    earlier = updating.Earlier(update) if update else None
+    if name := name or (earlier.manifest.name if earlier else None):
+        check_simple_name(name, "The manifest's name")
+    draft = read(name=name, headers=[*headers], environ=os.environ, timeout=timeout)
+    if not draft.tools:
+        _tell(writing.remarks(draft))
+        raise Invalid("There is no tool to import")
+    naming.name_tools(draft.tools, prefix)
+    footer = updating.footer(draft.tools)
+    changes = updating.update(draft, earlier) if earlier else []
+
+    # As bytes, so that a redirected manifest is UTF-8 in any locale.
+    click.echo(writing.to_yaml(draft, footer).encode(), nl=False)
+    notes: dict[str, list[str]] = {}
+    for tool in draft.tools:
+        for note in tool.notes:
+            notes.setdefault(note, []).append(tool.name)
+    tiers = Counter(str(tool.definition.get("tier")) for tool in draft.tools)
+    counts = ", ".join(f"{count} {tier}" for tier, count in tiers.most_common())
+    _tell([f"{_some(names)}: {note}" for note, names in notes.items()])
+    _tell([*writing.remarks(draft), *changes])
+    _tell([f"Tools: {len(draft.tools)} ({counts}). Skipped: {len(draft.skipped)}."])
+
+
+def _some(names: list[str]) -> str:
+    return names[0] + (f" and {len(names) - 1} more" if names[1:] else "")
+
+
+def _tell(lines: list[str]) -> None:
+    for line in lines:
+        click.echo(printable(line), err=True)

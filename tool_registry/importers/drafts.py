@@ -1,0 +1,90 @@
+"""A manifest on its way to review. Its values are spelt as in the file, with `${VAR}` and `$${`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from policies.errors import Invalid, Refused
+from policies.json_values import decode_json, encode_json
+from tool_registry.definitions import parse_definition
+from tool_registry.importers.tiers import Verdict
+from tool_registry.manifest_file import REFERENCE, literal
+
+_MAX_DESCRIPTION = 4000
+# Within what the API reads by default.
+_MAX_DEPTH = 120
+
+
+@dataclass
+class Proposal:
+    # What the upstream calls it: `GET /pets/{id}`, or an MCP tool's name.
+    source: str
+    name: str
+    definition: dict[str, Any]
+    reason: str
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Draft:
+    name: str
+    tools: list[Proposal] = field(default_factory=list)
+    # Why each thing that is not among the tools is not, by its source.
+    skipped: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    # What each `${VAR}` stands for.
+    variables: dict[str, str] = field(default_factory=dict)
+    policy: Any = None
+
+    def add(self, tool: Proposal) -> None:
+        """Refuses what `tiergate apply` would, since one such tool would stop all the others."""
+        try:
+            content = encode_json(tool.definition)
+        except UnicodeEncodeError:
+            raise Invalid("it holds a lone surrogate, which is not text") from None
+        tool.definition = decode_json(content, what="it", max_depth=_MAX_DEPTH)
+        parse_definition("tool", _as_read(tool.definition))
+        tool.notes = list(dict.fromkeys(tool.notes))
+        self.tools.append(tool)
+
+    @contextmanager
+    def skipping(self, source: str) -> Iterator[None]:
+        try:
+            yield
+        except Refused as error:
+            self.skipped[source] = str(error)
+        except RecursionError:
+            self.skipped[source] = "it is nested too deeply"
+
+
+def define(
+    verdict: Verdict, description: str, upstream: dict[str, Any], **schemas: Any
+) -> dict[str, Any]:
+    """`upstream` holds placeholders, so its maker escapes it. The rest is escaped here."""
+    definition: dict[str, Any] = {"tier": verdict.tier.value}
+    if verdict.creates:
+        definition["policy"] = {"dedupe": "strict"}
+    if verdict.amount:
+        # With no threshold at all, every amount would pass unreviewed.
+        definition["spend"] = {"amount": literal(verdict.amount), "approve_above": 0}
+    if description := description.strip():
+        definition["description"] = literal(shortened(description, _MAX_DESCRIPTION))
+    given = {key: literal(schema) for key, schema in schemas.items() if schema is not None}
+    return definition | {"upstream": upstream} | given
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def _as_read(value: Any) -> Any:
+    """Near enough for checking: a placeholder's braces would look like a URL's own."""
+    match value:
+        case str():
+            return REFERENCE.sub(lambda found: "${" if found[0] == "$${" else "x", value)
+        case list():
+            return [_as_read(item) for item in value]
+        case dict():
+            return {key: _as_read(item) for key, item in value.items()}
+    return value

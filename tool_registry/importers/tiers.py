@@ -1,0 +1,194 @@
+"""Proposing a tier from the words that an upstream uses. In doubt, the stricter one.
+
+Something reads only if its method or its server says so, and no word says otherwise. Anything
+else takes the first tier that fits: financial, admin, compute, communication, mutation.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from policies.tiers import WRITES, Tier
+from tool_registry.importers import words as vocabulary
+from tool_registry.importers.words import spelt, words
+
+
+@dataclass(frozen=True)
+class Signs:
+    name: str
+    summary: str
+    schema: dict[str, Any]
+    # For an HTTP operation.
+    method: str | None = None
+    path: str = ""
+    # Of the POST one level up, as /orders is from /orders/express.
+    parent_summary: str = ""
+    answers_created: bool = False
+    answer_fields: list[str] = field(default_factory=list)
+    # For an MCP tool.
+    read_only_hint: bool = False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tier: Tier
+    reason: str
+    creates: bool = False
+    # A pointer to the amount, where there can be no doubt of it.
+    amount: str | None = None
+
+
+def propose(signs: Signs) -> Verdict:
+    said = _Wording(signs)
+    reads, why = _reads(signs, said)
+    if reads:
+        if secret := _secret(signs, said):
+            return Verdict(Tier.ADMIN, f'it reads, but may reveal a secret ("{secret}")')
+        return Verdict(Tier.READ_ONLY, why)
+    tier, sign = _write_tier(said)
+    creates = signs.method == "POST" and tier in WRITES and _creates(signs, said)
+    amount = _amount(signs.schema) if tier is Tier.FINANCIAL else None
+    return Verdict(tier, f"{why}, and {sign}" if sign else why, creates, amount)
+
+
+class _Wording:
+    def __init__(self, signs: Signs) -> None:
+        name, path = spelt(signs.name), words(re.sub(r"\{[^}]*\}", "", signs.path))
+        # A name made from the method and the path, as in `get-users-logout`, adds no verb.
+        made_up = name == spelt(f"{signs.method} {signs.path}")
+        if made_up and not (signs.method == "GET" and signs.path.endswith("}")):
+            del name[0]
+        self.name = words(" ".join(name))
+        segments = re.sub(r"\{[^}]*\}|\.(json|xml)$", "", signs.path).rstrip("/").split("/")
+        self.action = self.name + words(segments[-1])
+        # A plural, as in /orders, is no verb.
+        self.verbs = name + spelt(segments[-1])
+        # What it belongs to says little, as in /accounts/{id}/notes, but /admin/ says much.
+        self.subject = self.action + [w for w in path if w in vocabulary.REALMS]
+        self.summary, self.parent_summary = map(_sentence, (signs.summary, signs.parent_summary))
+        self.deletes = signs.method == "DELETE" or bool(_any(self.action, vocabulary.REMOVES))
+        properties = signs.schema.get("properties", {})
+        self.arguments = {"_".join(words(name)): schema for name, schema in properties.items()}
+
+
+def _reads(signs: Signs, said: _Wording) -> tuple[bool, str]:
+    read = _any(said.name, vocabulary.READS)
+    effect = _any(said.verbs, vocabulary.EFFECTS)
+    if not read or _any(said.name, ("and", "or", "then")):
+        effect = effect or _any(said.verbs, vocabulary.DOUBTFUL_EFFECTS)
+    elif read != said.name[0]:
+        effect = effect or _any(said.verbs[:1], vocabulary.DOUBTFUL_EFFECTS)
+    lead = vocabulary.EFFECTS if read else vocabulary.DOUBTFUL_EFFECTS
+    effect = effect or _any(said.summary[:1], lead)
+
+    if signs.method is None and not signs.read_only_hint:
+        return False, "its server does not mark it read-only"
+    if signs.method in (None, "GET", "HEAD"):
+        claim = f"a {signs.method}" if signs.method else "its server marks it read-only"
+        effect = effect or _program(said) or _any(said.subject, ("oauth",))
+        if effect:
+            return False, f'{claim}, but "{effect}" suggests an effect'
+        return True, f"{claim}, and no word suggests an effect"
+    if signs.method == "POST" and read and read == said.name[0]:
+        doubt = effect or signs.answers_created or _any(said.action, vocabulary.MONEY)
+        if not (doubt or _program(said) or _takes_a_query_language(said)):
+            return True, f'a POST, but "{read}" says that it only reads'
+    return False, f"a {signs.method}"
+
+
+def _write_tier(said: _Wording) -> tuple[Tier, str | None]:
+    money = _any(said.subject, vocabulary.MONEY) or _any(said.summary, vocabulary.PAYMENTS)
+    if money := money or _any(words(" ".join(said.arguments)), vocabulary.AMOUNTS):
+        return Tier.FINANCIAL, f'"{money}" suggests money'
+    if money := _any(said.parent_summary, vocabulary.PAYMENTS):
+        return Tier.FINANCIAL, f'the POST one level up speaks of money ("{money}")'
+    if control := _any(said.subject, vocabulary.CONTROL):
+        return Tier.ADMIN, f'"{control}" suggests control of access or of the system'
+    if said.deletes and (whole := _any(said.action, vocabulary.WHOLES)):
+        return Tier.ADMIN, f'it may remove much at once ("{whole}")'
+    about = re.split(r" (?:by|from|id|with)\b", " ".join(said.name))[0].split()
+    if set(about) - vocabulary.LIFECYCLE - {"post", "put", "patch"} == {"user"}:
+        return Tier.ADMIN, "it manages users"
+    if not said.deletes and (program := _program(said)):
+        return Tier.COMPUTE, f'"{program}" suggests that it runs code'
+    if not said.deletes and (message := _message(said)):
+        return Tier.COMMUNICATION, f'"{message}" suggests that it reaches people'
+    return Tier.MUTATION, None
+
+
+def _program(said: _Wording) -> str | None:
+    if _any(said.name[:1], vocabulary.READS) or _any(said.action, ("sql", "query")):
+        return None
+    if shell := _any(said.action, vocabulary.SHELLS):
+        return shell
+    runs = _any(said.action, vocabulary.RUNS)
+    return _any([*said.action, *said.arguments], vocabulary.PROGRAMS) if runs else None
+
+
+def _message(said: _Wording) -> str | None:
+    return (
+        _any(said.action + said.summary[:1], vocabulary.SENDS)
+        or _any(said.action, vocabulary.MESSAGES)
+        or _any(said.arguments, vocabulary.RECIPIENTS | {"phone_number"})
+    )
+
+
+def _takes_a_query_language(said: _Wording) -> bool:
+    """Text in SQL or GraphQL can write, whatever the operation is called."""
+    texts = [
+        name
+        for name, schema in said.arguments.items()
+        if isinstance(schema, dict) and "string" in schema.get("type", "")
+    ]
+    languages = vocabulary.QUERIES - ({"query"} if "search" in said.name else set())
+    return bool(_any(texts, languages) or _any(said.action, languages - {"query"}))
+
+
+def _secret(signs: Signs, said: _Wording) -> str | None:
+    for name in signs.answer_fields:
+        if re.search(
+            r"(password|secret|(access|auth|refresh)_token|(api|private)_key)$", _id(name)
+        ):
+            return name
+    named = re.search(r"(api|access|private|signing|ssh)_key", "_".join(said.action))
+    return named[0] if named else _any(said.action, vocabulary.SECRETS)
+
+
+def _creates(signs: Signs, said: _Wording) -> bool:
+    """A POST that names no other verb is taken to add to the collection at its path."""
+    if signs.answers_created or _any(said.name + said.summary[:1], vocabulary.CREATES):
+        return signs.answers_created or not said.deletes
+    verbs = vocabulary.DOUBTFUL_EFFECTS - {"post", "start"}
+    return not _any(said.name + said.summary[:1], verbs | vocabulary.READS)
+
+
+def _amount(schema: dict[str, Any]) -> str | None:
+    """The one required number called `amount`. Left out, an amount often means "all of it"."""
+    named = [n for n in schema.get("properties", {}) if _any(words(n), ("amount", "quantity"))]
+    if len(named) != 1 or _id(named[0]) != "amount":
+        return None
+    pointer, node = "", schema
+    for step in (named[0], "value"):
+        if not step.isalpha() or step not in node.get("required", ()):
+            return None
+        pointer, node = f"{pointer}/{step}", node.get("properties", {}).get(step)
+        if isinstance(node, dict) and "$ref" in node:
+            node = schema.get("$defs", {}).get(node["$ref"].removeprefix("#/$defs/"))
+        if not isinstance(node, dict):
+            return None
+        if node.get("type") in ("number", "integer"):
+            return pointer
+    return None
+
+
+def _sentence(text: str) -> list[str]:
+    return words(re.split(r"\.\s|\n", text.strip(), maxsplit=1)[0])
+
+
+def _id(name: str) -> str:
+    return "_".join(words(name))
+
+
+def _any(found: Iterable[str], wanted: Iterable[str]) -> str | None:
+    return next((word for word in found if word in wanted), None)
