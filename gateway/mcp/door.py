@@ -1,0 +1,69 @@
+"""From an authenticated POST to whatever answers it."""
+
+import re
+from codecs import BOM_UTF8
+from typing import Any
+
+from litestar import Request
+from litestar.types import ASGIApp
+
+from gateway.auth.tokens import Credential
+from gateway.calls.preparation import CallRequest
+from gateway.mcp.messages import Message
+from gateway.mcp.refusals import refuse
+from gateway.services import Services
+from gateway.settings import Settings
+from policies.access import Role
+from tool_registry.catalog import Catalog
+from tool_registry.registry import Registry
+
+_LOOPBACK = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:[0-9]+)?", re.IGNORECASE)
+
+
+def welcomes(origin: str | None, settings: Settings) -> bool:
+    if origin is None or _LOOPBACK.fullmatch(origin):
+        return True
+    return origin.lower() in (known.lower().rstrip("/") for known in settings.mcp_allowed_origins)
+
+
+async def answer(
+    services: Services,
+    credential: Credential,
+    request: Request[Any, Any, Any],
+    body: bytes,
+    wait_seconds: float,
+) -> ASGIApp:
+    body, asked = body.removeprefix(BOM_UTF8), None
+    try:
+        message = Message.exactly(body, services.settings)
+        catalog = await _catalog(services.registry, credential.principal.project, message)
+        credential.check_not_revoked(catalog.revocations)
+        credential.principal.require(Role.AGENT)
+        if message.is_call:
+            asked = CallRequest(
+                tool=message.tool,
+                arguments=message.arguments,
+                run_id=message.run_id(request.headers, request.query_params),
+                key=message.key(),
+                wait_seconds=wait_seconds,
+                trace=message.trace(request.headers),
+                over_mcp=True,
+            )
+    except Exception as error:
+        return refuse(error, Message.roughly(body))
+
+    # The SDK takes a second to import, which a gateway with no MCP client never has to spend.
+    from gateway.mcp.exchange import Exchange
+
+    can_stream = "text/event-stream" in request.headers.get("accept", "")
+    wants_progress = can_stream and message.meta("progressToken") is not None
+    return Exchange(services, credential, catalog, body, asked, wants_progress)
+
+
+async def _catalog(registry: Registry, project: str, message: Message) -> Catalog:
+    if message.is_call:
+        # Admission checks that this is current, but only if the door lets the call through.
+        catalog = await registry.cached(project)
+        if (tool := catalog.tools.get(message.tool)) and not tool.rules.local:
+            return catalog
+    return await registry.current(project)

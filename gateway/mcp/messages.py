@@ -1,0 +1,96 @@
+"""Reading a JSON-RPC message before the SDK does, since it would round the numbers."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from gateway.settings import Settings
+from gateway.telemetry.traces import CARRIERS
+from policies.errors import Invalid, Refused, TooLarge
+from policies.failures.body import field, string
+from policies.json_values import decode_json, encode_json
+from policies.names import check_label, check_run_id
+
+RUN_ID = "dev.tiergate/run-id"
+KEY = "dev.tiergate/idempotency-key"
+# Where Codex and VS Code name the task that a call belongs to.
+_TASK_IDS = (("x-codex-turn-metadata", "turn_id"), ("vscode.requestId",))
+
+
+@dataclass(frozen=True)
+class Message:
+    """Any JSON at all. It is for the SDK to say whether that is a valid request."""
+
+    document: Any = None
+
+    @classmethod
+    def exactly(cls, body: bytes, settings: Settings) -> "Message":
+        limit, depth = settings.max_argument_bytes, settings.max_depth
+        message = cls(decode_json(body, what="The request", max_depth=depth, wrappers=2))
+        if len(body) > limit and len(encode_json(message.arguments)) > limit:
+            raise TooLarge(too_large(settings))
+        return message
+
+    @classmethod
+    def roughly(cls, body: bytes) -> "Message":
+        """Good enough to address an answer, even where `exactly` refuses."""
+        try:
+            return cls(json.loads(body))
+        except (ValueError, RecursionError):
+            return cls()
+
+    @property
+    def id(self) -> str | int | None:
+        found = field(self.document, "id")
+        return found if type(found) in (str, int) else None
+
+    @property
+    def method(self) -> str:
+        return string(self.document, "method")
+
+    @property
+    def is_call(self) -> bool:
+        return self.method == "tools/call" and self.id is not None
+
+    @property
+    def tool(self) -> str:
+        return string(self.document, "params", "name")
+
+    @property
+    def arguments(self) -> Any:
+        return field(self.document, "params", "arguments") or {}
+
+    def meta(self, *path: str) -> Any:
+        return field(self.document, "params", "_meta", *path)
+
+    def trace(self, headers: Mapping[str, str]) -> dict[str, str]:
+        in_meta = {name: value for name in CARRIERS if isinstance(value := self.meta(name), str)}
+        return in_meta or {name: headers[name] for name in CARRIERS if name in headers}
+
+    def key(self) -> str | None:
+        key = self._text(KEY)
+        return None if key is None else check_label(key, "The idempotency key")
+
+    def run_id(self, headers: Mapping[str, str], query: Mapping[str, str]) -> str | None:
+        named = self._text(RUN_ID)
+        if named is None:
+            named = headers.get("x-run-id") or query.get("run_id") or None
+        if named is not None:
+            return check_run_id(named)
+        for path in _TASK_IDS:
+            # Nobody chose this id as a run's, so an unfit one is passed over.
+            with suppress(Refused):
+                return check_run_id(string(self.meta(), *path))
+        return None
+
+    def _text(self, name: str) -> str | None:
+        value = self.meta(name)
+        if value is not None and not isinstance(value, str):
+            raise Invalid(f"`{name}` in `_meta` must be a string")
+        return value
+
+
+def too_large(settings: Settings) -> str:
+    return f"The arguments are too large; the limit is {settings.max_argument_bytes} bytes"

@@ -1,0 +1,104 @@
+"""An envelope as the result of `tools/call`."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from policies.envelope import Envelope, Status
+from policies.errors import Invalid
+from policies.json_values import encode_json
+from tool_registry.schemas import ArgumentSchema
+
+ENVELOPE = "dev.tiergate/envelope"
+Result = dict[str, Any]
+# Gives a result as the client's revision would carry it, or raises ValueError.
+Sieve = Callable[[Result], Result]
+
+_STRUCTURED = "structuredContent"
+_UNFIT = "The call succeeded, but its answer does not fit the tool's output schema."
+_USE_AS_IS = "Do not send it again for that. Go on with the answer as it is."
+
+
+def failure(envelope: Envelope) -> Result:
+    """Text alone: it is all that some clients show a model, and others check what is structured."""
+    return _result(envelope, {"content": [_text(encode_json(envelope).decode())]}, is_error=True)
+
+
+def result_of(
+    envelope: Envelope,
+    *,
+    from_mcp: bool,
+    promised: ArgumentSchema | None,
+    sieve: Sieve,
+) -> Result:
+    if envelope.status is not Status.OK:
+        return failure(envelope)
+    body = _body(encode_json(envelope.result), from_mcp, promised is not None, sieve)
+    unfit = promised is not None and not _fits(body, promised)
+    if unfit:
+        # A client throws such a success away, and its model would never hear that the call ran.
+        body.pop(_STRUCTURED, None)
+        envelope = replace(
+            envelope,
+            message=envelope.message or _UNFIT,
+            next_action=envelope.next_action or _USE_AS_IS,
+        )
+    if envelope.message or envelope.next_action or envelope.loop or envelope.budget:
+        body["content"].append(_text(json.dumps(without_result(envelope), ensure_ascii=False)))
+    return _result(envelope, body, is_error=unfit)
+
+
+def without_result(envelope: Envelope) -> dict[str, Any]:
+    fields: dict[str, Any] = json.loads(encode_json(replace(envelope, result=None)))
+    del fields["result"]
+    return fields
+
+
+def _body(answer: bytes, from_mcp: bool, structured: bool, sieve: Sieve) -> Result:
+    """The richest form that this client can be sent. Text always can."""
+    text = answer.decode().strip()
+    blocks = [] if text == "null" else [_text(json.loads(text) if text[0] == '"' else text)]
+    value = _parsed(answer) if from_mcp or structured else None
+    forms: list[Result] = []
+    if from_mcp and isinstance(value, dict):
+        forms.append({name: value[name] for name in ("content", _STRUCTURED) if name in value})
+        if value.get("content"):
+            forms.append({"content": value["content"]})
+    elif not from_mcp and value is not None:
+        forms.append({"content": blocks, _STRUCTURED: value})
+    for form in forms:
+        with suppress(ValueError):
+            # The newer revision reads a faulty result as one of another kind, with no content.
+            if "content" in sieve({**form, "resultType": "complete"}):
+                return form
+    return {"content": blocks}
+
+
+def _parsed(answer: bytes) -> Any:
+    try:
+        return msgspec.json.decode(answer)
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def _fits(body: Result, schema: ArgumentSchema) -> bool:
+    if body.get(_STRUCTURED) is None:
+        return False
+    try:
+        schema.check(body[_STRUCTURED])
+    except Invalid:
+        return False
+    return True
+
+
+def _text(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}
+
+
+def _result(envelope: Envelope, body: Result, *, is_error: bool) -> Result:
+    meta = {ENVELOPE: without_result(envelope)}
+    return {**body, "isError": is_error, "resultType": "complete", "_meta": meta}
