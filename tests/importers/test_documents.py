@@ -82,7 +82,7 @@ def test_whatever_is_skipped_is_named_with_its_reason(importer):
         "/bad": {"get": {"parameters": [{"name": "x"}]}},
         "/mixed": {"post": {"requestBody": {"content": {"multipart/mixed": {}}}}},
         "/header": {"get": {"parameters": [{"name": "a b", "in": "header"}]}},
-        "/half": {"get": {"summary": "\ud800"}},
+        "/half": {"get": {"parameters": [{"name": "x", "in": "\ud800"}]}},
     }
     imported = importer.paths(paths, webhooks={"ping": {}})
     assert list(imported.tools) == ["get_ok"]
@@ -125,5 +125,6 @@ def test_names_are_short_and_clashes_do_not_depend_on_order(importer):
     )
     assert first == second
     assert len(set(first.values())) == 4
+    assert first["d"] == "zoo_get_d"
     assert first["a"].startswith("zoo_pets_list_")
     assert first["c"] == f"zoo_list{'Very' * 7}LongPets"

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from policies.errors import Invalid, Refused
+from policies.errors import Refused
 from policies.json_values import decode_json, encode_json
 from tool_registry.definitions import parse_definition
 from tool_registry.importers.tiers import Verdict
@@ -39,11 +39,7 @@ class Draft:
 
     def add(self, tool: Proposal) -> None:
         """Refuses what `tiergate apply` would, since one such tool would stop all the others."""
-        try:
-            content = encode_json(tool.definition)
-        except UnicodeEncodeError:
-            raise Invalid("it holds a lone surrogate, which is not text") from None
-        tool.definition = decode_json(content, what="it", max_depth=_MAX_DEPTH)
+        tool.definition = decode_json(encode_json(tool.definition), what="it", max_depth=_MAX_DEPTH)
         parse_definition("tool", _as_read(tool.definition))
         tool.notes = list(dict.fromkeys(tool.notes))
         self.tools.append(tool)
@@ -54,6 +50,8 @@ class Draft:
             yield
         except Refused as error:
             self.skipped[source] = str(error)
+        except UnicodeEncodeError:
+            self.skipped[source] = "it holds a lone surrogate, which is not text"
         except RecursionError:
             self.skipped[source] = "it is nested too deeply"
 

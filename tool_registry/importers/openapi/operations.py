@@ -47,7 +47,8 @@ def import_openapi(
     variables = Variables(draft, environ)
     sent, printed = variables.headers(headers)
     raw = load(source, headers=sent, headers_for=base.origin, timeout=timeout)
-    _Importer(raw, base_url.rstrip("/"), variables, printed).fill(draft)
+    with draft.skipping("the document"):
+        _Importer(raw, base_url.rstrip("/"), variables, printed).fill(draft)
     return draft
 
 
@@ -96,7 +97,8 @@ class _Importer:
         arguments = Arguments(self._schemas, method, notes)
         upstream = self._upstream(method, path, operation, arguments, notes)
         schema = arguments.schema()
-        name = str(operation.operation_id or f"{method.lower()} {path}")
+        name = str(operation.operation_id or "")
+        name = name if re.search(r"[A-Za-z]", name) else f"{method.lower()} {path}"
         texts = [text.strip() for text in (operation.summary, operation.description) if text]
         description = "\n\n".join(dict.fromkeys(texts))
         verdict = propose(
