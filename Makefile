@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo run test lint lock
+.PHONY: install demo run test test-pgbouncer test-cluster lint lock
 
 install: $(INSTALLED)
 
@@ -14,6 +14,13 @@ run: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# Too slow for `make test`. CI runs both.
+test-pgbouncer: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --pgbouncer tests/acceptance $(ARGS)
+
+test-cluster: $(INSTALLED)
+	$(BIN)/pytest -m cluster tests/helm $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -4,22 +4,22 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from litestar import Litestar
+from litestar.datastructures import MutableScopeHeaders
+from litestar.types import BeforeMessageSendHookHandler, Message, Scope
 
 from gateway.api import reference, resource_metadata
 from gateway.api.mcp import serve_mcp
 from gateway.api.responses import JsonResponse, error_response
 from gateway.api.routes import api_router
 from gateway.console.routes import console_router
-from gateway.logs import configure_logs
 from gateway.services import running_services
 from gateway.settings import Settings, load_settings
+from gateway.telemetry.logs import configure_logs
 
 
 def create_app(settings: Settings | None = None) -> Litestar:
     settings = settings or load_settings()
     configure_logs(settings.log_level)
-
-    url = settings.public_url if settings.oidc_issuer else None
 
     @asynccontextmanager
     async def lifespan(app: Litestar) -> AsyncIterator[None]:
@@ -34,7 +34,7 @@ def create_app(settings: Settings | None = None) -> Litestar:
             *reference.routes,
             *resource_metadata.routes,
         ],
-        before_send=[resource_metadata.point_to_metadata(url)] if url else [],
+        before_send=_response_hooks(settings),
         exception_handlers={Exception: error_response},
         lifespan=[lifespan],
         response_class=JsonResponse,
@@ -44,3 +44,17 @@ def create_app(settings: Settings | None = None) -> Litestar:
         # Litestar's own pages load outside assets, so `reference` serves ours.
         openapi_config=None,
     )
+
+
+def _response_hooks(settings: Settings) -> list[BeforeMessageSendHookHandler]:
+    """Each costs every response a little, so only those that are needed."""
+    hooks = [_send_clients_away] if settings.shutdown_delay_seconds else []
+    if settings.oidc_issuer and settings.public_url:
+        return [*hooks, resource_metadata.point_to_metadata(settings.public_url)]
+    return [*hooks]
+
+
+async def _send_clients_away(message: Message, scope: Scope) -> None:
+    """Or a client would keep its connection until it was closed under a request."""
+    if message["type"] == "http.response.start" and scope["app"].state.services.shutdown.begun:
+        MutableScopeHeaders(message)["connection"] = "close"

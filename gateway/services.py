@@ -4,6 +4,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import aiohttp
 from sqlalchemy.ext.asyncio import AsyncEngine
@@ -19,12 +20,16 @@ from gateway.database.connection import create_engine, create_pool
 from gateway.escalations.decisions import Decisions
 from gateway.escalations.sweeper import Sweeper
 from gateway.ledger.ledger import Ledger
+from gateway.ledger.retention import retire_old_rows
 from gateway.notifications.courier import Courier
 from gateway.settings import Settings
+from gateway.shutdown import Shutdown
 from gateway.tasks import Tasks, repeat
+from gateway.telemetry.traces import exporting
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http import HttpSender
 from gateway.upstreams.sending import open_upstreams
+from policies.capacity import Capacity, Crowd
 from policies.errors import Invalid
 from policies.retries import ToolHealth
 from policies.tools import Tool
@@ -35,7 +40,6 @@ from tool_registry.registry import Registry
 # names, and where it listens.
 DECLARED_COMMANDS = "_TIERGATE_DECLARED_COMMANDS"
 LOCAL_URL = "_TIERGATE_LOCAL_URL"
-_GRACE_SECONDS = 35
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Services:
     decisions: Decisions
     executor: Executor
     oidc: Provider | None
+    shutdown: Shutdown
 
     async def authenticate(self, token: str) -> Credential:
         if self.oidc is None or is_ours(token.partition(".")[0]):
@@ -82,6 +87,7 @@ async def open_registry(settings: Settings) -> AsyncIterator[tuple[AsyncEngine, 
 async def running_services(settings: Settings) -> AsyncIterator[Services]:
     assert settings.database_url is not None
     async with AsyncExitStack() as stack:
+        stack.enter_context(exporting())
         engine, registry = await stack.enter_async_context(open_registry(settings))
         pool = await create_pool(settings.database_url, size=settings.database_pool_size)
         stack.callback(pool.terminate)
@@ -114,9 +120,23 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
             settings.public_url or os.environ.get(LOCAL_URL, ""),
         )
 
+        capacity = Capacity(
+            {
+                Crowd.TOOL: settings.max_in_flight_per_tool,
+                Crowd.AGENT: settings.max_in_flight_per_agent,
+                Crowd.GATEWAY: settings.max_in_flight,
+            }
+        )
+        shutdown = Shutdown(settings.shutdown_delay_seconds, settings.drain_seconds)
+
+        def take_no_more() -> None:
+            watcher.close()
+            intake.cancel()
+
+        shutdown.listen(take_no_more)
         # They stop in reverse: take no new work, finish what is in flight, then let leases go.
         stack.push_async_callback(upkeep.finish, 0)
-        stack.push_async_callback(in_flight.finish, _GRACE_SECONDS)
+        stack.push_async_callback(lambda: in_flight.finish(shutdown.seconds_left()))
         stack.push_async_callback(intake.finish, 0)
         upkeep.spawn(repeat(leases.renew_ageing, leases.seconds / 8))
         upkeep.spawn(repeat(watcher.poll, 0.05))
@@ -124,15 +144,18 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         intake.spawn(repeat(sweeper.sweep, 0.5))
         intake.spawn(repeat(sweeper.pause_silent_runs, 0.5))
         intake.spawn(repeat(courier.sweep, 0.5))
+        retire = partial(retire_old_rows, ledger, settings.retention_days)
+        intake.spawn(repeat(retire, settings.retention_interval_seconds))
         yield Services(
             settings=settings,
             engine=engine,
             tokens=Tokens(settings.secret_keys),
             registry=registry,
             ledger=ledger,
-            calls=Calls(registry, ledger, dispatcher, watcher, in_flight, leases.seconds),
+            calls=Calls(registry, ledger, dispatcher, watcher, in_flight, capacity, leases.seconds),
             watcher=watcher,
             decisions=Decisions(ledger, sweeper),
             executor=executor,
             oidc=oidc,
+            shutdown=shutdown,
         )

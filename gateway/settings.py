@@ -92,6 +92,14 @@ class Settings(BaseSettings):
     mcp_wait_seconds: float = Field(default=3, ge=0, allow_inf_nan=False)
     mcp_allowed_origins: CommaSeparated = []
     lease_seconds: float = Field(default=20, ge=1, le=30)
+    max_in_flight: int = Field(default=10_000, ge=1)
+    max_in_flight_per_agent: int = Field(default=4000, ge=1)
+    max_in_flight_per_tool: int = Field(default=2000, ge=1)
+    shutdown_delay_seconds: float = Field(default=0, ge=0, le=3600)
+    drain_seconds: int = Field(default=30, ge=1)
+    # A day at least, since duplicates and denials look back that far.
+    retention_days: float = Field(default=30, ge=1, le=36500)
+    retention_interval_seconds: float = Field(default=3600, ge=0.1, allow_inf_nan=False)
     log_level: LogLevel = "info"
     # Where people and clients reach the gateway, for links and for signing in.
     public_url: BaseUrl | None = None

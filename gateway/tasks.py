@@ -27,9 +27,12 @@ class Tasks:
         deadline = asyncio.get_running_loop().time() + grace_seconds
         while self._running and (left := deadline - asyncio.get_running_loop().time()) > 0:
             await asyncio.wait(self._running, timeout=left)
+        self.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+    def cancel(self) -> None:
         for task in self._running:
             task.cancel()
-        await asyncio.gather(*self._running, return_exceptions=True)
 
 
 async def attempt(chore: Callable[[], Awaitable[object]]) -> None:

@@ -150,7 +150,7 @@ def finish(facts: Facts, call: CallRecord, verdict: Envelope, *, sent: bool = Fa
         rejected = sent and not verdict.retryable
         release(facts, call, keep_count=rejected)
         call.frees_key = not rejected
-        if call.waived:
+        if call.waived and call.escalation is not None:
             facts.audit(GATEWAY, "approved_call.failed", call.id, status=verdict.status)
             facts.notify(about_call(Topic.APPROVED_CALL_FAILED, call))
         if not sent and verdict.status in _PREVENTED:

@@ -8,12 +8,17 @@ import pytest
 from hypothesis import settings
 
 from tests.support.gateway import Clock, Gateway
+from tests.support.pgbouncer import through_pgbouncer
 from tests.support.postgres import PostgresServer
 from tests.support.project import Project
 from tests.support.upstream import Upstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--pgbouncer", action="store_true", help="Put it before the shared replicas.")
 
 
 @pytest.fixture(scope="session")
@@ -23,9 +28,11 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
-async def replicas(postgres):
+async def replicas(postgres, pytestconfig):
     url = await postgres.create_database()
     async with AsyncExitStack() as stack:
+        if pytestconfig.getoption("--pgbouncer"):
+            url = await stack.enter_async_context(through_pgbouncer(url))
         yield await asyncio.gather(*(stack.enter_async_context(Gateway(url)) for _ in range(2)))
 
 

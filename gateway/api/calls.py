@@ -21,6 +21,7 @@ from gateway.api.responses import envelope_response
 from gateway.api.views import envelope_of
 from gateway.calls.preparation import CallRequest
 from gateway.settings import Settings
+from gateway.telemetry.traces import CARRIERS
 from policies.access import Role
 from policies.documents import parse
 from policies.envelope import Envelope
@@ -56,6 +57,7 @@ async def call_tool(request: AnyRequest, name: FromPath[str]) -> ASGIResponse:
         key=_idempotency_key(headers.get("idempotency-key")),
         note=body.note,
         wait_seconds=preferred_wait(request),
+        trace={name: headers[name] for name in CARRIERS if name in headers},
     )
     return envelope_response(await services.calls.call(credential, asked))
 

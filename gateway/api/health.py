@@ -1,8 +1,13 @@
-"""Probes."""
+"""Probes and metrics."""
 
-from litestar import get
+from litestar import Response, get
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from gateway.api.requests import AnyRequest, services_of
+from gateway.ledger.steps import LedgerUnavailable
+from gateway.telemetry import metrics
+from policies.errors import Unavailable
+from policies.escalations import EscalationKind
 
 
 @get("/healthz")
@@ -13,9 +18,30 @@ async def healthz() -> dict[str, str]:
 
 @get("/readyz")
 async def readyz(request: AnyRequest) -> dict[str, str]:
-    """It can serve: the database answers, and has the tables."""
-    await services_of(request).ledger.fetch("call_document", "")
+    """It can serve: it is not shutting down, and the database answers and has the tables."""
+    services = services_of(request)
+    if services.shutdown.begun:
+        raise Unavailable("This replica is shutting down")
+    await services.ledger.fetch("call_result", "")
     return {"status": "ok"}
 
 
-routes = [healthz, readyz]
+@get("/metrics", include_in_schema=False)
+async def scrape(request: AnyRequest) -> Response[bytes]:
+    try:
+        rows = await services_of(request).ledger.fetch("backlog")
+    except LedgerUnavailable:
+        metrics.DATABASE_UP.set(0)
+    else:
+        metrics.DATABASE_UP.set(1)
+        backlog = {what: (count, age or 0) for what, count, age in rows}
+        metrics.OLDEST_NOTICE.set(backlog.pop("outbox")[1])
+        metrics.OLDEST_ESCALATION.set(max((age for _, age in backlog.values()), default=0))
+        for kind in EscalationKind:
+            metrics.PENDING.labels(kind).set(backlog.get(kind, (0, 0))[0])
+    return Response(
+        metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4.partition("; charset")[0]
+    )
+
+
+routes = [healthz, readyz, scrape]

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from gateway.api.requests import AnyRequest
 from gateway.ledger.steps import OUTAGES
+from gateway.telemetry.answers import account
 from policies import errors, faults
 from policies.envelope import Envelope, Status
 from policies.json_values import encode_json
@@ -97,7 +98,7 @@ def error_response(request: AnyRequest, error: Exception) -> Response[Any]:
     if code == 500:
         log.error("request failed", method=request.method, exc_info=error)
     if _CALL_ROUTE.fullmatch(request.scope["path"]):
-        envelope = _as_envelope(error, code)
+        account(envelope := _as_envelope(error, code))
         code, headers = _head_of(envelope)
         return JsonResponse(envelope, status_code=code, headers=headers)
     headers = {"www-authenticate": "Bearer"} if code == 401 else {}

@@ -9,6 +9,7 @@ from cachetools import LRUCache
 
 from gateway.calls.leases import Lease, Leases
 from gateway.ledger.steps import LedgerUnavailable
+from gateway.telemetry import metrics
 from gateway.upstreams.sending import Request, Upstreams
 from policies import faults
 from policies.calls import Send
@@ -36,6 +37,7 @@ class Executor:
         if health is None:
             health = self.health[name] = ToolHealth()
         if refusal := health.refuse(tool.name, rules, time.monotonic()):
+            metrics.BREAKER_REFUSALS.inc()
             return Report(sender=lease.sender, outcome=refusal, attempts=0)
         health.active += 1
         try:
@@ -60,7 +62,8 @@ class Executor:
             async with asyncio.timeout(None) as lease.sending:
                 while await self._holds(lease):
                     landed |= outcome is not None and outcome.executed is not Executed.NO
-                    attempts, on_the_wire = attempts + 1, True
+                    attempts, on_the_wire, began = attempts + 1, True, time.monotonic()
+                    metrics.ATTEMPTS[tool.tier,].inc()
                     reply = await self._upstreams.send(
                         request,
                         (order.project, order.agent, order.on_behalf_of),
@@ -68,6 +71,7 @@ class Executor:
                         timeout_seconds=rules.timeout_seconds,
                         safe=tool.safe,
                     )
+                    metrics.UPSTREAM_SECONDS[tool.tier].observe(time.monotonic() - began)
                     outcome, on_the_wire = classify(reply, tool, time.time()), False
                     delay = retry_delay(outcome, attempts, rules, random.random())
                     if delay is None or not (retrying or health.may_retry()):

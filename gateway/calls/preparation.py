@@ -30,6 +30,9 @@ class CallRequest(Struct, frozen=True, kw_only=True):
     key: str | None = None
     note: str | None = None
     wait_seconds: float = 0
+    # The caller's `traceparent` and `tracestate`.
+    trace: dict[str, str] | None = None
+    over_mcp: bool = False
     # Hears the upstream's reports of progress, as (progress, total, message). It must not block.
     on_progress: OnProgress | None = None
 

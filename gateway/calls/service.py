@@ -17,21 +17,27 @@ from gateway.ledger.ledger import Ledger
 from gateway.ledger.reading import StoredCall
 from gateway.ledger.steps import OUTAGES, LedgerUnavailable, StaleCatalog, Step, step_on
 from gateway.tasks import Tasks
+from gateway.telemetry import metrics
+from gateway.telemetry.answers import account
+from gateway.telemetry.traces import call_span
 from policies import faults
 from policies.access import Role
 from policies.admission import admit
 from policies.calls import Call, CallRecord, CallState, Decision, Send, Wait
+from policies.capacity import Capacity, Seat, refuse_crowded, seats_of
 from policies.envelope import Envelope, Status
 from policies.errors import Conflict
 from policies.facts import Facts
 from policies.json_values import decode_stored
 from policies.local_results import LocalResult, local_outcome
 from policies.loops.results import observe
+from policies.names import is_simple_name
 from policies.resends import collect
 from policies.settlement import Report, settle, verdict_of
 from tool_registry.catalog import Catalog
 from tool_registry.registry import Registry
 
+_Handled = tuple[Envelope | Wait, Call | None]
 _WITHOUT_RESULT = frozenset({Status.PENDING_APPROVAL, Status.IN_PROGRESS, Status.PROCEED})
 
 
@@ -42,29 +48,68 @@ class Calls:
     dispatcher: Dispatcher
     watcher: Watcher
     tasks: Tasks
+    capacity: Capacity
     lease_seconds: float
 
     async def call(self, credential: Credential, asked: CallRequest) -> Envelope:
         credential.principal.require(Role.AGENT)
-        # A task of its own, so that a caller who hangs up cancels nothing.
-        decision, call = await asyncio.shield(self.tasks.spawn(self._carry_out(credential, asked)))
+        decision, call = await self._take_on(credential, asked)
         if not isinstance(decision, Wait):
             return decision
-        pending = decision.envelope
         assert call is not None
+        seats = seats_of(call.caller.project, call.caller.sub, None)
+        if not asked.wait_seconds or self.capacity.take(seats):
+            return decision.envelope
+        try:
+            if current := await self._wait(call, decision.envelope, asked.wait_seconds):
+                return current
+        finally:
+            self.capacity.leave(seats)
+        # It is a local call, now approved, and the resend is what gets `proceed`.
+        decision, _ = await self._take_on(credential, asked)
+        return decision.envelope if isinstance(decision, Wait) else decision
+
+    async def _take_on(self, credential: Credential, asked: CallRequest) -> _Handled:
+        caller = credential.principal
+        seats = seats_of(caller.project, caller.sub, asked.tool)
+        if crowd := self.capacity.take(seats):
+            metrics.OVERLOADS[crowd,].inc()
+            account(refusal := refuse_crowded(crowd), project=caller.project, agent=caller.sub)
+            return refusal, None
+        # A task of its own, so that a caller who hangs up cancels nothing.
+        return await asyncio.shield(self.tasks.spawn(self._handle(credential, asked, seats)))
+
+    async def _handle(
+        self, credential: Credential, asked: CallRequest, seats: tuple[Seat, ...]
+    ) -> _Handled:
+        caller, started = credential.principal, time.monotonic()
+        name = asked.tool if is_simple_name(asked.tool) else "invalid"
+        metrics.IN_FLIGHT.inc()
+        try:
+            with call_span(name, asked.trace, over_mcp=asked.over_mcp) as span:
+                decision, call = await self._carry_out(credential, asked, started)
+                account(
+                    decision.envelope if isinstance(decision, Wait) else decision,
+                    project=caller.project,
+                    agent=caller.sub,
+                    tool=name,
+                    tier=call.tool.tier if call and call.tool else None,
+                    seconds=time.monotonic() - started,
+                    span=span,
+                )
+                return decision, call
+        finally:
+            metrics.IN_FLIGHT.dec()
+            self.capacity.leave(seats)
+
+    async def _wait(self, call: Call, pending: Envelope, seconds: float) -> Envelope | None:
         assert pending.call_id is not None
-        if not asked.wait_seconds:
-            return pending
-        await self.watcher.wait(pending.call_id, asked.wait_seconds)
+        await self.watcher.wait(pending.call_id, seconds)
         try:
             # Also when the wait ran out: by now a held call may be approved, and running.
-            if current := await self._collect(call, pending):
-                return current
+            return await self._collect(call, pending)
         except LedgerUnavailable:
             return pending
-        # It is a local call, now approved, and the resend is what gets `proceed`.
-        decision, _ = await asyncio.shield(self.tasks.spawn(self._carry_out(credential, asked)))
-        return decision.envelope if isinstance(decision, Wait) else decision
 
     async def report(self, stored: StoredCall, reported: LocalResult, catalog: Catalog) -> Envelope:
         """Settle a local call with what its host says came of it."""
@@ -78,12 +123,14 @@ class Calls:
             report = Report(sender=call.sender, outcome=outcome, attempts=1, seen=seen)
             return settle(facts, call, report, catalog.policy)
 
-        return await self._with_result(await self.ledger.submit(step_on(stored.record, decide)))
+        call = stored.record
+        envelope = await self._with_result(await self.ledger.submit(step_on(call, decide)))
+        account(envelope, project=call.project, agent=call.agent, tool=call.tool, tier=call.tier)
+        return envelope
 
     async def _carry_out(
-        self, credential: Credential, asked: CallRequest
-    ) -> tuple[Envelope | Wait, Call | None]:
-        started = time.monotonic()
+        self, credential: Credential, asked: CallRequest, started: float
+    ) -> _Handled:
         try:
             decision, prepared, catalog = await self._admit(credential, asked)
             if isinstance(decision, Envelope) and (decision.replayed or decision.duplicate_of):

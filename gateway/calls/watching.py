@@ -9,17 +9,17 @@ from gateway.ledger.ledger import Ledger
 
 class Watcher:
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+        self._ledger, self._closed = ledger, False
         self._waiters: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 
-    async def wait(self, call_id: str, seconds: float) -> bool:
-        """Whether the call got an outcome in time."""
+    async def wait(self, call_id: str, seconds: float) -> None:
+        if self._closed:
+            return
         answered = asyncio.Event()
         self._waiters[call_id].add(answered)
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(answered.wait(), seconds)
-            return answered.is_set()
         finally:
             self._waiters[call_id].remove(answered)
             if not self._waiters[call_id]:
@@ -30,3 +30,10 @@ class Watcher:
             for (call_id,) in await self._ledger.fetch("answered_calls", list(self._waiters)):
                 for answered in self._waiters.get(call_id, ()):
                     answered.set()
+
+    def close(self) -> None:
+        """Let everyone go with what is known so far, since a shutdown cannot wait for a person."""
+        self._closed = True
+        for waiters in self._waiters.values():
+            for answered in waiters:
+                answered.set()

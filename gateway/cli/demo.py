@@ -1,5 +1,7 @@
 """`tiergate demo`."""
 
+import os
+
 import click
 
 
@@ -11,6 +13,8 @@ def demo(port: int) -> None:
     """Run the gateway with sample tools and a scripted agent, and stay up."""
     from gateway.cli.server import listen, run_gateway
 
+    # A log line for each call would drown the story.
+    os.environ.setdefault("TIERGATE_LOG_LEVEL", "warning")
     with listen("127.0.0.1", port) as listener:
         from gateway.demo.tour import give_tour
 

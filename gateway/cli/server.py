@@ -42,6 +42,7 @@ def run_gateway(
     its event loop, and is cancelled once the gateway has stopped. If it fails, the gateway stops.
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _allow_many_connections()
     with suppress(KeyboardInterrupt), ExitStack() as cleanup:
         from gateway.cli.local import advertise
         from gateway.cli.preparation import apply_manifest, prepare_database
@@ -73,6 +74,15 @@ def run_gateway(
             serve_in_workers(listener, workers, announce)
         else:
             serve_in_process(listener, announce, when_ready and (lambda: when_ready(url)))
+
+
+def _allow_many_connections() -> None:
+    """A call in flight takes two sockets, and the usual soft limit is 1,024."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def _url(host: str, port: int) -> str:

@@ -2,8 +2,10 @@
 
 import asyncio
 import multiprocessing
+import os
 import signal
 import socket
+import tempfile
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -12,7 +14,8 @@ import uvicorn
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
-_DRAIN_SECONDS = 30
+from gateway.settings import load_settings
+
 _START_SECONDS = 60
 
 
@@ -54,7 +57,9 @@ def serve_in_workers(listener: socket.socket, count: int, announce: Callable[[],
 
     config = _config(workers=count, callback_notify=_stop_if_orphaned, timeout_notify=0)
     supervisor = Supervisor(config, [listener])
-    supervisor.run()
+    with tempfile.TemporaryDirectory(prefix="tiergate-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
         raise click.ClickException("A worker could not start. The reason is logged above.")
 
@@ -75,6 +80,9 @@ def _config(**options: Any) -> uvicorn.Config:
         access_log=False,
         server_header=False,
         log_level="warning",
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        log_config=None,
+        timeout_graceful_shutdown=load_settings().drain_seconds,
+        # Longer than load balancers keep an idle connection, so that they are the ones to close.
+        timeout_keep_alive=75,
         **options,
     )

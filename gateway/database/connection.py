@@ -5,6 +5,7 @@ asyncpg reads most of a URL as libpq does. The rest is translated here:
 - `channel_binding=require`, which asyncpg lacks, becomes `sslmode=verify-full`. Both keep out a
   man in the middle. The certificate is checked against `sslrootcert`, else the system's roots.
 - `sslrootcert=system` means the system's roots, and `verify-full`.
+- `pgbouncer=true` keeps no prepared statements, which PgBouncer before 1.21 cannot carry.
 - `connect_timeout` replaces the default of five seconds.
 """
 
@@ -52,6 +53,7 @@ async def connect(url: str, **options: Any) -> "asyncpg.Connection[asyncpg.Recor
     """Raises `Invalid` if the URL cannot be read. `options` go to `asyncpg.connect`."""
     try:
         dsn, timeout = _translate(url)
+        options |= {"statement_cache_size": 0} if _is_pooled(url) else {}
         return await asyncpg.connect(dsn, timeout=timeout, **options)  # type: ignore[no-any-return]
     except DATABASE_ERRORS:
         raise
@@ -68,9 +70,16 @@ async def create_pool(url: str, *, size: int) -> "asyncpg.Pool[asyncpg.Record]":
 
 
 def create_engine(url: str) -> AsyncEngine:
+    unnamed = {"prepared_statement_cache_size": 0, "prepared_statement_name_func": str}
+
+    def adapted_connection() -> Any:
+        driver: Any = engine.dialect.dbapi
+        options = unnamed if _is_pooled(url) else {}
+        return driver.connect(async_creator_fn=partial(connect, url), **options)
+
     engine = create_async_engine(
         "postgresql+asyncpg://",
-        async_creator=partial(connect, url),
+        creator=adapted_connection,
         # A read after a lock must see what was committed during the wait.
         isolation_level="READ COMMITTED",
         pool_size=3,
@@ -91,6 +100,10 @@ def _unwrap_outage(context: ExceptionContext) -> BaseException | None:
     # SQLAlchemy gives some outages, such as a shutdown, the same class as a wrong statement.
     cause = context.original_exception.__cause__
     return cause if isinstance(cause, DATABASE_ERRORS) and not context.is_pre_ping else None
+
+
+def _is_pooled(url: str) -> bool:
+    return dict(parse_qsl(url.strip().partition("?")[2])).get("pgbouncer") in ("true", "1")
 
 
 def _translate(url: str) -> tuple[str, float]:

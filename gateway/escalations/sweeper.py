@@ -12,12 +12,16 @@ from gateway.ledger.documents import load_call
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.steps import LedgerUnavailable, StaleCatalog, Step, step_on
 from gateway.tasks import Tasks, attempt
+from gateway.telemetry.answers import account
+from gateway.telemetry.traces import call_span
 from policies.approved import admit_approved
 from policies.budgets import check_heartbeat
 from policies.calls import CallRecord, CallState, Send
 from policies.deadlines import lapse
 from policies.facts import Facts
+from policies.policy import Policy
 from policies.transitions import go_ahead
+from tool_registry.catalog import RegisteredTool
 from tool_registry.registry import Registry
 
 _AT_ONCE = 200
@@ -75,5 +79,15 @@ class Sweeper:
                 self.dispatcher.abandon(unsent, lease.sender)
             raise
         if isinstance(order, Send) and tool is not None:
-            sending = partial(self.dispatcher.send, order, lease, tool, catalog.policy)
-            self.tasks.spawn(attempt(sending))
+            self.tasks.spawn(attempt(partial(self._send, order, lease, tool, catalog.policy)))
+
+    async def _send(self, order: Send, lease: Lease, tool: RegisteredTool, policy: Policy) -> None:
+        with call_span(tool.name, None, over_mcp=False) as span:
+            account(
+                await self.dispatcher.send(order, lease, tool, policy),
+                project=order.project,
+                agent=order.agent,
+                tool=tool.name,
+                tier=tool.rules.tier,
+                span=span,
+            )

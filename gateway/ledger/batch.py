@@ -18,11 +18,13 @@ from gateway.ledger.documents import (
 from gateway.ledger.queries import SQL
 from gateway.ledger.steps import StaleCatalog, Step
 from gateway.ledger.tables import PROJECT_ROW
+from gateway.telemetry import metrics
 from policies.calls import CallRecord
 from policies.errors import Refused
 from policies.facts import Changes, Facts, SwitchKind
 from policies.json_values import encode_json
 from policies.loops.history import History
+from policies.notices import Topic
 from policies.runs import Run, new_run
 from policies.tallies import What
 from policies.usage import AgentUsage
@@ -44,6 +46,8 @@ async def run_batch(connection: "PoolConnectionProxy[Any]", steps: list[Step[Any
     books = _Books(await connection.fetch(SQL["read"], *agents, *runs[:2], *_wanted(steps)))
     results = [books.decide(step) for step in steps]
     await _write(connection, books)
+    for notice in books.changes.notices:
+        metrics.CONTRADICTIONS.inc(notice.topic is Topic.RESOLUTION_CONTRADICTED)
     return results
 
 

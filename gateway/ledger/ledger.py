@@ -7,7 +7,8 @@ There a step that fails by itself fails alone.
 
 import asyncio
 import random
-from collections import deque
+import time
+from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
@@ -18,10 +19,9 @@ from asyncpg.pool import PoolConnectionProxy
 
 from gateway.database.connection import DATABASE_ERRORS
 from gateway.ledger.batch import run_batch
-from gateway.ledger.documents import load_call
 from gateway.ledger.queries import SQL
 from gateway.ledger.steps import LedgerUnavailable, Step
-from policies.calls import CallRecord
+from gateway.telemetry import metrics
 
 T = TypeVar("T")
 LaneName = tuple[str, str] | None
@@ -44,6 +44,7 @@ class Ledger:
     def __init__(self, pool: "asyncpg.Pool[Any]") -> None:
         self._pool = pool
         self._lanes: dict[LaneName, deque[_Waiting]] = {}
+        self._unanswered: Counter[LaneName] = Counter()
         self._workers: set[asyncio.Task[None]] = set()
         # Lanes that wait for locks must leave connections for everyone else.
         self._side_lanes = asyncio.Semaphore(max(1, pool.get_max_size() // 2))
@@ -54,8 +55,16 @@ class Ledger:
         future: asyncio.Future[T] = loop.create_future()
         own_lane = (step.project, step.agent)
         waiting = _Waiting(step, future, loop.time() + PATIENCE_SECONDS)
-        self._lane(own_lane if own_lane in self._lanes else None).append(waiting)
-        return await future
+        # An agent with a whole batch waiting already would make everyone queue behind it.
+        apart = own_lane in self._lanes or self._unanswered[own_lane] >= _MAX_BATCH
+        self._lane(own_lane if apart else None).append(waiting)
+        self._unanswered[own_lane] += 1
+        try:
+            return await future
+        finally:
+            self._unanswered[own_lane] -= 1
+            if not self._unanswered[own_lane]:
+                del self._unanswered[own_lane]
 
     async def fetch(self, query: str, *arguments: Any) -> list[Any]:
         """Run a named statement by itself."""
@@ -64,10 +73,6 @@ class Ledger:
                 return await connection.fetch(SQL[query], *arguments)
         except DATABASE_ERRORS as error:
             raise LedgerUnavailable from error
-
-    async def find_call(self, call_id: str) -> CallRecord | None:
-        rows = await self.fetch("call_document", call_id)
-        return load_call(rows[0][0]) if rows else None
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator["PoolConnectionProxy[Any]"]:
@@ -110,18 +115,25 @@ class Ledger:
         """Returns how long the lane should rest."""
         if not batch:
             return 0
-        results = None
+        results, began = None, time.monotonic()
         try:
             async with self._connection() as connection:
                 results = await run_batch(connection, [waiting.step for waiting in batch])
                 await connection.execute("COMMIT")
         except DATABASE_ERRORS:
+            metrics.LEDGER_FAILURES["outage",].inc()
             for waiting in batch:
                 waiting.in_doubt |= results is not None
             self._lanes[name].extendleft(reversed(batch))
             return 0.1
         except Exception as error:
+            cause = "contention" if isinstance(error, _CONTENTION) else "error"
+            metrics.LEDGER_FAILURES[cause,].inc()
+            if isinstance(error, asyncpg.PostgresError):
+                error.detail = None  # It can quote a whole row, and is about to be logged.
             return self._isolate(name, batch, error)
+        metrics.COMMIT_SECONDS.observe(time.monotonic() - began)
+        metrics.BATCH_SIZE.observe(len(batch))
         for waiting, result in zip(batch, results, strict=True):
             _deliver(waiting.future, result)
         return 0

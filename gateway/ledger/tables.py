@@ -42,6 +42,7 @@ class RunRow(SQLModel, table=True):
     agent: str = text_field()
     state: str = text_field()
     created_at: datetime = time_of_insert()
+    updated_at: datetime = time_of_insert()
     document: str | None = text_field()
     severity: str | None = text_field()
     tools: list[str] | None = Field(sa_type=_TEXTS)
@@ -92,6 +93,7 @@ class CallRow(SQLModel, table=True):
     sender: str | None = text_field()
     # Renewing a lease moves this alone, so it overrules the document's.
     due_at: datetime | None = time_field()
+    created_at: datetime = time_of_insert()
     updated_at: datetime = time_field()
     document: str = text_field()
     arguments: str = text_field()
@@ -100,6 +102,7 @@ class CallRow(SQLModel, table=True):
 
 class KeyRow(SQLModel, table=True):
     __tablename__ = "idempotency_keys"
+    __table_args__ = (Index("idempotency_keys_of_call", "call_id"),)
 
     project: str = text_key()
     agent: str = text_key()
@@ -182,4 +185,5 @@ class DeliveryRow(SQLModel, table=True):
     webhook_id: str = text_field()
     event: str = text_field()
     attempts: int = 0
+    created_at: datetime = time_of_insert()
     due_at: datetime = time_of_insert()

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gateway.telemetry import traces
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http import HttpSender
 from gateway.upstreams.http_request import HttpRequest, build_request
@@ -24,6 +25,7 @@ from tool_registry.oauth_client import OAuthClient
 class _PlainRequest(Struct, frozen=True):
     http: HttpRequest
     oauth: OAuthClient | None
+    origin: str
 
 
 Request = _PlainRequest | McpRequest
@@ -37,7 +39,7 @@ def request_for(
     if upstream is None:
         return None
     if isinstance(upstream, HttpUpstream):
-        return _PlainRequest(build_request(upstream, arguments), upstream.oauth)
+        return _PlainRequest(build_request(upstream, arguments), upstream.oauth, upstream.origin)
     return McpRequest(
         upstream=upstream,
         tool=upstream.tool or tool.name,
@@ -56,14 +58,29 @@ class Upstreams:
     async def send(
         self, request: Request, caller: Caller, *, call_id: str, timeout_seconds: float, safe: bool
     ) -> Reply:
+        with traces.attempt_span(*_described(request)) as span:
+            reply = await self._send(request, caller, call_id, timeout_seconds, safe)
+            if span.is_recording():
+                if reply.status and not reply.mcp:
+                    span.set_attribute("http.response.status_code", reply.status)
+                if reply.fault or reply.status >= 400:
+                    traces.mark_failed(span, reply.fault.name if reply.fault else str(reply.status))
+            return reply
+
+    async def _send(
+        self, request: Request, caller: Caller, call_id: str, timeout_seconds: float, safe: bool
+    ) -> Reply:
+        trace = traces.carried()
         if isinstance(request, _PlainRequest):
+            http = request.http
             return await self._http.send(
-                request.http,
+                replace(http, headers=trace | http.headers) if trace else http,
                 request.oauth,
                 call_id=call_id,
                 timeout_seconds=timeout_seconds,
                 safe=safe,
             )
+        request = replace(request, trace=trace)
         if request.upstream.command:
             sending = self._mcp_over_stdio.call(request, caller[0], timeout_seconds=timeout_seconds)
         else:
@@ -71,6 +88,15 @@ class Upstreams:
                 request, caller, timeout_seconds=timeout_seconds, safe=safe
             )
         return replace(await sending, mcp=True)
+
+
+def _described(request: Request) -> tuple[str, dict[str, str]]:
+    """A span's name and attributes. The URL stays out, since arguments go into it."""
+    if isinstance(request, McpRequest):
+        attributes = {"mcp.method.name": "tools/call", "gen_ai.tool.name": request.tool}
+        return f"tools/call {request.tool}", attributes
+    method, origin = request.http.method, request.origin
+    return method, {"http.request.method": method, "tiergate.upstream": origin}
 
 
 @asynccontextmanager

@@ -76,6 +76,12 @@ def _create_tables() -> None:
         sa.Column("exclusive", sa.Boolean(), nullable=False),
         sa.Column("sender", sa.Text(), nullable=True),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column(
+            "created_at",
+            sa.DateTime(timezone=True),
+            server_default=sa.text("tiergate_now()"),
+            nullable=False,
+        ),
         sa.Column("updated_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("document", sa.Text(), nullable=False),
         sa.Column("arguments", sa.Text(), nullable=False),
@@ -143,12 +149,19 @@ def _create_tables() -> None:
         sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("project", "agent", "key"),
     )
+    op.create_index("idempotency_keys_of_call", "idempotency_keys", ["call_id"])
     op.create_table(
         "outbox",
         sa.Column("id", sa.BigInteger(), nullable=False),
         sa.Column("webhook_id", sa.Text(), nullable=False),
         sa.Column("event", sa.Text(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column(
+            "created_at",
+            sa.DateTime(timezone=True),
+            server_default=sa.text("tiergate_now()"),
+            nullable=False,
+        ),
         sa.Column(
             "due_at",
             sa.DateTime(timezone=True),
@@ -195,6 +208,12 @@ def _create_tables() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column(
             "created_at",
+            sa.DateTime(timezone=True),
+            server_default=sa.text("tiergate_now()"),
+            nullable=False,
+        ),
+        sa.Column(
+            "updated_at",
             sa.DateTime(timezone=True),
             server_default=sa.text("tiergate_now()"),
             nullable=False,

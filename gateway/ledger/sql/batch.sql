@@ -92,7 +92,7 @@ WITH agents_written AS (
     UPDATE runs r
     SET state = w.state, document = w.document, closing = coalesce(w.closing, r.closing),
         due_at = to_timestamp(w.due_at), history = coalesce(w.history, r.history),
-        severity = w.severity, tools = string_to_array(w.tools, ' ')
+        severity = w.severity, tools = string_to_array(w.tools, ' '), updated_at = tiergate_now()
     FROM unnest(
         $4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::float8[], $10::bytea[],
         $11::text[], $12::text[]

@@ -23,9 +23,6 @@ SELECT id FROM calls
 WHERE id = ANY ($1::text[])
   AND (state IN ('done', 'open', 'unknown') OR (state = 'approved' AND due_at > tiergate_now()));
 
--- name: call_document
-SELECT document FROM calls WHERE id = $1;
-
 -- name: call_arguments
 SELECT arguments FROM calls WHERE id = $1;
 
@@ -55,3 +52,10 @@ SELECT id FROM webhooks w
 WHERE NOT gone
   AND (sent_this_minute < max_per_minute OR minute_ends_at <= tiergate_now())
   AND EXISTS (SELECT FROM outbox WHERE webhook_id = w.id AND due_at <= tiergate_now());
+
+-- name: backlog
+-- Rows are (an escalation's kind or 'outbox', how many wait, the age of the oldest).
+SELECT kind, count(*), date_part('epoch', tiergate_now() - min(created_at))
+FROM escalations WHERE state = 'pending' GROUP BY kind
+UNION ALL
+SELECT 'outbox', count(*), date_part('epoch', tiergate_now() - min(created_at)) FROM outbox;

@@ -34,6 +34,7 @@ class McpRequest(msgspec.Struct, frozen=True, kw_only=True):
     arguments: dict[str, Any]
     input_schema: dict[str, Any]
     on_progress: OnProgress | None = None
+    trace: dict[str, str] = {}
 
     def __repr__(self) -> str:
         return f"<McpRequest {self.tool}>"
@@ -79,6 +80,7 @@ def notification(method: str, **params: Any) -> Outgoing:
 def tool_call(request: McpRequest, revision: str) -> Outgoing:
     message_id = next(_ids)
     meta: dict[str, Any] = {"progressToken": message_id} if request.on_progress else {}
+    meta |= request.trace
     headers = None
     if revision == MODERN:
         meta |= _MODERN_META

@@ -1,0 +1,26 @@
+"""Deleting what has outlived its time, a page at a time, with rests in between."""
+
+import asyncio
+import time
+from typing import Any
+
+from gateway.ledger.ledger import Ledger
+from gateway.telemetry import metrics
+
+_PAGE = 500
+# Each table, and a key that sorts before all of its own. Runs go last, once they have no calls.
+_TABLES = {"idempotency_keys": ("", "", ""), "calls": ("",), "runs": ("", "")}
+
+
+async def retire_old_rows(ledger: Ledger, days: float) -> None:
+    for table, start in _TABLES.items():
+        after: Any = start
+        while after is not None:
+            began = time.monotonic()
+            age = () if table == "idempotency_keys" else (days * 86400,)
+            rows = await ledger.fetch(f"retire_{table}", _PAGE, *after, *age)
+            deleted, *after = rows[0] if rows else (0,)
+            after = after or None
+            metrics.RETIRED[table,].inc(deleted)
+            # So that it never takes more than a fifth of one connection's time.
+            await asyncio.sleep(4 * (time.monotonic() - began))

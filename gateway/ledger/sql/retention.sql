@@ -1,0 +1,54 @@
+-- Each looks at the $1 rows after a key, deletes those that have expired and are not locked, and
+-- gives (how many, the last key looked at), or no row when there is no more to look at.
+
+-- name: retire_idempotency_keys
+WITH page AS (
+    SELECT project, agent, key FROM idempotency_keys
+    WHERE (project, agent, key) > ($2, $3, $4) ORDER BY project, agent, key LIMIT $1
+), gone AS (
+    DELETE FROM idempotency_keys WHERE (project, agent, key) IN (
+        SELECT project, agent, key FROM idempotency_keys JOIN page USING (project, agent, key)
+        WHERE expires_at < tiergate_now() FOR UPDATE OF idempotency_keys SKIP LOCKED
+    ) RETURNING 1
+)
+SELECT (SELECT count(*) FROM gone), * FROM page ORDER BY project DESC, agent DESC, key DESC LIMIT 1;
+
+-- name: retire_calls
+-- Ids sort by time, so the first page with nothing old on it is the last.
+WITH page AS (
+    SELECT id, created_at FROM calls WHERE id > $2 ORDER BY id LIMIT $1
+), expired AS (
+    SELECT c.id FROM calls c JOIN page USING (id)
+    WHERE c.state = 'done' AND c.updated_at < tiergate_now() - make_interval(secs => $3)
+      AND NOT EXISTS (
+          SELECT FROM idempotency_keys k WHERE k.call_id = c.id AND k.expires_at > tiergate_now()
+      )
+      -- A run that is still in use must still know what it has done, and what it was denied.
+      AND (c.standing IS NULL OR NOT EXISTS (
+          SELECT FROM runs r
+          WHERE (r.project, r.id) = (c.project, c.run_id) AND r.id NOT LIKE 'implicit:%'
+            AND r.state IN ('active', 'paused')
+            AND r.updated_at > tiergate_now() - make_interval(secs => $3)
+      ))
+    FOR UPDATE OF c SKIP LOCKED
+), gone AS (
+    DELETE FROM calls WHERE id IN (SELECT id FROM expired) RETURNING id, project, run_id
+), escalations_gone AS (
+    DELETE FROM escalations e USING gone
+    WHERE (e.project, e.run_id, e.call_id) = (gone.project, gone.run_id, gone.id)
+)
+SELECT (SELECT count(*) FROM gone), max(id) FROM page
+HAVING min(created_at) < tiergate_now() - make_interval(secs => $3);
+
+-- name: retire_runs
+WITH page AS (
+    SELECT project, id FROM runs WHERE (project, id) > ($2, $3) ORDER BY project, id LIMIT $1
+), gone AS (
+    DELETE FROM runs WHERE (project, id) IN (
+        SELECT project, id FROM runs r JOIN page USING (project, id)
+        WHERE r.updated_at < tiergate_now() - make_interval(secs => $4)
+          AND NOT EXISTS (SELECT FROM calls c WHERE (c.project, c.run_id) = (r.project, r.id))
+        FOR UPDATE OF r SKIP LOCKED
+    ) RETURNING 1
+)
+SELECT (SELECT count(*) FROM gone), * FROM page ORDER BY project DESC, id DESC LIMIT 1;
