@@ -23,6 +23,10 @@ class AuditEntry(Struct):
     subject: str
     detail: Any
 
+    @classmethod
+    def of(cls, row: AuditRow) -> "AuditEntry":
+        return cls(row.id or 0, row.created_at, row.actor, row.action, row.subject, Raw(row.detail))
+
 
 @get("/v1/audit", guards=allow(Role.ADMIN))
 async def list_audit(
@@ -37,9 +41,7 @@ async def list_audit(
     query = select(AuditRow).filter_by(project=visit.caller.project, **filters)
     async with visit.reading() as reader:
         page = await paging.fetch(reader.session, query, AuditRow.id)
-    return page.map(
-        lambda r: AuditEntry(r.id or 0, r.created_at, r.actor, r.action, r.subject, Raw(r.detail))
-    )
+    return page.map(AuditEntry.of)
 
 
 routes = [list_audit]

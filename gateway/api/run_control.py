@@ -81,15 +81,7 @@ async def report_usage(request: AnyRequest, visit: Visiting, run_id: FromPath[st
 async def extend_run(request: AnyRequest, visit: Visiting, run_id: FromPath[str]) -> RunView:
     """Add to a run's budget or call limits. A host's never lifts the pause of a loop."""
     extension = parse(with_tier_keys(await read_json(request, 2**20), ""), Extension)
-    run, _ = await find_run(visit, run_id)
-    extend = partial(
-        run_control.extend_run,
-        change_id=new_id("extension"),
-        extension=extension,
-        by=visit.caller,
-        policy=visit.catalog.policy,
-    )
-    return await _change(visit, run, extend)
+    return await extend(visit, run_id, extension)
 
 
 @post(
@@ -111,13 +103,7 @@ async def close_run(request: AnyRequest, visit: Visiting, run_id: FromPath[str])
 @post("/v1/runs/{run_id:str}/kill", guards=_OVERSEERS, status_code=200, body=Reasoned)
 async def kill_run(request: AnyRequest, visit: Visiting, run_id: FromPath[str]) -> RunView:
     """End a run, cancel its held calls, and cut off those in flight."""
-    reason = (await read_body(request, Reasoned)).reason
-    run, _ = await find_run(visit, run_id)
-    view = await _change(visit, run, partial(run_control.kill_run, by=visit.caller, reason=reason))
-    async with visit.reading() as reader:
-        held = await reader.pending_calls(run_id)
-    await visit.services.decisions.cancel(held, visit.caller)
-    return view
+    return await kill(visit, run_id, (await read_body(request, Reasoned)).reason)
 
 
 @post("/v1/runs/{run_id:str}/tokens", guards=_HOSTS, body=TokenRequest)
@@ -134,6 +120,27 @@ async def issue_run_token(request: AnyRequest, visit: Visiting, run_id: FromPath
     token = visit.services.tokens.issue(agent, asked.ttl_seconds, parent=visit.credential)
     expires_at = min(visit.credential.expires_at, time.time() + asked.ttl_seconds)
     return RunToken(token, moment(expires_at))
+
+
+async def extend(visit: Visit, run_id: str, extension: Extension) -> RunView:
+    run, _ = await find_run(visit, run_id)
+    add = partial(
+        run_control.extend_run,
+        change_id=new_id("extension"),
+        extension=extension,
+        by=visit.caller,
+        policy=visit.catalog.policy,
+    )
+    return await _change(visit, run, add)
+
+
+async def kill(visit: Visit, run_id: str, reason: str | None) -> RunView:
+    run, _ = await find_run(visit, run_id)
+    view = await _change(visit, run, partial(run_control.kill_run, by=visit.caller, reason=reason))
+    async with visit.reading() as reader:
+        held = await reader.pending_calls(run_id)
+    await visit.services.decisions.cancel(held, visit.caller)
+    return view
 
 
 async def _change(

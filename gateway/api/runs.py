@@ -7,14 +7,14 @@ from litestar import get
 from litestar.params import FromPath, FromQuery, QueryParameter
 from litestar.response import Stream
 
-from gateway.api.guards import Visiting, allow
+from gateway.api.guards import Visit, Visiting, allow
 from gateway.api.requests import Paged, checked_filters
 from gateway.api.run_views import RunView, find_run, view_run
 from gateway.api.views import CallView
 from gateway.paging import Page, Paging
 from policies.access import OVERSEERS, Role
 from policies.exports import Export
-from policies.runs import RunState
+from policies.runs import Run, RunState
 
 _EXPORT_PAGE = 100
 
@@ -59,25 +59,25 @@ async def list_calls(visit: Visiting, run_id: FromPath[str], paging: Paged) -> P
 async def export_run(visit: Visiting, run_id: FromPath[str]) -> Stream:
     """The run as one line of a replay file, less what its tools redact."""
     run, _ = await find_run(visit, run_id)
+    return Stream(exported(visit, run), media_type="application/json")
+
+
+async def exported(visit: Visit, run: Run) -> AsyncIterator[bytes]:
     export = Export(run)
-
-    async def line() -> AsyncIterator[bytes]:
-        yield export.head()
-        paging: Paging | None = Paging(_EXPORT_PAGE)
-        while paging is not None:
-            # A session for each page, so that a slow reader holds no connection.
-            async with visit.reading() as reader:
-                page = await reader.calls(run_id, paging, None)
-                redactions = await reader.redactions({call.record.tool for call in page.items})
-            for call in page.items:
-                tool = visit.catalog.tools.get(call.record.tool)
-                pointers = redactions.get(call.record.tool, ())
-                rules = tool.rules if tool else None
-                yield export.call(call.record, call.arguments, call.result, rules, pointers)
-            paging = Paging(_EXPORT_PAGE, page.next_cursor) if page.next_cursor else None
-        yield export.tail()
-
-    return Stream(line(), media_type="application/json")
+    yield export.head()
+    paging: Paging | None = Paging(_EXPORT_PAGE)
+    while paging is not None:
+        # A session for each page, so that a slow reader holds no connection.
+        async with visit.reading() as reader:
+            page = await reader.calls(run.id, paging, None)
+            redactions = await reader.redactions({call.record.tool for call in page.items})
+        for call in page.items:
+            tool = visit.catalog.tools.get(call.record.tool)
+            pointers = redactions.get(call.record.tool, ())
+            rules = tool.rules if tool else None
+            yield export.call(call.record, call.arguments, call.result, rules, pointers)
+        paging = Paging(_EXPORT_PAGE, page.next_cursor) if page.next_cursor else None
+    yield export.tail()
 
 
 routes = [list_runs, get_run, list_calls, export_run]
