@@ -9,6 +9,7 @@ import aiohttp
 import click
 
 from gateway.auth.tokens import Tokens
+from gateway.console.links import one_time_link
 from gateway.demo.agent import ScriptedAgent
 from gateway.demo.shop import open_shop
 from gateway.services import open_registry
@@ -72,6 +73,9 @@ async def give_tour(url: str) -> None:
                 )
             )
             click.echo("Then approve it with `tiergate escalations approve ID`.")
+            you = Principal(sub="you", roles=frozenset({Role.APPROVER, Role.ADMIN}))
+            click.secho("\nOr decide in the console. This link signs you in, once:\n", bold=True)
+            click.echo(f"{one_time_link(settings, url, you)}\n")
             click.echo(f"The API's reference is at {url}/docs. Ctrl-C stops the demo.")
             await asyncio.Future()
         finally:

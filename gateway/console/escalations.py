@@ -1,0 +1,131 @@
+"""One escalation: all that a person needs in order to decide it, and the decision."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from litestar import Response, get, post
+from litestar.params import FromPath
+
+from gateway.api.bodies import Reasoned
+from gateway.api.escalations import Approve, Deny, Resolve
+from gateway.api.guards import Visit, Visiting
+from gateway.api.requests import AnyRequest
+from gateway.api.views import EscalationView
+from gateway.console.forms import read_form
+from gateway.console.pages import act, page, path, unchanged
+from gateway.console.sessions import Form, signed_in
+from gateway.escalations.decisions import Ruling
+from gateway.ledger import traces
+from policies import reviews
+from policies.access import Principal, Role
+from policies.calls import CallRecord
+from policies.errors import Conflict, Forbidden, NotFound
+from policies.limits import LIMIT_HOLD
+from policies.names import quoted
+
+# Most tools answer by then, and the page updates itself for those that do not.
+_WAIT_SECONDS = 1.5
+
+
+@dataclass
+class Done:
+    """What a run's writes with one tool add up to."""
+
+    calls: int = 0
+    unsure: int = 0
+    amount: Decimal = Decimal(0)
+
+
+def may_decide(person: Principal, call: CallRecord) -> bool:
+    try:
+        person.require(Role.APPROVER)
+        reviews.check_reviewer(call, person)
+    except Forbidden:
+        return False
+    return True
+
+
+@get("/escalations/{escalation_id:str}", guards=signed_in(Role.APPROVER, Role.ADMIN))
+async def show(request: AnyRequest, visit: Visiting, escalation_id: FromPath[str]) -> Response[str]:
+    async with visit.reading() as reader:
+        stored = await reader.escalation(escalation_id)
+        record, view = stored.call.record, EscalationView.of(stored)
+        run, _ = await reader.run(record.run_id)
+        quarantined = record.tool in await reader.disabled("tool")
+        version = f"{view.state} {record.state} {record.review_id} {run.state} {quarantined}"
+        if same := unchanged(request, version):
+            return same
+        effects = [c for c in await traces.effects(reader, run) if c.record.id != record.id]
+        indexes = [step.index for step in view.loop.steps] if view.loop else []
+        steps = await traces.calls_at(reader, run, indexes)
+    return await page(
+        request,
+        visit,
+        "escalation.html",
+        escalation=view,
+        call=stored.call,
+        run=run,
+        effects=effects[::-1],
+        done=_add_up(effects),
+        looked_back=traces.LOOK_BACK if run.calls > traces.LOOK_BACK else None,
+        steps=steps,
+        may_decide=may_decide(visit.caller, record),
+        held_by_limit=any(code.startswith(LIMIT_HOLD) for code in stored.escalation.holds),
+        quarantined=quarantined,
+        registered=record.tool in visit.catalog.tools,
+        version=version,
+    )
+
+
+@post("/escalations/{escalation_id:str}/{action:str}", guards=signed_in(Role.APPROVER))
+async def decide(
+    request: AnyRequest,
+    visit: Visiting,
+    form: Form,
+    escalation_id: FromPath[str],
+    action: FromPath[str],
+) -> Response[Any]:
+    deciding = _decide(visit, escalation_id, action, form)
+    return await act(request, deciding, path("escalations", escalation_id))
+
+
+async def _decide(visit: Visit, escalation_id: str, action: str, form: Form) -> None:
+    reason, ruling = _ruling(action, form)
+    async with visit.reading() as reader:
+        stored = await reader.escalation(escalation_id)
+    try:
+        await visit.services.decisions.decide(stored, visit.caller, reason, ruling)
+    except Conflict as conflict:
+        raise Conflict(f"Your decision was not applied. {conflict}.") from None
+    if action in ("approve", "retry") and not stored.call.record.local:
+        await visit.services.watcher.wait(stored.call.record.id, _WAIT_SECONDS)
+
+
+def _ruling(action: str, form: Form) -> tuple[str | None, Ruling]:
+    match action:
+        case "approve":
+            approval = read_form(form, Approve)
+            return approval.reason, partial(reviews.approve, extra_calls=approval.extra_calls or 0)
+        case "deny":
+            return read_form(form, Deny).reason, reviews.deny
+        case "retry":
+            return read_form(form, Reasoned).reason, reviews.retry
+        case "resolve":
+            finding = read_form(form, Resolve)
+            return finding.reason, partial(reviews.resolve, executed=finding.executed)
+    raise NotFound(f"There is no action {quoted(action)}")
+
+
+def _add_up(effects: list[traces.Glimpse]) -> dict[str, Done]:
+    totals: dict[str, Done] = {}
+    for record in (effect.record for effect in effects):
+        total = totals.setdefault(record.tool, Done())
+        total.calls += 1
+        total.unsure += not record.succeeded
+        total.amount += record.amount or 0
+    return totals
+
+
+routes = [show, decide]

@@ -1,0 +1,46 @@
+"""Numbers, times and names, as a page words them."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60))
+
+
+def number(amount: int | float | Decimal) -> str:
+    """Never rounded, since it may be an amount that someone approves."""
+    exact = Decimal(str(amount)).normalize() if isinstance(amount, float) else Decimal(amount)
+    return f"{exact:,f}"
+
+
+def usd(amount: Decimal | int) -> str:
+    return f"${amount:,.4f}" if 0 < amount < Decimal("0.01") else f"${amount:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in _UNITS:
+        if seconds >= size * (1 if unit == "min" else 2):
+            return f"{int(seconds // size)} {unit}"
+    return f"{max(int(seconds), 0)} s"
+
+
+def relative(at: float | datetime, now: float) -> str:
+    ahead = _moment(at).timestamp() - now
+    if abs(ahead) < 60:
+        return "just now" if ahead <= 1 else "in under a minute"
+    return f"in {duration(ahead)}" if ahead > 0 else f"{duration(-ahead)} ago"
+
+
+def utc(at: float | datetime, pattern: str = "%Y-%m-%d %H:%M:%S UTC") -> str:
+    return _moment(at).strftime(pattern)
+
+
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _moment(at: float | datetime) -> datetime:
+    return at.astimezone(UTC) if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)

@@ -1,0 +1,73 @@
+"""The overview: who loops, what it costs, and what the gateway prevented."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from litestar import Response, get
+from litestar.params import QueryParameter
+
+from gateway.api.guards import Visiting
+from gateway.api.requests import AnyRequest
+from gateway.console.charts import Chart
+from gateway.console.pages import page
+from gateway.console.sessions import signed_in
+from gateway.ledger.inbox import now_and_waiting
+from gateway.ledger.totals import Totals, totals_by
+from policies.access import Role
+from policies.tallies import Tally, What
+
+_LOOPS = (What.LOOP_WARNED, What.LOOP_HELD, What.LOOP_REFUSED)
+_PREVENTED = (What.DUPLICATE, What.LOOP_REFUSED, What.LIMIT_REFUSED, What.DENIED)
+_TOP = 10
+
+
+@get("/overview", guards=signed_in(Role.APPROVER, Role.ADMIN))
+async def overview(
+    request: AnyRequest, visit: Visiting, days: Annotated[int, QueryParameter(ge=1, le=90)] = 7
+) -> Response[str]:
+    async with visit.reading() as reader:
+        today = datetime.fromtimestamp((await now_and_waiting(reader))[0], UTC).date()
+        dates = [today - timedelta(ago) for ago in reversed(range(days))]
+        by_day = await totals_by(reader, "day", dates[0])
+        by_agent = await totals_by(reader, "agent", dates[0])
+        by_tool = await totals_by(reader, "tool", dates[0])
+    total = {what: _add(totals[what] for totals in by_day.values()) for what in What}
+    bars = [[by_day.get(day, defaultdict(Tally))[what].count for what in _LOOPS] for day in dates]
+    return await page(
+        request,
+        visit,
+        "overview.html",
+        days=days,
+        total=total,
+        looped=_add(total[what] for what in _LOOPS),
+        prevented=_add(total[what] for what in _PREVENTED),
+        chart=Chart(("warned", "held", "refused"), [f"{day:%b %d}" for day in dates], bars),
+        agents=_most(by_agent, *_LOOPS, What.RUN_AT_LIMIT),
+        tools=_most(by_tool, *_LOOPS),
+        prevented_tools=[
+            (tool, totals, sum(totals[what].amount for what in _PREVENTED))
+            for tool, totals in _most(by_tool, *_PREVENTED)
+        ],
+        shadow_agents=_most(by_agent, What.SHADOW_STOP),
+        shadow_tools=_most(by_tool, What.SHADOW_STOP),
+    )
+
+
+def _add(tallies: Iterable[Tally]) -> Tally:
+    """Without the amounts, which are in different units."""
+    total = Tally()
+    for tally in tallies:
+        total.count += tally.count
+        total.cost_usd += tally.cost_usd
+    return total
+
+
+def _most(groups: dict[str, Totals], *whats: What) -> list[tuple[str, Totals]]:
+    counts = {name: sum(totals[what].count for what in whats) for name, totals in groups.items()}
+    names = sorted((name for name in groups if counts[name]), key=lambda n: (-counts[n], n))
+    return [(name, groups[name]) for name in names[:_TOP]]
+
+
+routes = [overview]

@@ -1,0 +1,102 @@
+"""Rendering pages, and telling a person what came of a form."""
+
+from collections.abc import Awaitable
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from litestar import MediaType, Response
+from markupsafe import Markup
+
+from gateway.api.guards import Visit
+from gateway.api.requests import AnyRequest, checked_filters
+from gateway.console import browser, formats, text
+from gateway.console.assets import asset
+from gateway.console.sessions import csrf_token
+from gateway.ledger.inbox import now_and_waiting
+from policies.errors import Conflict, Invalid
+
+_NOTICE = browser.Cookie("notice")
+# The page's script sends the version that it shows, to ask whether there is a newer one.
+_SHOWN = "tiergate-shown"
+
+
+def path(*segments: str, **query: Any) -> str:
+    given = urlencode({name: value for name, value in query.items() if value})
+    address = "/".join((browser.HOME, *(quote(segment, safe="") for segment in segments)))
+    return f"{address}?{given}" if given else address
+
+
+def _finalize(shown: Any) -> Any:
+    """Whatever a template prints has its invisible characters named, without having to ask."""
+    return text.reveal(shown) if isinstance(shown, str) and not isinstance(shown, Markup) else shown
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("gateway.console"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    finalize=_finalize,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals |= {"path": path, "asset": asset}
+_templates.filters |= {
+    function.__name__: function
+    for function in (
+        *(text.marked, text.fields, text.value, text.hides_something),
+        *(formats.number, formats.usd, formats.duration, formats.relative, formats.utc),
+        *(formats.words, formats.plural),
+    )
+}
+
+
+def render(request: AnyRequest, template: str, status: int = 200, **context: Any) -> Response[str]:
+    visit: Visit | None = request.state.get("visit")
+    frame = {
+        "me": visit and visit.caller,
+        "shadow": visit and visit.catalog.policy.shadow,
+        "csrf": csrf_token(request),
+        "here": browser.address(request),
+        "waiting": None,
+        "notice": None,
+    }
+    html = _templates.get_template(template).render(frame | context)
+    return Response(html, status_code=status, media_type=MediaType.HTML, headers=browser.HEADERS)
+
+
+async def page(request: AnyRequest, visit: Visit, template: str, **context: Any) -> Response[str]:
+    """A page inside the console's frame, with the notice that a form left for it."""
+    async with visit.reading() as reader:
+        now, waiting = await now_and_waiting(reader)
+    left = "" if _SHOWN in request.headers else _NOTICE.read(request)
+    tone, _, words = left.partition(" ")
+    notice = {"failed": tone == "failed", "words": words} if left else None
+    response = render(request, template, now=now, waiting=waiting, notice=notice, **context)
+    if left:
+        _NOTICE.clear(request, response)
+    return response
+
+
+def unchanged(request: AnyRequest, version: str) -> Response[str] | None:
+    if request.headers.get(_SHOWN) != version:
+        return None
+    return Response("", status_code=204, media_type=MediaType.HTML, headers=browser.HEADERS)
+
+
+async def act(request: AnyRequest, doing: Awaitable[str | None], then: str) -> Response[Any]:
+    """Go to the page `then`, which shows how things stand and what `doing` said or was refused."""
+    try:
+        notice = f"done {words}" if (words := await doing) else None
+    except (Conflict, Invalid) as refusal:
+        notice = f"failed {refusal}"
+    response = browser.redirect(then)
+    if notice:
+        _NOTICE.write(request, response, notice[:600], 60)
+    return response
+
+
+def filters(request: AnyRequest, *names: str) -> dict[str, str]:
+    """A filter that was left empty is no filter."""
+    return checked_filters(**{n: request.query_params.get(n, "").strip() or None for n in names})

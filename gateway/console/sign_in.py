@@ -1,0 +1,104 @@
+"""Signing in, with a token, a one-time link or the company's provider, and signing out."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from litestar import Response, get, post
+
+from gateway.api.guards import Visiting
+from gateway.api.requests import AnyRequest, services_of
+from gateway.auth.oidc import Provider
+from gateway.console import browser, links
+from gateway.console.pages import render
+from gateway.console.sessions import SESSION, Form, signed_in, start_session, visit_of
+from policies.errors import Forbidden, NotFound, Refused, Unauthenticated
+
+SIGN_IN = "/console/sign-in"
+_PENDING = browser.Cookie("sign_in")
+_PENDING_SECONDS = 600
+
+
+@get("/sign-in")
+async def sign_in_page(request: AnyRequest) -> Response[str]:
+    return _page(request, request.query_params.get("next"))
+
+
+@post("/sign-in")
+async def with_token(request: AnyRequest, form: Form) -> Response[Any]:
+    try:
+        credential = await services_of(request).authenticate(form.get("token", "").strip())
+        visit = await visit_of(request, credential)
+        if credential.parent_id is not None:
+            # Revocation reaches a token's children, and no further.
+            raise Forbidden("This token was made from another one. Sign in with that one")
+        return start_session(request, visit.caller, form.get("next"), credential)
+    except (Unauthenticated, Forbidden) as refusal:
+        return _page(request, form.get("next"), refusal)
+
+
+@get("/sign-in/link")
+async def link_page(request: AnyRequest) -> Response[str]:
+    """Only its button uses the link up, since chat programs fetch links to preview them."""
+    return render(request, "sign_in.html", code=request.query_params.get("code", ""))
+
+
+@post("/sign-in/link")
+async def with_link(request: AnyRequest, form: Form) -> Response[Any]:
+    try:
+        person = await links.redeem(services_of(request), form.get("code", ""))
+        return start_session(request, person, None)
+    except (Unauthenticated, Forbidden) as refusal:
+        return _page(request, None, refusal)
+
+
+@get("/sign-in/provider")
+async def to_provider(request: AnyRequest) -> Response[Any]:
+    callback = f"{browser.origin(request)}{SIGN_IN}/callback"
+    url, pending = await _provider(request).begin_sign_in(callback)
+    response, then = browser.redirect(url), browser.own_page(request.query_params.get("next"))
+    _PENDING.write(request, response, f"{then} {pending}", _PENDING_SECONDS)
+    return response
+
+
+@get("/sign-in/callback")
+async def from_provider(request: AnyRequest) -> Response[Any]:
+    then, _, pending = _PENDING.read(request).partition(" ")
+    try:
+        person = await _provider(request).finish_sign_in(pending, dict(request.query_params))
+        response = start_session(request, person, then)
+    except (Unauthenticated, Forbidden) as refusal:
+        response = _page(request, then, refusal)
+    _PENDING.clear(request, response)
+    return response
+
+
+@post("/sign-out", guards=signed_in())
+async def sign_out(request: AnyRequest, visit: Visiting) -> Response[Any]:
+    async with visit.editing() as edit:
+        await edit.revoke("jti", visit.credential.id, datetime.now(UTC), "Signed out")
+    response = browser.redirect(SIGN_IN)
+    SESSION.clear(request, response)
+    return response
+
+
+def _provider(request: AnyRequest) -> Provider:
+    provider = services_of(request).oidc
+    if provider is None or not provider.can_sign_in:
+        raise NotFound("No identity provider is set up for signing in")
+    return provider
+
+
+def _page(request: AnyRequest, then: str | None, refusal: Refused | None = None) -> Response[str]:
+    provider = services_of(request).oidc
+    return render(
+        request,
+        "sign_in.html",
+        status=200 if refusal is None else 403 if isinstance(refusal, Forbidden) else 401,
+        then=browser.own_page(then),
+        problem=refusal and str(refusal),
+        has_provider=provider is not None and provider.can_sign_in,
+        code=None,
+    )
+
+
+routes = [sign_in_page, with_token, link_page, with_link, to_provider, from_provider, sign_out]
