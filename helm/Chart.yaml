@@ -1,0 +1,7 @@
+apiVersion: v2
+name: tiergate
+description: A gateway for AI agents' tool calls that stops loops and duplicate side effects.
+type: application
+version: 0.1.0
+appVersion: "0.1.0"
+kubeVersion: ">=1.27.0-0"

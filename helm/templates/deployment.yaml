@@ -1,0 +1,135 @@
+{{- include "tiergate.checks" . }}
+{{- $name := include "tiergate.name" . }}
+{{- $embedded := .Values.embedded.enabled }}
+{{- $manifest := include "tiergate.manifest" . -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "tiergate.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "tiergate.labels" . | nindent 4 }}
+spec:
+  {{- if $embedded }}
+  replicas: 1
+  # Only one Postgres may use the volume.
+  strategy:
+    type: Recreate
+  {{- else }}
+  {{- if not .Values.autoscaling.enabled }}
+  replicas: {{ .Values.replicaCount }}
+  {{- end }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 25%
+  {{- end }}
+  selector:
+    matchLabels: {{- include "tiergate.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "tiergate.selector" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      annotations:
+        checksum/manifest: {{ sha256sum $manifest | quote }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      {{- include "tiergate.pod" . | nindent 6 }}
+      serviceAccountName: {{ .Values.serviceAccount.name | default $name }}
+      terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.drainSeconds 10 }}
+      {{- with .Values.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- with .Values.topologySpreadConstraints }}
+        {{- toYaml . | nindent 8 }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "tiergate.selector" $ | nindent 14 }}
+          # Pods that a rollout is about to remove do not count.
+          matchLabelKeys: [pod-template-hash]
+        {{- end }}
+        {{- end }}
+      {{- if $embedded }}
+      initContainers:
+        # Applying fsGroup makes the volume's files group-writable, which Postgres refuses.
+        - name: permissions
+          {{- include "tiergate.container" . | nindent 10 }}
+          command: [sh, -c, 'test ! -d "$0" || chmod -R go= "$0"', /var/lib/tiergate/postgres]
+          volumeMounts:
+            - name: data
+              mountPath: /var/lib/tiergate
+      {{- end }}
+      containers:
+        - name: gateway
+          {{- include "tiergate.container" . | nindent 10 }}
+          args:
+            - serve
+            - {{ printf "--host=%s" .Values.listen.host | quote }}
+            - --port={{ .Values.listen.port }}
+            {{- if not $embedded }}
+            - --no-migrate
+            {{- end }}
+            {{- if $manifest }}
+            - --config=/etc/tiergate/manifest.yaml
+            {{- end }}
+          {{- include "tiergate.environment" . | nindent 10 }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          ports:
+            - name: http
+              containerPort: {{ .Values.listen.port }}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            failureThreshold: 90
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          # Not /readyz: a restart does not bring the database back, and loses outcomes that
+          # are waiting to be recorded.
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          volumeMounts:
+            - name: tmp
+              mountPath: /tmp
+            {{- if $embedded }}
+            - name: data
+              mountPath: /var/lib/tiergate
+            {{- end }}
+            {{- if $manifest }}
+            - name: manifest
+              mountPath: /etc/tiergate
+              readOnly: true
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: tmp
+          emptyDir: {sizeLimit: 256Mi}
+        {{- if $embedded }}
+        - name: data
+          persistentVolumeClaim:
+            claimName: {{ $name }}
+        {{- end }}
+        {{- if $manifest }}
+        - name: manifest
+          configMap:
+            name: {{ $name }}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
