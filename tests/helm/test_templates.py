@@ -1,0 +1,125 @@
+"""What the chart renders, with no cluster."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from gateway.app import create_app
+from gateway.settings import Settings
+from tests.helm.chart import (
+    CHART,
+    DEFAULTS,
+    EMBEDDED,
+    EVERYTHING,
+    ROOT,
+    Failed,
+    dashboard_queries,
+    pod_of,
+    program,
+    render,
+    run,
+)
+
+pytestmark = pytest.mark.cluster
+
+each_mode = pytest.mark.parametrize(
+    "values", [DEFAULTS, EVERYTHING, EMBEDDED], ids=["defaults", "everything", "embedded"]
+)
+
+
+@each_mode
+def test_lints(values):
+    run(program("helm"), "lint", "--strict", CHART, *values)
+
+
+@pytest.mark.parametrize(
+    ("values", "reason"),
+    [
+        ("existingSecret=", "Set existingSecret to a Secret with the keys TIERGATE_DATABASE_URL"),
+        ("replicas=3", "'replicas' not allowed"),
+        ("ingress.hots=a", "'hots' not allowed"),
+        ("tools[0].name=a", "missing properties 'tier', 'upstream'"),
+        ("ingress.enabled=true", "Set ingress.host"),
+        ("oidc.issuer=https://id.example.com", "Set oidc.rules"),
+        ("alerts.enabled=true", "Set serviceMonitor.enabled"),
+        ("embedded.enabled=true,autoscaling.enabled=true", "serves one replica"),
+        ("env.TIERGATE_SECRET_KEY=x", "TIERGATE_SECRET_KEY goes in existingSecret"),
+        ("env.TIERGATE_DRAIN_SECONDS=300", "TIERGATE_DRAIN_SECONDS goes in shutdown.drainSeconds"),
+    ],
+)
+def test_says_what_is_wrong_with_the_values(values, reason):
+    with pytest.raises(Failed, match=reason):
+        render(*DEFAULTS, "--set", values)
+
+
+@each_mode
+def test_pods_have_a_read_only_root_no_token_and_no_service_links(values):
+    resources = render(*values)
+    for name in {"deployment", "migration", "serves"} & resources.keys():
+        pod = pod_of(resources[name])["spec"]
+        assert pod["enableServiceLinks"] is pod["automountServiceAccountToken"] is False
+        for container in pod["containers"] + pod.get("initContainers", []):
+            assert container["securityContext"]["readOnlyRootFilesystem"]
+
+
+def test_the_service_selects_only_the_gateway():
+    resources = render(*DEFAULTS)
+    selector = resources["service"]["spec"]["selector"].items()
+
+    selected = [
+        name
+        for name in ("deployment", "migration", "serves")
+        if selector <= pod_of(resources[name])["metadata"]["labels"].items()
+    ]
+
+    assert selected == ["deployment"]
+
+
+def test_pods_roll_when_the_manifest_changes_and_not_otherwise():
+    def pod(*values):
+        return pod_of(render(*EVERYTHING, *values)["deployment"])
+
+    assert pod() == pod("--is-upgrade", "--set=service.port=81")
+    assert pod() != pod("--set=policy.mode=shadow")
+
+
+def test_the_grace_period_outlasts_the_drain():
+    resources = render(*DEFAULTS, "--set=shutdown.delaySeconds=7,shutdown.drainSeconds=300")
+
+    assert pod_of(resources["deployment"])["spec"]["terminationGracePeriodSeconds"] == 317
+
+
+def test_the_ingress_exposes_every_route_but_metrics_and_probes():
+    (rule,) = render(*EVERYTHING)["ingress"]["spec"]["rules"]
+    prefixes = tuple(f"{path['path']}/" for path in rule["http"]["paths"])
+
+    routes = {route.path for route in create_app(Settings()).routes}
+
+    hidden = {path for path in routes if not f"{path}/".startswith(prefixes)}
+    assert hidden - {"/"} == {"/metrics", "/healthz", "/readyz"}
+
+
+def test_alerts_fire_when_they_should(tmp_path):
+    rules = render(*EVERYTHING)["alerts"]["spec"]
+    (tmp_path / "rules.json").write_text(json.dumps(rules))
+    cases = tmp_path / "alert_cases.yaml"
+    cases.write_text(Path(__file__).with_name(cases.name).read_text())
+
+    run(program("promtool"), "check", "rules", tmp_path / "rules.json")
+    run(program("promtool"), "test", "rules", cases)
+
+    for rule in rules["groups"][0]["rules"]:
+        assert f'alertname="{rule["alert"]}"' in cases.read_text()
+        assert f"| `{rule['alert']}` |" in (ROOT / "docs/deploy.md").read_text()
+
+
+def test_the_dashboards_queries_parse(tmp_path):
+    rules = [
+        {"record": f"panel{index}", "expr": re.sub(r"\$__rate_interval", "5m", query)}
+        for index, query in enumerate(dashboard_queries(render(*EVERYTHING)))
+    ]
+    (tmp_path / "rules.json").write_text(json.dumps({"groups": [{"name": "a", "rules": rules}]}))
+
+    run(program("promtool"), "check", "rules", tmp_path / "rules.json")
