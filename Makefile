@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 
-.PHONY: install demo run test test-pgbouncer test-cluster lint lock
+.PHONY: install demo run test test-peers compiled test-pgbouncer test-cluster lint lock
 
 install: $(INSTALLED)
 
@@ -12,15 +13,22 @@ demo: $(INSTALLED)
 run: $(INSTALLED)
 	@exec $(BIN)/tiergate serve $(ARGS)
 
-test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+test: compiled
+	$(PYTEST) --ignore tests/peers $(ARGS)
 
-# Too slow for `make test`. CI runs both.
-test-pgbouncer: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --pgbouncer tests/acceptance $(ARGS)
+# These would take `make test` past five minutes. CI runs them all.
+test-peers: compiled
+	$(PYTEST) tests/peers $(ARGS)
+
+test-pgbouncer: compiled
+	$(PYTEST) --pgbouncer tests/acceptance $(ARGS)
 
 test-cluster: $(INSTALLED)
 	$(BIN)/pytest -m cluster tests/helm $(ARGS)
+
+# The tests start many processes, which may have been told not to keep their own bytecode.
+compiled: $(INSTALLED)
+	@$(BIN)/python -m compileall -q gateway policies tool_registry tiergate
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """The application."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -24,6 +25,9 @@ def create_app(settings: Settings | None = None) -> Litestar:
     @asynccontextmanager
     async def lifespan(app: Litestar) -> AsyncIterator[None]:
         async with running_services(settings) as app.state.services:
+            # What exists by now is there to stay, and need not be walked by every collection.
+            gc.freeze()
+            gc.enable()
             yield
 
     return Litestar(

@@ -21,26 +21,25 @@ _UNITS = {"calls": "calls", "seconds": "seconds", "tokens": "tokens", "cost_usd"
 
 
 def allowance(run: Run, policy: Policy) -> Allowance:
-    if run.implicit:
-        return Allowance()
-    profile, limits = policy.profile(run.profile), {}
-    for name in Allowance.__struct_fields__:
-        base = getattr(run.budget, name)
-        base = getattr(profile, name) if base is None else base
-        limits[name] = None if base is None else base + (getattr(run.extension, name) or 0)
-    return Allowance(**limits)
+    return Allowance(**{f"max_{name}": limit for name, _, limit in _accounts(run, policy)})
 
 
 def _accounts(run: Run, policy: Policy) -> list[tuple[str, Any, Any]]:
     """The name, use and limit of each budget that it has."""
-    limits = allowance(run, policy)
-    accounts = (
-        ("calls", run.counted, limits.max_calls),
-        ("seconds", run.seconds, limits.max_seconds),
-        ("tokens", run.tokens, limits.max_tokens),
-        ("cost_usd", run.cost_usd, limits.max_cost_usd),
+    if run.implicit:
+        return []
+    usual, own, more = policy.profile(run.profile), run.budget, run.extension
+    sources: tuple[tuple[str, Any, Any, Any, Any], ...] = (
+        ("calls", run.counted, usual.max_calls, own.max_calls, more.max_calls),
+        ("seconds", run.seconds, usual.max_seconds, own.max_seconds, more.max_seconds),
+        ("tokens", run.tokens, usual.max_tokens, own.max_tokens, more.max_tokens),
+        ("cost_usd", run.cost_usd, usual.max_cost_usd, own.max_cost_usd, more.max_cost_usd),
     )
-    return [account for account in accounts if account[2] is not None]
+    return [
+        (name, used, base + (added or 0))
+        for name, used, by_profile, by_host, added in sources
+        if (base := by_profile if by_host is None else by_host) is not None
+    ]
 
 
 def left(run: Run, policy: Policy) -> Left:

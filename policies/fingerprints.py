@@ -18,8 +18,8 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
-        return {key: _canonical(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+        return {k: v if type(v) is str else _canonical(v) for k, v in value.items()}
+    if isinstance(value, (list, tuple)):
         return [_canonical(item) for item in value]
     if isinstance(value, Decimal) or (isinstance(value, int) and abs(value) >= _SMALL):
         return _one_spelling(Decimal(value))

@@ -12,7 +12,7 @@ from policies.envelope import Envelope, Status, answer
 from policies.escalations import Hold
 from policies.facts import Facts
 from policies.spend import add_spend
-from policies.tiers import TierRules
+from policies.tiers import NO_OVERRIDES, TierRules
 from policies.tools import Tool
 from policies.usage import DAY
 
@@ -22,11 +22,16 @@ _LIMITS = ("max_calls_per_run", "max_calls_per_minute", "max_calls_per_day", "ma
 
 
 def scopes_of(tool: Tool) -> list[str]:
-    return list(dict.fromkeys([tool.tier.value, *(_scope(tool, limit) for limit in _LIMITS)]))
+    own = tool.overrides != NO_OVERRIDES and any(_is_own(tool, limit) for limit in _LIMITS)
+    return [tool.tier, TOOL_SCOPE + tool.name] if own else [tool.tier]
 
 
 def _scope(tool: Tool, limit: str) -> str:
-    return tool.tier.value if getattr(tool.overrides, limit) is None else TOOL_SCOPE + tool.name
+    return TOOL_SCOPE + tool.name if _is_own(tool, limit) else tool.tier
+
+
+def _is_own(tool: Tool, limit: str) -> bool:
+    return getattr(tool.overrides, limit) is not None
 
 
 def _subject(scope: str) -> str:
@@ -49,7 +54,7 @@ def refuse_over_rate(facts: Facts, tool: Tool, rules: TierRules) -> Envelope | N
 
 
 def count_in_rate(facts: Facts, tool: Tool) -> None:
-    for scope in {tool.tier.value, _scope(tool, "max_calls_per_minute")}:
+    for scope in {tool.tier, _scope(tool, "max_calls_per_minute")}:
         facts.usage.count_in_minute(scope, facts.now)
 
 

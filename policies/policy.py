@@ -17,7 +17,15 @@ from policies.documents import (
 from policies.errors import Invalid
 from policies.loops.rules import LoopRules
 from policies.names import check_simple_name
-from policies.tiers import DEFAULT_RULES, Count, LimitOverrides, Seconds, Tier, TierRules
+from policies.tiers import (
+    DEFAULT_RULES,
+    NO_OVERRIDES,
+    Count,
+    LimitOverrides,
+    Seconds,
+    Tier,
+    TierRules,
+)
 from policies.tools import Tool, require_amounts
 
 
@@ -76,6 +84,8 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def rules(self, tool: Tool, profile: str) -> TierRules:
         """The tier's rules, overridden by the profile's and then by the tool's."""
         by_profile = self.profile(profile).tiers.get(tool.tier)
+        if by_profile is None and tool.overrides == NO_OVERRIDES:
+            return self.tiers[tool.tier]
         overrides = (by_profile.given() if by_profile else {}) | tool.overrides.given()
         overrides.pop("loops", None)
         rules = self.tiers[tool.tier]

@@ -87,6 +87,8 @@ class ToolOverrides(LimitOverrides, frozen=True, kw_only=True):
             raise ValueError(f"loops: {error}".replace(" - at `$.", ", in `")) from None
 
 
+NO_OVERRIDES = ToolOverrides()
+
 DEFAULT_RULES = {
     Tier.READ_ONLY: TierRules(
         max_calls_per_run=200,

@@ -55,11 +55,17 @@ def run_of(caller: Principal, asked: str | None) -> str:
 def prepare(
     call_id: str, caller: Principal, asked: CallRequest, catalog: Catalog, lease_seconds: float
 ) -> Prepared:
+    def served(tool: RegisteredTool) -> bool:
+        # An MCP client has no way to run a tool and report back.
+        return not (asked.over_mcp and tool.rules.local)
+
     tool = catalog.tools.get(asked.tool)
+    tool = tool if tool and served(tool) else None
     amount, request = None, None
     refusal: Envelope | None
     if tool is None:
-        refusal = screening.unknown_tool(asked.tool, (t.name for t in catalog.usable_by(caller)))
+        usable = filter(served, catalog.usable_by(caller))
+        refusal = screening.unknown_tool(asked.tool, (each.name for each in usable))
     elif not (refusal := screening.refuse_out_of_reach(caller, tool.rules, catalog.policy)):
         try:
             tool.schema.check(asked.arguments)

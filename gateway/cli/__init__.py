@@ -15,7 +15,7 @@ from gateway.cli.policy import policy
 from gateway.cli.replay import replay
 from gateway.cli.revocations import revocations
 from gateway.cli.runs import runs
-from gateway.cli.serve import migrate, serve
+from gateway.cli.serve import migrate, reseal, serve
 from gateway.cli.switches import agents, project
 from gateway.cli.token import token
 from gateway.cli.tools import tools
@@ -34,7 +34,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(serve, demo, migrate, token, connect, replay),
+        *(serve, demo, migrate, reseal, token, connect, replay),
         importing,
         *(apply, tools, policy, runs, escalations, agents, project, audit, revocations, webhooks),
     ],

@@ -29,6 +29,12 @@ def apply_manifest(settings: Settings, project: str, manifest: dict[str, Any]) -
     _run(apply_config(settings, project, manifest))
 
 
+def reseal_secrets(settings: Settings) -> dict[str, bool]:
+    from gateway.resealing import reseal_all
+
+    return _run(reseal_all(settings))
+
+
 def _run(work: Coroutine[Any, Any, Result]) -> Result:
     try:
         return asyncio.run(work)

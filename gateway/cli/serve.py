@@ -1,4 +1,4 @@
-"""`tiergate serve` and `tiergate migrate`."""
+"""The commands that go straight to the database: `serve`, `migrate` and `reseal`."""
 
 import os
 from pathlib import Path
@@ -44,3 +44,21 @@ def migrate() -> None:
     with database_url(load_settings()) as url:
         prepare_database(url, may_migrate=True)
     click.echo("The database is up to date.")
+
+
+@click.command()
+def reseal() -> None:
+    """Encrypt every stored secret anew, with the first key in TIERGATE_SECRET_KEY."""
+    from gateway.cli.preparation import reseal_secrets
+    from gateway.database.location import database_url
+    from gateway.settings import load_settings
+
+    settings = load_settings()
+    keys = ",".join(settings.secret_keys)
+    with database_url(settings) as url:
+        results = reseal_secrets(
+            settings.model_copy(update={"database_url": url, "secret_key": keys})
+        )
+    click.echo(f"Tools and webhooks resealed: {sum(results.values())}.")
+    if unreadable := [name for name, readable in results.items() if not readable]:
+        raise click.ClickException(f"No key reads the secrets of {', '.join(unreadable)}.")

@@ -1,6 +1,7 @@
 """The life of a gateway process: the port first, then Postgres, then the workers, and back."""
 
 import errno
+import gc
 import os
 import signal
 import socket
@@ -43,6 +44,8 @@ def run_gateway(
     """
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _allow_many_connections()
+    # Starting makes many objects and little garbage. The app turns collection on again.
+    gc.disable()
     with suppress(KeyboardInterrupt), ExitStack() as cleanup:
         from gateway.cli.local import advertise
         from gateway.cli.preparation import apply_manifest, prepare_database

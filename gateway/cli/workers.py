@@ -1,6 +1,7 @@
 """Running the app under uvicorn, in this process or in several."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -56,6 +57,7 @@ def serve_in_workers(listener: socket.socket, count: int, announce: Callable[[],
                 announce()
 
     config = _config(workers=count, callback_notify=_stop_if_orphaned, timeout_notify=0)
+    gc.enable()
     supervisor = Supervisor(config, [listener])
     with tempfile.TemporaryDirectory(prefix="tiergate-metrics-") as folder:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder

@@ -61,9 +61,5 @@ async def answer(
 
 
 async def _catalog(registry: Registry, project: str, message: Message) -> Catalog:
-    if message.is_call:
-        # Admission checks that this is current, but only if the door lets the call through.
-        catalog = await registry.cached(project)
-        if (tool := catalog.tools.get(message.tool)) and not tool.rules.local:
-            return catalog
-    return await registry.current(project)
+    # Admission checks for itself that a call's catalog is current.
+    return await (registry.cached if message.is_call else registry.current)(project)

@@ -27,7 +27,6 @@ from gateway.mcp.refusals import CHALLENGE, envelope_for, rpc_error
 from gateway.mcp.results import failure, result_of
 from gateway.services import Services
 from policies.errors import Malformed, Unauthenticated
-from policies.screening import unknown_tool
 from tool_registry.catalog import Catalog, RegisteredTool
 from tool_registry.mcp_upstream import McpUpstream
 
@@ -125,8 +124,7 @@ class Exchange:
     async def _call(self, context: ServerRequestContext[Any]) -> dict[str, Any]:
         assert self.asked is not None
         name = self.asked.tool
-        if (tool := self.catalog.tools.get(name)) and tool.rules.local:
-            return failure(unknown_tool(name, (tool.name for tool in self._served())))
+        tool = self.catalog.tools.get(name)
         async with (
             relaying(context.session.report_progress) if self._streams else nullcontext()
         ) as hear:

@@ -47,9 +47,9 @@ class History(Struct, array_like=True):
         """How many of these words were leads, which they now no longer are."""
         taken = 0
         for word in words:
-            rest = self.leads.replace(word.to_bytes(4, "little"), b"")
-            taken += len(rest) < len(self.leads)
-            self.leads = rest
+            if (packed := word.to_bytes(4, "little")) in self.leads:
+                self.leads = self.leads.replace(packed, b"")
+                taken += 1
         return taken
 
     def note_progress(self, now: float) -> None:

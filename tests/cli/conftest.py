@@ -45,7 +45,8 @@ class Terminal:
     def spawn(self, *arguments, **variables):
         with subprocess.Popen(
             [sys.executable, "-m", "gateway", *map(str, arguments)],
-            env=self.environ(**variables),
+            # Nobody reads the pipe while it serves, and a line for each call would fill it.
+            env=self.environ(**{"TIERGATE_LOG_LEVEL": "warning", **variables}),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

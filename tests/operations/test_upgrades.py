@@ -7,13 +7,19 @@ from collections import Counter
 from importlib.metadata import distribution
 
 import pytest
+from click.testing import CliRunner
 
+from gateway.cli import main
 from gateway.database.connection import connect
 from gateway.database.migrate import migrate
-from tests.support.gateway import Gateway, eventually
+from gateway.notifications.webhooks import NewWebhook, add_webhook
+from gateway.services import open_registry
+from gateway.settings import Settings
+from tests.support.gateway import SECRET_KEY, Gateway, eventually
 from tests.support.pgbouncer import through_pgbouncer, write_certificate
 from tests.support.project import SPEND, Project
 from tests.support.upstream import reply
+from tool_registry.definitions import parse_definition
 
 LIFTED = {"max_calls_per_minute": 10**6, "max_calls_per_day": 10**6}
 
@@ -112,3 +118,23 @@ async def test_a_restored_dump_under_a_later_schema_still_replays_its_keys(
     )
     assert approved["outcome"]["status"] == "ok"
     assert [request.headers["Key"] for request in upstream.requests] == ["s3cret"] * 2
+
+
+async def test_after_resealing_the_old_key_can_go(postgres, upstream):
+    url, new_key = await postgres.create_database(), "n" * 32
+    await migrate(url)
+    settings = Settings(database_url=url, secret_key=SECRET_KEY)
+    tool = {"tier": "read_only", "upstream": {"url": upstream.url, "headers": {"Key": "s3cret"}}}
+    async with open_registry(settings) as (_, registry), registry.editing("p", "test") as edit:
+        await edit.put_tool("read", parse_definition("read", tool))
+        hook, _ = add_webhook(edit, NewWebhook(url=f"{upstream.url}/hook"))
+
+    async def reseal(keys):
+        variables = {"TIERGATE_DATABASE_URL": url, "TIERGATE_SECRET_KEY": keys}
+        return await asyncio.to_thread(CliRunner().invoke, main, ["reseal"], env=variables)
+
+    too_soon = await reseal(new_key)
+    assert (too_soon.exit_code, f"p/read, p/{hook.id}" in too_soon.output) == (1, True)
+    assert (await reseal(f"{new_key},{SECRET_KEY}")).exit_code == 0
+    after = await reseal(new_key)
+    assert (after.exit_code, after.output) == (0, "Tools and webhooks resealed: 2.\n")
