@@ -13,7 +13,7 @@ _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     "\U0001d159\U000e0100-\U000e01ef]"
 )
-_FOLD_AT_CHARACTERS = 600
+_FOLD_AT_CHARACTERS = 400
 _FOLD_AT_LINES = 12
 _MOST_FIELDS = 50
 # Indenting multiplies the size of a deeply nested value.

@@ -49,10 +49,10 @@ async def page(browser):
 @pytest.fixture
 def open_console(page, gateway, project):
     async def sign_in(path=""):
-        await page.goto(f"{gateway.url}/console{path}")
-        await page.get_by_label("Token").fill(project.token("oncall", "approver", "admin"))
-        await page.keyboard.press("Enter")
-        await page.wait_for_url(f"{gateway.url}/console{path}")
+        form = {"token": project.token("oncall", "approver", "admin")}
+        await page.request.post(f"{gateway.url}/console/sign-in", form=form, max_redirects=0)
+        address = f"{gateway.url}/console{path}"
+        assert ((await page.goto(address)).ok, page.url) == (True, address)
 
     return sign_in
 
@@ -155,7 +155,7 @@ async def test_the_loser_of_a_race_is_told_who_decided(page, open_console, proje
     assert project.upstream.requests == []
 
 
-async def test_no_page_scrolls_sideways_on_a_phone(page, open_console, gateway, project, hold):
+async def test_no_page_scrolls_sideways_on_a_phone(page, open_console, project, hold):
     wide = "W" * 200
     agent = project.token(wide, "agent", tiers=["financial"])
     for _ in range(2):
@@ -163,13 +163,12 @@ async def test_no_page_scrolls_sideways_on_a_phone(page, open_console, gateway, 
     escalation_id = await hold(10**29, run=wide, token=agent, **{wide: [wide]})
     (held,) = await project.escalations()
     await project.tool("W" * 64, "admin", description=wide)
-    await open_console()
 
     for path in (
         *("", f"/escalations/{escalation_id}", f"/calls/{held['call_id']}", "/runs"),
         *(f"/runs/{wide}", "/overview", "/tools", f"/tools/{'W' * 64}", "/policy", "/audit"),
     ):
-        assert (await page.goto(f"{gateway.url}/console{path}")).ok
+        await open_console(path)
         # A card hides what overflows it, so it has to fit too.
         too_wide = await page.evaluate(
             """() => {
