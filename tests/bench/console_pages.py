@@ -1,0 +1,207 @@
+"""Times every page of the console over a large ledger, in a scratch embedded Postgres.
+
+python -m tests.bench.console_pages [--calls 1000000] [--pending 10000]
+
+Half of the calls are in runs of 25, and half in one implicit run. Exits 1 if any request
+takes 300 ms or more.
+"""
+
+import argparse
+import asyncio
+import statistics
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from hashlib import md5
+from itertools import islice, product
+
+import aiohttp
+
+from gateway.database.connection import connect
+from gateway.ledger.documents import dump
+from policies.calls import CallRecord, CallState, Charge
+from policies.envelope import Executed, Status, answer
+from policies.escalations import Escalation, EscalationKind, EscalationState
+from policies.runs import Progress, new_run
+from policies.tallies import What
+from policies.tiers import Tier
+from tests.support.gateway import Gateway
+from tests.support.postgres import PostgresServer
+from tests.support.project import Project
+
+TARGET_MS, REPEATS, RUN_LENGTH, AUDIT_ENTRIES, DAYS = 300, 20, 25, 100_000, 30
+PROJECT, HUGE, NOW = "bench", "implicit:bot-0", time.time()
+AGENTS = [f"bot-{n}" for n in range(50)]
+TOOLS = {f"{tier}_{n}": tier for n, tier in product(range(5), Tier)}
+NAMES = list(TOOLS)
+OK = answer(Status.OK, None, None, executed=Executed.YES)
+HELD = answer(Status.PENDING_APPROVAL, "Held for a person.", "Wait.")
+
+
+def moment(at):
+    return datetime.fromtimestamp(at, UTC)
+
+
+class Ledger:
+    """Rows as the gateway writes them, made from the same structs."""
+
+    def __init__(self, calls, pending):
+        self.run_count, self.pending = calls // 2 // RUN_LENGTH, pending
+        self.huge_length = calls - self.run_count * RUN_LENGTH
+        self.runs, self.escalations = [], []
+
+    def calls(self):
+        for number in range(self.run_count):
+            start = NOW - DAYS * 86400 * (1 - number / self.run_count)
+            agent, held = AGENTS[number % len(AGENTS)], self.run_count - number < self.pending
+            yield from self._run(f"run-{number}", agent, start, RUN_LENGTH, held=held)
+        yield from self._run(HUGE, AGENTS[0], NOW - self.huge_length, self.huge_length, held=True)
+
+    def _run(self, run_id, agent, start, length, *, held):
+        run, tools = new_run(PROJECT, run_id, agent, start), set()
+        for index in range(length):
+            name = f"{run_id}-{index}"
+            tool = NAMES[(len(self.runs) + index % 6) % len(NAMES)]
+            tools.add(tool)
+            arguments = f'{{"customer":"{name}","amount":{index},"text":"{"word " * 30}"}}'
+            call = CallRecord(
+                id=f"call_{name}",
+                project=PROJECT,
+                run_id=run_id,
+                index=index,
+                agent=agent,
+                tool=tool,
+                tool_version=1,
+                tier=TOOLS[tool],
+                fingerprint=md5(name.encode()).hexdigest(),
+                created_at=start + index,
+                updated_at=start + index,
+                state=CallState.DONE,
+                verdict=OK,
+                attempts=1,
+                charge=Charge(start + index, [TOOLS[tool]], None, Decimal("0.002")),
+            )
+            if index == length - 1:
+                self._escalate(call, pending=held)
+            yield {
+                **{key: getattr(call, key) for key in ("id", "project", "run_id", "index")},
+                **{key: getattr(call, key) for key in ("agent", "tool", "fingerprint", "state")},
+                "standing": call.standing,
+                "exclusive": False,
+                "document": dump(call),
+                "updated_at": moment(call.updated_at),
+                "arguments": arguments,
+                "result": f'{{"id":"{name}","text":"{"word " * 40}"}}',
+            }
+        run.calls = run.counted = length
+        run.cost_usd, run.last_call_at = Decimal("0.002") * length, start + length
+        run.last_progress = Progress(start + length - 5, length - 5, tool)
+        row = {"project": PROJECT, "id": run_id, "agent": agent, "state": run.state}
+        row |= {"severity": None if len(self.runs) % 50 else "high", "tools": sorted(tools)}
+        self.runs.append(row | {"created_at": moment(start), "document": dump(run)})
+
+    def _escalate(self, call, *, pending):
+        call.escalation = found = Escalation(
+            id=f"esc_{call.run_id}",
+            number=1,
+            kind=EscalationKind.APPROVAL,
+            state=EscalationState.PENDING if pending else EscalationState.APPROVED,
+            reason="Every call to this tool needs approval.",
+            created_at=call.created_at,
+            decided_by=None if pending else "oncall",
+            decided_at=None if pending else call.created_at,
+        )
+        if pending:
+            call.state, call.verdict = CallState.HELD, HELD
+        row = {"id": found.id, "project": PROJECT, "run_id": call.run_id, "call_id": call.id}
+        row |= {"kind": found.kind, "state": found.state, "risk": call.risk(found.kind)}
+        self.escalations.append(
+            row | {"created_at": moment(call.created_at), "document": dump(found)}
+        )
+
+
+def tallies():
+    for ago, (number, agent), what in product(range(DAYS), enumerate(AGENTS), What):
+        for tool in [""] if what.startswith("run_") else (NAMES * 2)[number % 30 :][:6]:
+            row = {"project": PROJECT, "day": moment(NOW).date() - timedelta(ago), "agent": agent}
+            yield row | {"tool": tool, "what": what, "count": 3, "cost_usd": 1, "amount": 20}
+
+
+def audit_log():
+    for n in range(AUDIT_ENTRIES):
+        row = {"project": PROJECT, "actor": "oncall", "action": "escalation.denied"}
+        detail = f'{{"call_id":"call_{n:032}","tool":"refund","reason":"Refunded by hand."}}'
+        yield row | {"subject": f"esc_{n:032}_1", "detail": detail}
+
+
+async def load(url, ledger):
+    connection = await connect(url)
+    for table, rows in (
+        ("calls", ledger.calls()),
+        ("runs", ledger.runs),
+        ("escalations", ledger.escalations),
+        ("tallies", tallies()),
+        ("audit_log", audit_log()),
+    ):
+        remaining = iter(rows)
+        while batch := list(islice(remaining, 20_000)):
+            records = [tuple(row.values()) for row in batch]
+            await connection.copy_records_to_table(table, records=records, columns=list(batch[0]))
+    await connection.execute("VACUUM ANALYZE")
+    await connection.execute("CHECKPOINT")
+    for counted in ("calls", "runs", "escalations WHERE state = 'pending'", "tallies", "audit_log"):
+        print(f"{await connection.fetchval(f'SELECT count(*) FROM {counted}'):,} {counted}")
+    await connection.close()
+
+
+def pages(ledger):
+    last = f"run-{ledger.run_count - 1}"
+    return [
+        *("", f"?skip={ledger.pending - 50}", "?tool=admin_0", "?agent=nobody"),
+        *("?decided=true", "?decided=true&agent=nobody"),
+        *(f"/escalations/esc_{last}", f"/escalations/esc_{HUGE}"),
+        *("/runs", "/runs?severity=high&state=active", "/runs?tool=nothing"),
+        *(f"/runs/{last}", f"/runs/{HUGE}", f"/runs/{HUGE}?until=1000", f"/calls/call_{last}-0"),
+        *("/overview", "/overview?days=30", "/tools", "/tools/admin_0", "/policy"),
+        *("/audit", "/audit?q=refund", "/audit?q=nothing"),
+    ]
+
+
+async def time_page(http, url):
+    start = time.perf_counter()
+    async with http.get(url, allow_redirects=False) as response:
+        await response.read()
+    assert response.status == 200, (url, response.status)
+    return (time.perf_counter() - start) * 1000
+
+
+async def main(ledger):
+    slowest = 0
+    with PostgresServer() as postgres:
+        url = await postgres.create_database()
+        cookies = aiohttp.CookieJar(unsafe=True)
+        async with Gateway(url) as gateway, aiohttp.ClientSession(cookie_jar=cookies) as http:
+            project = Project(http, [gateway], None, PROJECT)
+            for name, tier in TOOLS.items():
+                await project.tool(name, tier, upstream={"kind": "local"})
+            await load(url, ledger)
+            token = project.token("oncall", "approver", "admin")
+            form = {"data": {"token": token}, "allow_redirects": False}
+            (await http.post(f"{gateway.url}/console/sign-in", **form)).release()
+            print("\n| Page | First, ms | Median | Slowest |\n|---|---|---|---|")
+            for page in pages(ledger):
+                address = f"{gateway.url}/console{page}"
+                first, *rest = [await time_page(http, address) for _ in range(REPEATS + 1)]
+                figures = (f"{ms:.0f}" for ms in (first, statistics.median(rest), max(rest)))
+                print(f"| `/console{page}` | {' | '.join(figures)} |")
+                slowest = max(slowest, first, *rest)
+    return slowest < TARGET_MS
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=1_000_000)
+    parser.add_argument("--pending", type=int, default=10_000)
+    asked = parser.parse_args()
+    sys.exit(0 if asyncio.run(main(Ledger(asked.calls, asked.pending))) else 1)
