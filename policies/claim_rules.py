@@ -63,7 +63,7 @@ def principal_of(claims: dict[str, Any], rules: list[ClaimRule], subject_claim: 
 
 def _claim(claims: dict[str, Any], name: str) -> Any:
     # Many providers let a user type in any address.
-    if name == "email" and claims.get("email_verified") in (False, "false"):
+    if name in ("email", "/email") and claims.get("email_verified") in (False, "false"):
         return MISSING
     return resolve_pointer(claims, name) if name.startswith("/") else claims.get(name, MISSING)
 

@@ -43,6 +43,9 @@ class ProviderKeys:
         return []
 
     async def _no_older_than(self, seconds: float) -> tuple[Endpoints, list[jwt.PyJWK]]:
+        # While the provider is being asked, and perhaps hangs, the keys that we have will do.
+        if self._known and seconds == _MAX_AGE and self._asking.locked():
+            return self._known
         async with self._asking:
             if time.monotonic() - self._asked_at > (seconds if self._known else _MIN_AGE):
                 try:

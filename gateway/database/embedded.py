@@ -84,6 +84,8 @@ class EmbeddedPostgres:
                 )
             if not self._cluster.exists():
                 self._create_cluster(binaries, log)
+            # So no server is left. In a new container, this file's pid may be another process's.
+            (self._cluster / "postmaster.pid").unlink(missing_ok=True)
             create_postgres_folder(self._sockets)
             watchdog = subprocess.Popen(
                 [

@@ -10,6 +10,7 @@ import msgspec
 from cachetools import LRUCache
 from msgspec.structs import replace
 
+from gateway.upstreams.deadline import NOT_READY, Deadline
 from gateway.upstreams.http import HttpSender
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.scrubbing import secrets_in
@@ -40,16 +41,19 @@ class AuthorizedSender:
     async def send(self, request: HttpRequest, oauth: OAuthClient | None, **options: Any) -> Reply:
         if oauth is None:
             return await self._sender.send(request, **options)
-        key = msgspec.json.encode(oauth)
+        key, deadline = msgspec.json.encode(oauth), Deadline(options["timeout_seconds"])
         for last_try in (False, True):
             fetching = self._current(key, oauth)
             was_kept = fetching.done()
             token = await asyncio.shield(fetching)
             if isinstance(token, Reply):
                 return token
+            if (seconds := deadline.seconds_to_send()) is None:
+                return NOT_READY
             header = {"Authorization": token.header}
             secrets = (*secrets_in(tuple(header.items())), *request.secrets)
             signed = replace(request, headers=request.headers | header, secrets=secrets)
+            options["timeout_seconds"] = seconds
             reply = await self._sender.send(signed, **options)
             if reply.status != 401:
                 break

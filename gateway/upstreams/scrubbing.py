@@ -8,8 +8,11 @@ from functools import lru_cache
 from msgspec import Struct
 
 _MASK = b"[redacted]"
-_CREDENTIAL_NAME = re.compile(r"auth|cookie|credential|jwt|key|pass|secret|session|sign|token")
-_CREDENTIAL_VARIABLE = re.compile(rf"{_CREDENTIAL_NAME.pattern}|dsn|database_ur|_pat$")
+_CREDENTIAL_NAME = re.compile(
+    r"auth(?!or(?!i[sz]))|cookie|credential|jwt|key|pass|secret|session|sign|token"
+)
+_CREDENTIAL_VARIABLE = re.compile(rf"{_CREDENTIAL_NAME.pattern}|dsn|_pat$")
+_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
 _HARMLESS_NAME = re.compile(
     r"^(accept|content-|cache-control|prefer|origin|referer|user-agent|x-requested-with)"
     r"|(^|[-_])(version|beta|id|account|tenant|org|organization|project|workspace|region|locale)$"
@@ -40,9 +43,10 @@ def secrets_in(headers: tuple[tuple[str, str], ...]) -> tuple[Secret, ...]:
 
 
 def secrets_in_variables(variables: dict[str, str]) -> tuple[Secret, ...]:
-    """Only by name: a variable is as likely to hold a path that results are full of."""
-    named = (item for item in variables.items() if _CREDENTIAL_VARIABLE.search(item[0].lower()))
-    return secrets_in(tuple(("secret", value) for _, value in named))
+    """Only by name, or as a URL's password: many hold a path that results are full of."""
+    secrets = [v for name, v in variables.items() if _CREDENTIAL_VARIABLE.search(name.lower())]
+    secrets += [found for value in variables.values() for found in _URL_PASSWORD.findall(value)]
+    return secrets_in(tuple(("secret", value) for value in secrets))
 
 
 def scrub(data: bytes, secrets: tuple[Secret, ...], *, cut: bool = False) -> bytes:
@@ -83,5 +87,6 @@ def _compile(text: bytes) -> Secret:
 
 def _any_spelling(match: re.Match[bytes]) -> bytes:
     character = match[0]
-    literal = rb"[ +]" if character == b" " else re.escape(character)
+    others = {b" ": rb"[ +]", b"\n": rb"[\nn]", b"\r": rb"[\rr]", b"\t": rb"[\tt]"}
+    literal = others.get(character) or re.escape(character)
     return rb"(?i:(?:\\{1,2}u00|%%)%02x|&#?\w{2,6};|\\{0,3}%s)" % (character[0], literal)

@@ -39,7 +39,7 @@ def classify(reply: Reply, tool: Tool, now: float) -> Outcome:
         verdict, what = _BY_FAULT[reply.fault]
         return _failure(verdict, f"{tool.name} {what}: {reply.cause}.", reply, tool, now)
 
-    unwrapped = mcp.unwrap(reply) if reply.mcp else None
+    unwrapped = mcp.unwrap(reply, writes=tool.writes) if reply.mcp else None
     body = Body(unwrapped.result if unwrapped else reply.body)
     verdict = unwrapped.verdict if unwrapped else _usual_verdict(reply, body, tool)
     said = f"{tool.name} {unwrapped.what}." if unwrapped and unwrapped.what else None

@@ -12,11 +12,16 @@ from policies.failures.reasons import one_line
 from policies.failures.reply import Fault, Reply
 from policies.failures.verdicts import Verdict
 
-# Malformed, no such method, and the newer revision's complaints about headers and versions.
-_NEVER_RAN = frozenset({-32700, -32600, -32601, -32020, -32021, -32022})
+# Malformed, and the newer revision's complaints about headers and versions. A tool can raise any
+# other code itself, after it has acted.
+_NEVER_RAN = frozenset({-32700, -32600, -32020, -32022})
 _INVALID_PARAMS = -32602
-# Some servers give that code also to a result that fails its schema, when the tool has run.
-_ABOUT_THE_RESULT = re.compile(r"output|structured ?content|result", re.IGNORECASE)
+# Servers give that code also to a result that fails its schema, and the Python SDK gives it, in
+# these last words, to any validation error from inside a tool.
+_PERHAPS_AFTERWARDS = re.compile(
+    r"output|structured ?content|result|^invalid request parameters", re.IGNORECASE
+)
+_SAYS_ERROR = re.compile(rb'"isError"\s*:\s*true')
 _NEEDS_INPUT = Verdict(
     Status.TOOL_ERROR,
     may_have_landed=True,
@@ -31,6 +36,7 @@ class _Error(msgspec.Struct):
 
 
 class _Response(msgspec.Struct):
+    id: Any = None
     result: msgspec.Raw = msgspec.Raw()
     error: _Error | None = None
 
@@ -48,21 +54,27 @@ class Unwrapped(msgspec.Struct, frozen=True):
     what: str = ""
 
 
-def unwrap(reply: Reply) -> Unwrapped | None:
+def unwrap(reply: Reply, *, writes: bool) -> Unwrapped | None:
     """None where the HTTP status says it all."""
     if reply.fault is Fault.TOO_LARGE and reply.status < 300:
-        if b'"result"' in reply.body[:256]:
+        # `isError` may be in the part that was cut, so a write's success cannot be told.
+        if not writes and b'"result"' in reply.body[:256] and not _SAYS_ERROR.search(reply.body):
             return Unwrapped(verdicts.SUCCEEDED, reply.body)
-        return Unwrapped(verdicts.FAILED, what=f"answered with no result within {reply.cause}")
+        what = f"answered with more than {reply.cause}, so whether it succeeded was cut off"
+        return Unwrapped(verdicts.FAILED, what=what)
     try:
         response = msgspec.json.decode(Body(reply.body).text, type=_Response)
         flags = msgspec.json.decode(response.result, type=_Flags) if response.result else None
     except (msgspec.DecodeError, RecursionError):
         response, flags = _Response(), None
-    if reply.status in (404, 405, 406):
+    # Our ids are numbers. An error under any other is the transport's, not the tool's.
+    answers_the_call = isinstance(response.id, int)
+    if reply.status in (404, 405, 406) and not answers_the_call:
         return Unwrapped(verdicts.MISDIRECTED, what=f"answered {reply.status}, not as MCP does")
-    if response.error is not None and (reply.status < 300 or reply.status == 400):
-        return _protocol_error(response.error, rejected=reply.status == 400)
+    if response.error is not None and (reply.status < 300 or reply.status in (400, 404)):
+        return _protocol_error(
+            response.error, rejected=reply.status >= 400 and not answers_the_call
+        )
     if reply.status >= 300:
         return None
     if flags is None:
@@ -77,7 +89,7 @@ def unwrap(reply: Reply) -> Unwrapped | None:
 
 def _protocol_error(error: _Error, *, rejected: bool) -> Unwrapped:
     verdict = verdicts.REJECTED if rejected or error.code in _NEVER_RAN else verdicts.FAILED
-    if error.code == _INVALID_PARAMS and not _ABOUT_THE_RESULT.search(error.message):
+    if error.code == _INVALID_PARAMS and not _PERHAPS_AFTERWARDS.search(error.message):
         verdict = verdicts.INVALID
     return Unwrapped(verdict, what=_failed(error.message))
 

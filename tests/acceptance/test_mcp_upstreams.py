@@ -16,9 +16,15 @@ from tests.support.gateway import Gateway, eventually, free_port
 from tests.support.project import Project
 
 COMMAND = [sys.executable, str(Path(__file__).parents[1] / "support" / "mcp_server.py")]
-TIERS = {"crash": "financial", "fail": "mutation", "large": "mutation"}
+TIERS = {"crash": "financial", "fail": "mutation"}
 TOOLS = ("add", "route", "fail", "large", "sleep", "whoami", "crash")
 LIMIT = 100_000
+VARIABLES = {
+    "API_TOKEN": "s3cret-value",
+    "PRIVATE_KEY": "first-s3cret-line\nsecond-line",
+    "CACHE_URL": "redis://app:s3cret-password@cache",
+    "GIT_AUTHOR_NAME": "release-bot",
+}
 
 
 def text_of(envelope):
@@ -47,7 +53,7 @@ async def sdk_url():
 @pytest.fixture(scope="module")
 async def configured(gateway, tmp_path_factory):
     """A replica whose --config file declares stdio tools, in the project `stdio`."""
-    upstream = {"kind": "mcp", "command": COMMAND, "env": {"API_TOKEN": "s3cret-value"}}
+    upstream = {"kind": "mcp", "command": COMMAND, "env": VARIABLES}
     policy = {"approval": "never"}
     tools = [
         {"name": name, "tier": TIERS.get(name, "read_only"), "upstream": upstream, "policy": policy}
@@ -133,7 +139,8 @@ async def test_marked_arguments_are_mirrored_in_headers(project, sdk_url, region
 async def test_a_command_gets_a_clean_environment_and_keeps_its_secret(stdio):
     environment = (await stdio.call("whoami", run=None))["result"]["structuredContent"]["env"]
 
-    assert environment["API_TOKEN"] == "[redacted]"
+    shown = ["[redacted]", "[redacted]", "redis://app:[redacted]@cache", "release-bot"]
+    assert [environment[name] for name in VARIABLES] == shown
     assert not [name for name in environment if "TIERGATE" in name or "PYTEST" in name]
     assert "s3cret" not in (await stdio.get("/v1/tools/whoami")).text
 
@@ -194,6 +201,9 @@ class HandshakeServer:
         self.calls.append((session, message["params"]["arguments"]))
         if isinstance(self.answer, int):
             return web.Response(status=self.answer, headers={"Retry-After": "60"})
+        if isinstance(self.answer, tuple):
+            error = {"id": message["id"], "error": {"code": self.answer[1]}}
+            return web.json_response(error, status=self.answer[0])
         stream = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await stream.prepare(request)
         await stream.write(
@@ -265,7 +275,20 @@ async def test_a_forgotten_session_is_opened_again_and_the_write_sent_once(
             "unknown",
         ),
         ({"error": {"code": -32603, "message": "boom"}}, "tool_error", "unknown"),
-        ({"error": {"code": -32601, "message": "no such method"}}, "tool_error", "no"),
+        ({"error": {"code": -32601, "message": "no such method"}}, "tool_error", "unknown"),
+        ({"error": {"code": -32600, "message": "malformed"}}, "tool_error", "no"),
+        (
+            {"error": {"code": -32602, "message": "Invalid request parameters"}},
+            "tool_error",
+            "unknown",
+        ),
+        ((400, -32021), "tool_error", "unknown"),
+        ((404, -32601), "tool_error", "unknown"),
+        (
+            {"result": {"content": [{"text": "x" * 2**23}], "isError": True}},
+            "tool_error",
+            "unknown",
+        ),
         ({"result": {"resultType": "input_required"}}, "tool_error", "unknown"),
     ],
 )

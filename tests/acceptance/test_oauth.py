@@ -93,3 +93,17 @@ async def test_neither_the_secret_nor_the_token_comes_back(project, upstream, re
     shown["upstream"]["oauth"]["token_url"] += "-elsewhere"
     moved = await project.request("PUT", "/v1/tools/act", project.admin, shown)
     assert (moved.code, "oauth.client_secret" in moved["detail"]) == (422, True)
+
+
+async def test_a_write_is_not_sent_with_its_time_nearly_gone(project, upstream, register):
+    await register()
+    await project.policy(tiers={"mutation": {"timeout_seconds": 0.4, "max_attempts": 1}})
+    upstream.script("/token", reply(json={"access_token": "token-one"}, delay=0.4))
+
+    answer = await project.call("act")
+
+    assert (answer["status"], answer["executed"], upstream.seen("/act")) == (
+        "unavailable",
+        "no",
+        [],
+    )

@@ -58,4 +58,6 @@ WHERE NOT gone
 SELECT kind, count(*), date_part('epoch', tiergate_now() - min(created_at))
 FROM escalations WHERE state = 'pending' GROUP BY kind
 UNION ALL
-SELECT 'outbox', count(*), date_part('epoch', tiergate_now() - min(created_at)) FROM outbox;
+SELECT 'outbox', count(*), date_part('epoch', tiergate_now() - min(created_at)) FROM outbox
+-- An event can slip in just as its webhook is removed.
+WHERE webhook_id IN (SELECT id FROM webhooks WHERE NOT gone);

@@ -6,6 +6,7 @@ from functools import partial
 import msgspec
 from cachetools import LRUCache
 
+from gateway.upstreams.deadline import NOT_READY, Deadline
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.mcp import messages
 from gateway.upstreams.mcp.messages import MODERN, McpRequest, Outgoing
@@ -13,6 +14,7 @@ from gateway.upstreams.mcp.negotiation import SESSION_HEADER, Agreement, negotia
 from gateway.upstreams.oauth import AuthorizedSender
 from gateway.upstreams.scrubbing import secrets_in
 from policies.failures import Fault, Reply
+from policies.failures.body import Body, field
 from tool_registry.mcp_upstream import McpUpstream
 from tool_registry.urls import parse_url
 
@@ -22,8 +24,7 @@ Negotiation = asyncio.Task[Agreement | Reply]
 
 _HANDSHAKE_SECONDS = 10
 _HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-# A forgotten session is 404 by the specification, and 400 from many servers. Neither ran a tool.
-_STALE = (400, 404)
+_UNSUPPORTED_REVISION = -32022
 
 
 class HttpServers:
@@ -36,22 +37,24 @@ class HttpServers:
     async def call(
         self, request: McpRequest, caller: Caller, *, timeout_seconds: float, safe: bool
     ) -> Reply:
-        upstream = request.upstream
+        upstream, deadline = request.upstream, Deadline(timeout_seconds)
         key = (caller, msgspec.json.encode((upstream.url, upstream.headers, upstream.oauth)))
         for last_try in (False, True):
             negotiation = self._negotiation(key, upstream, timeout_seconds)
             agreement = await asyncio.shield(negotiation)
             if isinstance(agreement, Reply):
                 return agreement
+            if (seconds := deadline.seconds_to_send()) is None:
+                return NOT_READY
             message = messages.tool_call(request, agreement.revision)
             try:
-                reply = await self._post(upstream, message, agreement, timeout_seconds, safe=safe)
+                reply = await self._post(upstream, message, agreement, seconds, safe=safe)
             except asyncio.CancelledError:
                 self._withdraw(upstream, message, agreement)
                 raise
             if reply.fault is Fault.TIMED_OUT:
                 self._withdraw(upstream, message, agreement)
-            if reply.status not in _STALE or last_try:
+            if last_try or not _is_stale(reply, message):
                 break
             if self._sessions.get(key) is negotiation:
                 del self._sessions[key]
@@ -121,3 +124,16 @@ class HttpServers:
         task = asyncio.create_task(self._post(upstream, message, agreement, _HANDSHAKE_SECONDS))
         self._asides.add(task)
         task.add_done_callback(self._asides.discard)
+
+
+def _is_stale(reply: Reply, sent: Outgoing) -> bool:
+    """Whether the server has forgotten what was agreed, and so never looked at the call.
+
+    That is 404 by the specification, and 400 from many servers. But a tool's own error can have
+    either status too, and then it answers the call by its id.
+    """
+    if reply.status not in (400, 404):
+        return False
+    answer = Body(reply.body).document
+    answers_the_call: bool = field(answer, "id") == sent.id
+    return not answers_the_call or field(answer, "error", "code") == _UNSUPPORTED_REVISION

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import msgspec
 
+from gateway.upstreams.deadline import NOT_READY, Deadline
 from gateway.upstreams.mcp import messages
 from gateway.upstreams.mcp.messages import McpRequest
 from gateway.upstreams.mcp.negotiation import Agreement, negotiate
@@ -26,7 +27,7 @@ class StdioServers:
         self._processes: set[ServerProcess] = set()
 
     async def call(self, request: McpRequest, project: str, *, timeout_seconds: float) -> Reply:
-        upstream = request.upstream
+        upstream, deadline = request.upstream, Deadline(timeout_seconds)
         key = msgspec.json.encode((project, upstream.command, upstream.env, upstream.cwd))
         starting = self._servers.get(key)
         if starting is None or (starting.done() and not _is_up(starting.result())):
@@ -37,9 +38,12 @@ class StdioServers:
             return Reply(fault=Fault.NEVER_LEFT, cause="its server is still starting")
         if isinstance(started := starting.result(), Reply):
             return started
+        if (seconds := deadline.seconds_to_send()) is None:
+            return NOT_READY
         process, agreement = started
+        process.has_seen_arguments = True
         message = messages.tool_call(request, agreement.revision)
-        return await process.exchange(message, timeout_seconds)
+        return await process.exchange(message, seconds)
 
     async def close(self) -> None:
         for starting in self._servers.values():

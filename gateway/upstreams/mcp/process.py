@@ -31,6 +31,8 @@ class ServerProcess:
         self._secrets = secrets_in_variables(upstream.env)
         self._waiting: dict[int | str | None, tuple[Outgoing, asyncio.Future[Reply]]] = {}
         self._last_words = b""
+        # From then on, what it prints may quote them, and stays out of the log.
+        self.has_seen_arguments = False
         self._complaints = asyncio.create_task(self._read_errors())
         self._reading = asyncio.create_task(self._read_answers())
 
@@ -104,7 +106,11 @@ class ServerProcess:
                     answer.set_result(_GONE)
         await asyncio.wait([self._complaints], timeout=1)
         said = scrub(self._last_words, self._secrets).decode(errors="replace")
-        log.info("MCP server ended", command=self._name, last_output=said[-500:])
+        log.info(
+            "MCP server ended",
+            command=self._name,
+            last_output=None if self.has_seen_arguments else said[-500:],
+        )
 
     def _receive(self, line: bytes, tail: bytes) -> None:
         if len(line) > self._max_bytes:
