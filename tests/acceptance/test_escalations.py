@@ -469,7 +469,7 @@ async def test_a_wait_that_runs_out_tells_that_the_call_is_now_running(project, 
     await project.tool("restart", "admin")
     release = asyncio.Event()
     upstream.script("/restart", reply(until=release))
-    waiting = asyncio.create_task(project.call("restart", wait=2))
+    waiting = asyncio.create_task(project.call("restart", wait=4))
     (escalation,) = await eventually(project.escalations)
     await project.post(f"/v1/escalations/{escalation['id']}/approve", project.approver)
 

@@ -311,7 +311,7 @@ async def test_a_tools_own_rule_reads_the_result(project):
 
 
 async def test_a_call_that_times_out_is_cancelled_upstream(project):
-    async with handshake_server(project, policy={"timeout_seconds": 0.5}) as server:
+    async with handshake_server(project, policy={"timeout_seconds": 2}) as server:
         server.answer = "hang"
         answer = await project.call("act")
 

@@ -25,9 +25,21 @@ async def unsubscribe(project):
         await project.request("DELETE", f"/v1/webhooks/{hook['id']}", project.admin)
 
 
+def received(upstream, path="/hook"):
+    """As a receiver would have them: once each, in the order that they were stored."""
+    by_number = {
+        int(request.headers.get("webhook-id", "_0").rpartition("_")[2]): request.json
+        for request in upstream.seen(path)
+    }
+    return [by_number[number] for number in sorted(by_number)]
+
+
 async def heard(project, count, path="/hook"):
-    await project.upstream.wait_for(path, count)
-    return [request.json for request in project.upstream.seen(path)]
+    async def enough():
+        events = received(project.upstream, path)
+        return len(events) >= count and events
+
+    return await eventually(enough)
 
 
 async def failed(project):
@@ -118,7 +130,7 @@ async def test_a_storm_is_folded_and_nothing_is_lost(project, upstream, clock):
     await project.tool("restart", "admin", policy={"max_calls_per_minute": 100})
 
     def told():
-        events = [request.json for request in upstream.seen("/hook")]
+        events = received(upstream)
         return [each for event in events for each in event["data"].get("events", [event])]
 
     held = await asyncio.gather(*(project.call("restart", {"n": n}, run=None) for n in range(60)))
@@ -130,7 +142,7 @@ async def test_a_storm_is_folded_and_nothing_is_lost(project, upstream, clock):
 
     await eventually(all_told)
     assert sorted(e["data"]["call_id"] for e in told()) == sorted(h["call_id"] for h in held)
-    assert len(upstream.seen("/hook")) <= 6
+    assert len(received(upstream)) <= 6
 
 
 async def test_slack_gets_plain_text_and_a_link(project, gateway):

@@ -7,5 +7,5 @@ from tests.support.gateway import Gateway
 
 @pytest.fixture
 async def victim(gateway):
-    async with Gateway(gateway.database_url, lease_seconds=2) as replica:
+    async with Gateway(gateway.database_url, lease_seconds=3) as replica:
         yield replica

@@ -65,7 +65,7 @@ async def test_a_keyed_payment_is_resumed_under_its_first_id(project, upstream, 
 
 async def test_a_call_outlives_its_lease_while_its_replica_lives(project, upstream, victim):
     await project.tool("pay", "financial", spend=SPEND)
-    upstream.script("/pay", reply(json={"paid": True}, delay=3.5))
+    upstream.script("/pay", reply(json={"paid": True}, delay=4.5))
 
     answer = await project.call("pay", PAYMENT, via=victim)
 

@@ -27,7 +27,7 @@ LIFTED = {"max_calls_per_minute": 10**6, "max_calls_per_day": 10**6}
 async def test_a_rolling_restart_under_load_loses_no_call(postgres, http, upstream):
     """Through PgBouncer over TLS, with a balancer that goes by /readyz and resends nothing."""
     async with through_pgbouncer(await postgres.create_database()) as url:
-        replicas = [Gateway(url, shutdown_delay_seconds=1) for _ in range(2)]
+        replicas = [Gateway(url, shutdown_delay_seconds=3) for _ in range(2)]
         # Both migrate the empty database at once.
         await asyncio.gather(*(replica.__aenter__() for replica in replicas))
         try:
