@@ -32,7 +32,8 @@ def replay(file: Path, policy: Path | None, as_json: bool) -> None:
     from policies.replay import replay as replay_run
 
     rules, traits = read_policy(policy)
-    tally: Counter[str] = Counter()
+    # Not empty, or the first update would copy its booleans in place of adding them.
+    tally = Counter(runs=0)
     with _reading(file) as opened:
         for run in read_runs(opened, "Standard input" if file == _STDIN else str(file)):
             verdict = replay_run(run, rules, traits)

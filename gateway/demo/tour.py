@@ -30,6 +30,7 @@ export PATH={bin}:"$PATH"
 # Register a tool of your own. Any HTTP URL will do. This one is in the pretend shop.
 curl -X PUT $URL/v1/tools/pay -H "Authorization: Bearer $ADMIN" -d '{{"tier": "financial",
   "upstream": {{"url": "{shop}/pay"}}, "spend": {{"amount": "/amount", "approve_above": 100}}}}'
+echo
 
 pay() {{
   curl $URL/v1/tools/pay/calls -H "Authorization: Bearer $AGENT" \\
@@ -37,7 +38,7 @@ pay() {{
 }}
 
 # Pay twice. The second answer is a duplicate, and the shop has one payment.
-pay 20; pay 20; curl {shop}/effects
+pay 20; pay 20; curl {shop}/effects; echo
 
 # Pay more than 100, and see it held.
 pay 500; tiergate escalations list

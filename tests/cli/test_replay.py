@@ -169,3 +169,11 @@ def test_progress_goes_to_a_terminal_and_stays_out_of_the_output(saved):
         assert json.loads(process.stdout.read())["id"] == "stuck"
 
     assert b"Replaying" in shown
+
+
+def test_the_summary_of_a_single_run_is_in_numbers(terminal, tmp_path):
+    (tmp_path / "one.jsonl").write_text('{"id": "a", "calls": []}\n')
+
+    assert "Stopped as loops: 0. Only warned: 0." in terminal.output(
+        "replay", tmp_path / "one.jsonl"
+    )
