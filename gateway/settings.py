@@ -125,6 +125,11 @@ class Settings(BaseSettings):
         return _read_rules(self.oidc_rules)
 
     @property
+    def max_call_bytes(self) -> int:
+        """For a call's whole body. Escapes can triple the size of text on the wire."""
+        return 3 * self.max_argument_bytes + 2**15
+
+    @property
     def audiences(self) -> list[str]:
         """What the provider's access tokens must be meant for."""
         own = [self.public_url, f"{self.public_url}/mcp"] if self.public_url else []

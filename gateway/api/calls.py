@@ -94,8 +94,7 @@ async def report_result(
 async def _read_call(request: AnyRequest, settings: Settings) -> tuple[CallBody, dict[str, Any]]:
     limit, depth = settings.max_argument_bytes, settings.max_depth
     too_large = f"The arguments are too large; the limit is {limit} bytes"
-    # Escapes can triple the size of text on the wire.
-    raw = (await read_bytes(request, 3 * limit + 2**15, too_large)).removeprefix(BOM_UTF8)
+    raw = (await read_bytes(request, settings.max_call_bytes, too_large)).removeprefix(BOM_UTF8)
     if not raw or raw.isspace():
         raise Malformed("The body is empty")
     body = parse(decode_json(raw, what="The body", max_depth=depth, wrappers=1), CallBody)

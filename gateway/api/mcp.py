@@ -20,9 +20,7 @@ async def serve_mcp(request: AnyRequest) -> ASGIApp:
         credential = await bearer(headers, services)
         if request.method != HttpMethod.POST:
             return refusals.refuse_method()
-        # Escapes can triple the size of text on the wire.
-        limit = 3 * settings.max_argument_bytes + 2**15
-        body = await read_bytes(request, limit, too_large(settings))
+        body = await read_bytes(request, settings.max_call_bytes, too_large(settings))
     except Refused as error:
         return refusals.refuse(error)
     chose = "wait" in headers.get("prefer", "").lower()
