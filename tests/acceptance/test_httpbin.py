@@ -3,10 +3,9 @@
 import subprocess
 import sys
 
-import aiohttp
 import pytest
 
-from tests.support.gateway import eventually, free_port
+from tests.support.gateway import answers_ok, eventually, free_port
 
 SECRET = "sk-live-0123456789abcdef"
 
@@ -19,11 +18,7 @@ async def httpbin():
 
     async def is_up():
         assert process.poll() is None
-        try:
-            async with aiohttp.request("GET", f"{url}/get") as response:
-                return response.ok
-        except aiohttp.ClientError:
-            return False
+        return await answers_ok(f"{url}/get")
 
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from tests.support.gateway import Gateway, eventually, free_port
+from tests.support.gateway import Gateway, eventually, free_port, is_listening
 from tests.support.project import Project
 
 COMMAND = [sys.executable, str(Path(__file__).parents[1] / "support" / "mcp_server.py")]
@@ -35,16 +35,9 @@ def text_of(envelope):
 async def sdk_url():
     port = free_port()
 
-    async def listening():
-        try:
-            (await asyncio.open_connection("127.0.0.1", port))[1].close()
-        except OSError:
-            return False
-        return True
-
     with subprocess.Popen([*COMMAND, str(port)], stderr=subprocess.DEVNULL) as process:
         try:
-            await eventually(listening, 60)
+            await eventually(lambda: is_listening(port), 60)
             yield f"http://127.0.0.1:{port}/mcp"
         finally:
             process.kill()

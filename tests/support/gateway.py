@@ -30,6 +30,22 @@ async def eventually(probe, seconds=30):
     return value
 
 
+async def answers_ok(url):
+    try:
+        async with aiohttp.request("GET", url) as response:
+            return response.ok
+    except aiohttp.ClientError:
+        return False
+
+
+async def is_listening(port):
+    try:
+        (await asyncio.open_connection("127.0.0.1", port))[1].close()
+    except OSError:
+        return False
+    return True
+
+
 class Gateway:
     """`tiergate serve`. Keyword arguments are settings, as in `lease_seconds=2`."""
 
@@ -81,11 +97,7 @@ class Gateway:
 
     async def _is_ready(self):
         assert self.process.poll() is None, self.log
-        try:
-            async with aiohttp.request("GET", f"{self.url}/readyz") as response:
-                return response.ok
-        except aiohttp.ClientError:
-            return False
+        return await answers_ok(f"{self.url}/readyz")
 
 
 class Clock:

@@ -5,9 +5,7 @@ import subprocess
 import sys
 from contextlib import asynccontextmanager
 
-import aiohttp
-
-from tests.support.gateway import eventually, free_port
+from tests.support.gateway import answers_ok, eventually, free_port
 
 
 @asynccontextmanager
@@ -18,16 +16,9 @@ async def oidc_provider(*users):
     command = [sys.executable, "-m", "oidc_provider_mock", "--port", str(port), "-n", "true"]
     command += [part for user in users for part in ("--user-claims", json.dumps(user))]
 
-    async def is_up():
-        try:
-            async with aiohttp.request("GET", f"{issuer}/jwks") as response:
-                return response.ok
-        except aiohttp.ClientError:
-            return False
-
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
-            await eventually(is_up, 60)
+            await eventually(lambda: answers_ok(f"{issuer}/jwks"), 60)
             yield issuer
         finally:
             process.kill()

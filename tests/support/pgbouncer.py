@@ -1,6 +1,5 @@
 """A real PgBouncer in transaction mode, reached over TLS, in front of a test's Postgres."""
 
-import asyncio
 import shutil
 import subprocess
 from contextlib import asynccontextmanager
@@ -15,7 +14,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from gateway.database.binaries import postgres_user
-from tests.support.gateway import eventually, free_port
+from tests.support.gateway import eventually, free_port, is_listening
 from tests.support.postgres import reachable_folder
 
 _CONFIG = """
@@ -64,13 +63,6 @@ async def through_pgbouncer(database_url):
         pytest.skip("pgbouncer is not installed")
     parts, port = urlsplit(database_url), free_port()
 
-    async def listening():
-        try:
-            (await asyncio.open_connection("127.0.0.1", port))[1].close()
-        except OSError:
-            return False
-        return True
-
     with reachable_folder() as name:
         folder, socket_folder = Path(name), parse_qs(parts.query)["host"][0]
         certificate, config = write_certificate(folder), folder / "pgbouncer.ini"
@@ -78,7 +70,7 @@ async def through_pgbouncer(database_url):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([program, config], **quiet, **postgres_user()) as process:
             try:
-                await eventually(listening)
+                await eventually(lambda: is_listening(port))
                 options = f"pgbouncer=true&sslmode=verify-full&sslrootcert={certificate}"
                 yield f"postgres://tiergate@127.0.0.1:{port}{parts.path}?{options}"
             finally:
