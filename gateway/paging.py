@@ -11,7 +11,7 @@ from sqlalchemy import BigInteger, literal, tuple_
 from sqlmodel.ext.asyncio.session import AsyncSession
 from sqlmodel.sql.expression import SelectOfScalar
 
-from policies.errors import Malformed
+from policies.values.errors import Malformed
 
 T = TypeVar("T")
 U = TypeVar("U")

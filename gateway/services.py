@@ -29,10 +29,10 @@ from gateway.telemetry.traces import exporting
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http import HttpSender
 from gateway.upstreams.sending import open_upstreams
-from policies.capacity import Capacity, Crowd
-from policies.errors import Invalid
-from policies.retries import ToolHealth
-from policies.tools import Tool
+from policies.access.capacity import Capacity, Crowd
+from policies.config.tools import Tool
+from policies.replies.retries import ToolHealth
+from policies.values.errors import Invalid
 from tool_registry.credentials import Vault
 from tool_registry.registry import Registry
 

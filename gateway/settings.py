@@ -20,10 +20,10 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from policies.claim_rules import ClaimRule
-from policies.documents import parse
-from policies.errors import Invalid, Refused
-from policies.json_values import decode_json
+from policies.access.claims import ClaimRule
+from policies.values.documents import parse
+from policies.values.errors import Invalid, Refused
+from policies.values.json_values import decode_json
 
 _MIN_KEY_LENGTH = 32
 _MAKE_A_KEY = "make one with: openssl rand -hex 32"

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from policies.access import Principal
-from policies.errors import NotFound, Unavailable
-from policies.names import quoted
-from policies.policy import Policy
+from policies.access.principals import Principal
+from policies.config.policy import Policy
+from policies.values.errors import NotFound, Unavailable
+from policies.values.names import quoted
 from tool_registry.credentials import Vault
 from tool_registry.definitions import ToolDefinition, load_definition
 from tool_registry.schemas import ArgumentSchema

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
-from policies.documents import check_entries, parse
-from policies.error_rules import ErrorRule
-from policies.errors import Invalid
-from policies.json_values import Pointer, decode_stored
-from policies.tiers import Tier, ToolOverrides, parse_tier
-from policies.tools import Spend, Tool, require_amounts, terms_of
+from policies.config.error_rules import ErrorRule
+from policies.config.tiers import Tier, ToolOverrides, parse_tier
+from policies.config.tools import Spend, Tool, require_amounts, terms_of
+from policies.values.documents import check_entries, parse
+from policies.values.errors import Invalid
+from policies.values.json_values import Pointer, decode_stored
 from tool_registry.http_upstream import HttpUpstream, Place
 from tool_registry.mcp_upstream import McpUpstream
 from tool_registry.schemas import ArgumentSchema

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from msgspec import Struct
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from policies.documents import Difference
-from policies.json_values import encode_json
+from policies.values.documents import Difference
+from policies.values.json_values import encode_json
 from tool_registry.credentials import Vault
 from tool_registry.tables import (
     AuditRow,

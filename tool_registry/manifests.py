@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from policies.documents import parse
-from policies.errors import Invalid
-from policies.names import check_simple_name
+from policies.values.documents import parse
+from policies.values.errors import Invalid
+from policies.values.names import check_simple_name
 from tool_registry.definitions import ToolDefinition, parse_definition
 from tool_registry.edits import Change, Edit
 from tool_registry.mcp_upstream import McpUpstream

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from policies.fingerprints import fingerprint
+from policies.values.fingerprints import fingerprint
 from tool_registry.http_upstream import HttpUpstream
 from tool_registry.oauth_client import OAuthClient
 from tool_registry.urls import parse_url

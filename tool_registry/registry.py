@@ -16,8 +16,8 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from policies.errors import Invalid
-from policies.policy import build_policy, readable_part
+from policies.config.policy import build_policy, readable_part
+from policies.values.errors import Invalid
 from tool_registry.catalog import Catalog, RegisteredTool
 from tool_registry.credentials import Vault
 from tool_registry.edits import Edit

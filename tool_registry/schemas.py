@@ -5,7 +5,7 @@ from typing import Any
 
 import jsonschema_rs
 
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 
 _MAX_PROBLEMS = 10
 

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from sqlmodel import col, delete
 
-from policies.facts import SwitchKind
-from policies.json_values import encode_json
+from policies.state.facts import SwitchKind
+from policies.values.json_values import encode_json
 from tool_registry.edits import Edit
 from tool_registry.tables import RevocationRow, SwitchRow
 

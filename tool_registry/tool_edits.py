@@ -4,10 +4,10 @@ from typing import Literal
 
 from sqlmodel import col, func, select
 
-from policies.documents import Difference, differences, to_document, without_defaults
-from policies.errors import Invalid, NotFound
-from policies.json_values import decode_stored, encode_json
-from policies.names import check_simple_name, quoted
+from policies.values.documents import Difference, differences, to_document, without_defaults
+from policies.values.errors import Invalid, NotFound
+from policies.values.json_values import decode_stored, encode_json
+from policies.values.names import check_simple_name, quoted
 from tool_registry.credentials import MASK
 from tool_registry.definitions import ToolDefinition, load_definition
 from tool_registry.edits import Change, Edit

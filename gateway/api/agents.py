@@ -9,8 +9,8 @@ from gateway.api.guards import Visiting, allow
 from gateway.api.requests import Paged
 from gateway.api.views import CallCounts
 from gateway.paging import Page
-from policies.access import REVIEWERS
-from policies.usage import AgentUsage
+from policies.access.principals import REVIEWERS
+from policies.state.usage import AgentUsage
 
 
 class AgentView(Struct):

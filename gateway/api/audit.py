@@ -11,7 +11,7 @@ from sqlmodel import select
 from gateway.api.guards import Visiting, allow
 from gateway.api.requests import Paged, checked_filters
 from gateway.paging import Page
-from policies.access import Role
+from policies.access.principals import Role
 from tool_registry.tables import AuditRow
 
 

@@ -23,14 +23,14 @@ from gateway.auth.authorization import authorize
 from gateway.calls.preparation import CallRequest
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
-from policies.access import Role
-from policies.documents import parse
-from policies.envelope import Envelope
-from policies.errors import Malformed, NotFound, Refused, TooLarge
-from policies.json_values import decode_json, encode_json
-from policies.local_results import LocalResult
-from policies.names import check_label, check_run_id, header_text, quoted
-from policies.visibility import has_joined, sees_call
+from policies.access.principals import Role
+from policies.lifecycle.local_results import LocalResult
+from policies.state.visibility import has_joined, sees_call
+from policies.values.documents import parse
+from policies.values.envelope import Envelope
+from policies.values.errors import Malformed, NotFound, Refused, TooLarge
+from policies.values.json_values import decode_json, encode_json
+from policies.values.names import check_label, check_run_id, header_text, quoted
 
 
 class CallBody(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

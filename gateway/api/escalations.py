@@ -13,10 +13,10 @@ from gateway.api.requests import AnyRequest, Paged, checked_filters, preferred_w
 from gateway.api.views import EscalationView
 from gateway.escalations.decisions import Ruling
 from gateway.paging import Page
-from policies import reviews
-from policies.access import REVIEWERS, Role
-from policies.escalations import EscalationKind, EscalationState
-from policies.run_control import Text
+from policies.access.principals import REVIEWERS, Role
+from policies.lifecycle import reviews
+from policies.lifecycle.run_control import Text
+from policies.state.escalations import EscalationKind, EscalationState
 
 _READERS = allow(*REVIEWERS)
 _DECISION: dict[str, Any] = {

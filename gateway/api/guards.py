@@ -16,11 +16,11 @@ from gateway.api.queries import check_query
 from gateway.api.requests import AnyRequest
 from gateway.auth.authorization import authorize
 from gateway.auth.tokens import Credential
-from gateway.ledger.reading import Reader
+from gateway.ledger.reads.reader import Reader
 from gateway.paging import Page, Paging
 from gateway.services import Services
-from policies.access import Principal, Role
-from policies.errors import Unauthenticated
+from policies.access.principals import Principal, Role
+from policies.values.errors import Unauthenticated
 from tool_registry.catalog import Catalog
 from tool_registry.edits import Edit
 

@@ -6,8 +6,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from gateway.api.requests import AnyRequest, services_of
 from gateway.ledger.steps import LedgerUnavailable
 from gateway.telemetry import metrics
-from policies.errors import Unavailable
-from policies.escalations import EscalationKind
+from policies.state.escalations import EscalationKind
+from policies.values.errors import Unavailable
 
 
 @get("/healthz")

@@ -6,7 +6,7 @@ from litestar.types import ASGIApp
 from gateway.api.guards import bearer
 from gateway.api.requests import AnyRequest, preferred_wait, read_bytes, services_of
 from gateway.mcp import door, refusals
-from policies.errors import Refused
+from policies.values.errors import Refused
 
 
 @route("/mcp", http_method=[HttpMethod.POST, HttpMethod.GET, HttpMethod.DELETE])

@@ -6,8 +6,8 @@ from msgspec.structs import asdict
 
 from gateway.api.guards import Visiting, allow
 from gateway.api.requests import AnyRequest, read_json
-from policies.access import Role
-from policies.policy import Policy
+from policies.access.principals import Role
+from policies.config.policy import Policy
 from tool_registry import policy_edits
 from tool_registry.catalog import Catalog
 

@@ -9,8 +9,8 @@ from typing import Any
 from litestar.params import QueryParameter
 
 from gateway.api.requests import provide_paging
-from policies.errors import Malformed
-from policies.names import quoted
+from policies.values.errors import Malformed
+from policies.values.names import quoted
 
 
 @dataclass(frozen=True)

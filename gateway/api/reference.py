@@ -21,7 +21,7 @@ from gateway.api.queries import queries_of
 from gateway.api.responses import HTTP_CODES, Problem
 from gateway.api.routes import api_router
 from gateway.api.schemas import Schemas
-from policies.envelope import Envelope
+from policies.values.envelope import Envelope
 
 _JSON = "application/json"
 _REQUEST_HEADERS = {

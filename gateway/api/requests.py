@@ -10,10 +10,10 @@ from litestar.params import FromQuery, QueryParameter
 
 from gateway.paging import Paging
 from gateway.services import Services
-from policies.documents import parse
-from policies.errors import Malformed, TooLarge
-from policies.json_values import decode_json
-from policies.names import check_label
+from policies.values.documents import parse
+from policies.values.errors import Malformed, TooLarge
+from policies.values.json_values import decode_json
+from policies.values.names import check_label
 
 T = TypeVar("T")
 AnyRequest = Request[Any, Any, Any]

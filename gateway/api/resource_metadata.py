@@ -7,8 +7,8 @@ from litestar.datastructures import MutableScopeHeaders
 from litestar.types import BeforeMessageSendHookHandler, Message, Scope
 
 from gateway.api.requests import AnyRequest, services_of
-from policies.claim_rules import agent_scopes
-from policies.errors import NotFound
+from policies.access.claims import agent_scopes
+from policies.values.errors import NotFound
 
 _PATH = "/.well-known/oauth-protected-resource"
 

@@ -13,12 +13,13 @@ from msgspec import Struct
 from gateway.api.requests import AnyRequest
 from gateway.ledger.steps import OUTAGES
 from gateway.telemetry.answers import account
-from policies import errors, faults
-from policies.envelope import Envelope, Status
-from policies.json_values import encode_json
-from policies.names import quoted
-from policies.screening import refuse_request
-from policies.settlement import verdict_of
+from policies.access.screening import refuse_request
+from policies.lifecycle import faults
+from policies.lifecycle.settlement import verdict_of
+from policies.values import errors
+from policies.values.envelope import Envelope, Status
+from policies.values.json_values import encode_json
+from policies.values.names import quoted
 
 T = TypeVar("T")
 log = structlog.get_logger()

@@ -10,9 +10,9 @@ from gateway.api.bodies import Reasoned
 from gateway.api.guards import Visit, Visiting, allow
 from gateway.api.requests import AnyRequest, Paged, read_body
 from gateway.paging import Page
-from policies.access import Role
-from policies.errors import Forbidden, Invalid, Unauthenticated
-from policies.names import check_label
+from policies.access.principals import Role
+from policies.values.errors import Forbidden, Invalid, Unauthenticated
+from policies.values.names import check_label
 from tool_registry import stops
 from tool_registry.tables import RevocationRow
 

@@ -19,18 +19,18 @@ from gateway.api.runs import find_run, view_run
 from gateway.api.views import moment
 from gateway.calls.ids import new_id
 from gateway.ledger.steps import Step
-from policies import run_control
-from policies.access import OVERSEERS, Role
-from policies.allowances import UsageReport
-from policies.documents import parse, with_tier_keys
-from policies.errors import NotFound
-from policies.facts import Facts
-from policies.json_values import encode_json
-from policies.names import quoted
-from policies.run_control import Extension, RunSettings
-from policies.runs import Run
-from policies.tiers import Seconds, parse_tier
-from policies.visibility import may_close
+from policies.access.principals import OVERSEERS, Role
+from policies.config.allowances import UsageReport
+from policies.config.tiers import Seconds, parse_tier, with_tier_keys
+from policies.lifecycle import run_control
+from policies.lifecycle.run_control import Extension, RunSettings
+from policies.state.facts import Facts
+from policies.state.runs import Run
+from policies.state.visibility import may_close
+from policies.values.documents import parse
+from policies.values.errors import NotFound
+from policies.values.json_values import encode_json
+from policies.values.names import quoted
 
 _HOSTS = allow(Role.HOST)
 _OVERSEERS = allow(*OVERSEERS)

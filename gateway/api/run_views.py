@@ -8,13 +8,13 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from gateway.api.views import CallCounts, maybe_moment, moment
-from gateway.ledger.reading import StoredCall
-from policies import budgets
-from policies.envelope import Left, Status
-from policies.loops.findings import Loop, Severity
+from gateway.ledger.reads.reader import StoredCall
+from policies.config.policy import Policy
+from policies.lifecycle import budgets
 from policies.loops.ladder import describe
-from policies.policy import Policy
-from policies.runs import Run, RunState
+from policies.state.runs import Run, RunState
+from policies.values.envelope import Left, Status
+from policies.values.findings import Loop, Severity
 
 _PREVIEW = 300
 

@@ -11,16 +11,16 @@ from gateway.api.guards import Visit, Visiting, allow
 from gateway.api.requests import Paged, checked_filters
 from gateway.api.run_views import RepeatedStep, RunView
 from gateway.api.views import CallView
-from gateway.ledger.reading import StoredCall
+from gateway.ledger.reads.reader import StoredCall
 from gateway.paging import Page
-from policies.access import OVERSEERS, Role
-from policies.errors import NotFound
-from policies.exports import Export
-from policies.json_values import decode_stored
-from policies.names import quoted
-from policies.recordings import RecordedRun
-from policies.runs import Run, RunState
-from policies.visibility import sees_run
+from policies.access.principals import OVERSEERS, Role
+from policies.replay.exports import Export
+from policies.replay.recordings import RecordedRun
+from policies.state.runs import Run, RunState
+from policies.state.visibility import sees_run
+from policies.values.errors import NotFound
+from policies.values.json_values import decode_stored
+from policies.values.names import quoted
 
 _EXPORT_PAGE = 100
 

@@ -14,11 +14,11 @@ from gateway.api.bodies import Reasoned
 from gateway.api.guards import Visit, Visiting, allow
 from gateway.api.requests import AnyRequest, Paged, read_body
 from gateway.paging import Page
-from policies.access import Role
-from policies.errors import NotFound
-from policies.facts import SwitchKind
-from policies.json_values import decode_stored
-from policies.names import check_label
+from policies.access.principals import Role
+from policies.state.facts import SwitchKind
+from policies.values.errors import NotFound
+from policies.values.json_values import decode_stored
+from policies.values.names import check_label
 from tool_registry import stops
 from tool_registry.tables import SwitchRow
 

@@ -4,7 +4,7 @@ from typing import Any, Literal, TypedDict
 
 from msgspec import Struct
 
-from policies.tiers import Tier, TierRules
+from policies.config.tiers import Tier, TierRules
 from tool_registry.definitions import ToolDefinition
 
 

@@ -15,9 +15,9 @@ from gateway.api.requests import LIMIT, AnyRequest, Paged, read_json
 from gateway.api.responses import JsonResponse
 from gateway.api.tool_views import AnthropicTool, OpenAiTool, ToolSummary, ToolView
 from gateway.paging import Page
-from policies.access import Role
-from policies.errors import NotFound
-from policies.names import check_simple_name, quoted
+from policies.access.principals import Role
+from policies.values.errors import NotFound
+from policies.values.names import check_simple_name, quoted
 from tool_registry import tool_edits
 from tool_registry.catalog import RegisteredTool
 from tool_registry.definitions import ToolDefinition, parse_definition

@@ -7,13 +7,13 @@ from typing import Any
 from msgspec import Raw, Struct
 from msgspec.structs import asdict
 
-from gateway.ledger.reading import StoredCall, StoredEscalation
-from policies.calls import CallState, ShadowStop
-from policies.envelope import Envelope
-from policies.escalations import EscalationKind, EscalationState
-from policies.limits import TOOL_SCOPE
-from policies.loops.findings import Loop
-from policies.tiers import Tier
+from gateway.ledger.reads.reader import StoredCall, StoredEscalation
+from policies.config.tiers import Tier
+from policies.lifecycle.limits import TOOL_SCOPE
+from policies.state.calls import CallState, ShadowStop
+from policies.state.escalations import EscalationKind, EscalationState
+from policies.values.envelope import Envelope
+from policies.values.findings import Loop
 
 
 def moment(epoch: float) -> datetime:

@@ -13,7 +13,7 @@ from gateway.ledger.tables import WebhookRow
 from gateway.notifications import webhooks
 from gateway.notifications.webhooks import NewWebhook
 from gateway.paging import Page
-from policies.access import Role
+from policies.access.principals import Role
 
 _ADMIN = allow(Role.ADMIN)
 

@@ -1,7 +1,7 @@
 """Whether a token with a good signature still counts, and has the role."""
 
 from gateway.auth.tokens import Credential
-from policies.access import Role
+from policies.access.principals import Role
 from tool_registry.catalog import Catalog
 from tool_registry.registry import Registry
 

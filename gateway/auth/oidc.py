@@ -17,10 +17,10 @@ from yarl import URL
 from gateway.auth.provider_keys import ProviderKeys
 from gateway.auth.tokens import Credential
 from gateway.settings import Settings
-from policies.access import Principal
-from policies.claim_rules import principal_of
-from policies.errors import Unauthenticated, Unavailable
-from policies.names import quoted
+from policies.access.claims import principal_of
+from policies.access.principals import Principal
+from policies.values.errors import Unauthenticated, Unavailable
+from policies.values.names import quoted
 
 # Public-key ones only, so that a published key can never pass for a shared secret.
 ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)] + [

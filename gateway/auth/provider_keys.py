@@ -9,7 +9,7 @@ import jwt
 import msgspec
 import structlog
 
-from policies.errors import Unavailable
+from policies.values.errors import Unavailable
 
 _MAX_AGE = 600
 # A token with an unknown key id may mean a rotation. It may also be made up, again and again.

@@ -10,8 +10,8 @@ import jwt
 import msgspec
 from cachetools import LRUCache
 
-from policies.access import Principal
-from policies.errors import Refused, Unauthenticated
+from policies.access.principals import Principal
+from policies.values.errors import Refused, Unauthenticated
 from tool_registry.credentials import derive_key
 
 _ALGORITHM = "HS256"

@@ -13,14 +13,14 @@ from gateway.ledger.ledger import Ledger
 from gateway.ledger.steps import LedgerUnavailable, Step
 from gateway.tasks import Tasks
 from gateway.upstreams.sending import request_for
-from policies import faults
-from policies.calls import Send
-from policies.envelope import Envelope, Executed
-from policies.facts import Facts
-from policies.json_values import decode_stored
+from policies.config.policy import DEFAULT_POLICY, Policy
+from policies.lifecycle import faults
+from policies.lifecycle.settlement import Report, settle, verdict_of
 from policies.loops.results import observe
-from policies.policy import DEFAULT_POLICY, Policy
-from policies.settlement import Report, settle, verdict_of
+from policies.state.calls import Send
+from policies.state.facts import Facts
+from policies.values.envelope import Envelope, Executed
+from policies.values.json_values import decode_stored
 from tool_registry.catalog import RegisteredTool
 
 log = structlog.get_logger()

@@ -11,14 +11,14 @@ from gateway.calls.leases import Lease, Leases
 from gateway.ledger.steps import LedgerUnavailable
 from gateway.telemetry import metrics
 from gateway.upstreams.sending import Request, Upstreams
-from policies import faults
-from policies.calls import Send
-from policies.envelope import Executed
-from policies.failures import classify
-from policies.retries import ToolHealth, retry_delay
-from policies.settlement import Report
-from policies.tiers import TierRules
-from policies.tools import Tool
+from policies.config.tiers import TierRules
+from policies.config.tools import Tool
+from policies.lifecycle import faults
+from policies.lifecycle.settlement import Report
+from policies.replies.classification import classify
+from policies.replies.retries import ToolHealth, retry_delay
+from policies.state.calls import Send
+from policies.values.envelope import Executed
 
 
 class Executor:

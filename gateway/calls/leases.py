@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from gateway.ledger.documents import load_run
 from gateway.ledger.ledger import Ledger
-from policies.envelope import Envelope
-from policies.json_values import decode_stored
-from policies.stops import refuse_inactive, refuse_switched_off
+from policies.lifecycle.stops import refuse_inactive, refuse_switched_off
+from policies.values.envelope import Envelope
+from policies.values.json_values import decode_stored
 
 _ORDER = ("run", "project", "agent", "tool")
 

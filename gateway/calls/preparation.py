@@ -7,17 +7,17 @@ from msgspec import Struct
 
 from gateway.upstreams.mcp.messages import OnProgress
 from gateway.upstreams.sending import Request, request_for
-from policies import screening
-from policies.access import Principal
-from policies.calls import Call
-from policies.envelope import Envelope
-from policies.errors import Invalid
-from policies.fingerprints import fingerprint
-from policies.json_values import encode_json
+from policies.access import screening
+from policies.access.principals import Principal
+from policies.config.tools import Tool
+from policies.lifecycle.spend import read_amount
 from policies.loops.actions import Action, describe_action
-from policies.names import IMPLICIT_PREFIX, implicit_run_id, is_simple_name, quoted
-from policies.spend import read_amount
-from policies.tools import Tool
+from policies.state.calls import Call
+from policies.values.envelope import Envelope
+from policies.values.errors import Invalid
+from policies.values.fingerprints import fingerprint
+from policies.values.json_values import encode_json
+from policies.values.names import IMPLICIT_PREFIX, implicit_run_id, is_simple_name, quoted
 from tool_registry.catalog import Catalog, RegisteredTool
 
 

@@ -14,26 +14,26 @@ from gateway.calls.leases import Lease
 from gateway.calls.preparation import CallRequest, Prepared, action_of, prepare
 from gateway.calls.watching import Watcher
 from gateway.ledger.ledger import Ledger
-from gateway.ledger.reading import StoredCall
+from gateway.ledger.reads.reader import StoredCall
 from gateway.ledger.steps import OUTAGES, LedgerUnavailable, StaleCatalog, Step, step_on
 from gateway.tasks import Tasks
 from gateway.telemetry import metrics
 from gateway.telemetry.answers import account
 from gateway.telemetry.traces import call_span
-from policies import faults
-from policies.access import Role
-from policies.admission import admit
-from policies.calls import Call, CallRecord, CallState, Decision, Send, Wait
-from policies.capacity import Capacity, Seat, refuse_crowded, seats_of
-from policies.envelope import Envelope, Executed, Status
-from policies.errors import Conflict
-from policies.facts import Facts
-from policies.json_values import decode_stored
-from policies.local_results import LocalResult, local_outcome
+from policies.access.capacity import Capacity, Seat, refuse_crowded, seats_of
+from policies.access.principals import Role
+from policies.lifecycle import faults
+from policies.lifecycle.admission import admit
+from policies.lifecycle.local_results import LocalResult, local_outcome
+from policies.lifecycle.resends import collect
+from policies.lifecycle.settlement import Report, settle, verdict_of
 from policies.loops.results import observe
-from policies.names import is_simple_name
-from policies.resends import collect
-from policies.settlement import Report, settle, verdict_of
+from policies.state.calls import Call, CallRecord, CallState, Decision, Send, Wait
+from policies.state.facts import Facts
+from policies.values.envelope import Envelope, Executed, Status
+from policies.values.errors import Conflict
+from policies.values.json_values import decode_stored
+from policies.values.names import is_simple_name
 from tool_registry.catalog import Catalog
 from tool_registry.registry import Registry
 

@@ -20,7 +20,7 @@ from gateway.cli.switches import agents, project
 from gateway.cli.token import token
 from gateway.cli.tools import tools
 from gateway.cli.webhooks import webhooks
-from policies.errors import Refused
+from policies.values.errors import Refused
 
 
 class _Commands(click.Group):

@@ -13,10 +13,10 @@ from mcp.types import HEADER_MISMATCH, INTERNAL_ERROR, PROTOCOL_VERSION_META_KEY
 
 from gateway.mcp.messages import Message
 from gateway.mcp.results import failure
-from policies.envelope import Envelope, Executed, Status, answer
-from policies.errors import Refused
-from policies.failures import body
-from policies.transitions import CHECK_FIRST
+from policies.lifecycle.transitions import CHECK_FIRST
+from policies.replies import body
+from policies.values.envelope import Envelope, Executed, Status, answer
+from policies.values.errors import Refused
 
 # Together, less than the 5 s that the least patient client waits.
 _PAUSES = (0.25, 0.5, 1, 1.5)

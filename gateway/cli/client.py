@@ -6,9 +6,9 @@ from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 from gateway.cli.target import find_target
-from policies.access import OVERSEERS
-from policies.errors import Invalid, Refused
-from policies.json_values import decode_stored, encode_json
+from policies.access.principals import OVERSEERS
+from policies.values.errors import Invalid, Refused
+from policies.values.json_values import decode_stored, encode_json
 
 _TIMEOUT_SECONDS = 60
 _PAGE_SIZE = 200

@@ -6,8 +6,8 @@ from typing import Any
 
 from gateway.services import DECLARED_COMMANDS, open_registry
 from gateway.settings import Settings
-from policies.json_values import encode_json
-from policies.names import check_simple_name
+from policies.values.json_values import encode_json
+from policies.values.names import check_simple_name
 from tool_registry.manifests import apply_manifest, commands_in, note_manifest
 
 

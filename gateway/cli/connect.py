@@ -11,8 +11,8 @@ import click
 from gateway.cli.options import target_project_option
 from gateway.cli.output import printable
 from gateway.cli.target import find_target
-from policies.access import Role
-from policies.names import check_run_id
+from policies.access.principals import Role
+from policies.values.names import check_run_id
 
 
 @click.command()

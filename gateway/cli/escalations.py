@@ -7,7 +7,7 @@ import click
 from gateway.cli.client import Client
 from gateway.cli.output import say, show_fields, table
 from gateway.cli.remote import calls_api, limit_option, reason_option
-from policies.escalations import EscalationKind, EscalationState
+from policies.state.escalations import EscalationKind, EscalationState
 
 _WAIT_SECONDS = 30
 

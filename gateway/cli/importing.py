@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gateway.cli.output import printable
-from policies.errors import Invalid
-from policies.names import check_simple_name
+from policies.values.errors import Invalid
+from policies.values.names import check_simple_name
 
 if TYPE_CHECKING:
     from tool_registry.importers.drafts import Draft

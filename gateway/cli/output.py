@@ -7,7 +7,7 @@ from typing import Any
 import click
 import msgspec
 
-from policies.json_values import MISSING, encode_json, resolve_pointer
+from policies.values.json_values import MISSING, encode_json, resolve_pointer
 
 Show = Callable[[Any], None]
 

@@ -9,7 +9,7 @@ import click
 from gateway.cli.client import Client
 from gateway.cli.output import say, show_fields
 from gateway.cli.remote import calls_api
-from policies.json_values import decode_json
+from policies.values.json_values import decode_json
 
 
 @click.group()

@@ -9,7 +9,7 @@ from sqlalchemy.exc import DBAPIError
 from gateway.database.connection import DATABASE_ERRORS
 from gateway.database.migrate import is_migrated, migrate
 from gateway.settings import Settings
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 
 Result = TypeVar("Result")
 

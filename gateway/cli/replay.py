@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from gateway.cli.output import say
-from policies.errors import Invalid
-from policies.json_values import encode_json
+from policies.values.errors import Invalid
+from policies.values.json_values import encode_json
 
 if TYPE_CHECKING:
-    from policies.replay import Verdict
+    from policies.replay.player import Stops
 
 _STDIN = Path("-")
 
@@ -29,7 +29,7 @@ def replay(file: Path, policy: Path | None, as_json: bool) -> None:
     FILE is .jsonl or .jsonl.gz, with a run on each line, or - for standard input.
     """
     from gateway.cli.replay_files import read_policy, read_runs
-    from policies.replay import replay as replay_run
+    from policies.replay.player import replay as replay_run
 
     rules, traits = read_policy(policy)
     # Not empty, or the first update would copy its booleans in place of adding them.
@@ -55,7 +55,7 @@ def replay(file: Path, policy: Path | None, as_json: bool) -> None:
         )
 
 
-def _findings(verdict: "Verdict") -> str:
+def _findings(verdict: "Stops") -> str:
     findings = {
         "warned": verdict.first_warning,
         f"stopped as a {verdict.severity} loop ({verdict.kind})": verdict.loop_stop,

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from policies.documents import parse, unique_keys
-from policies.errors import Invalid, Malformed, Refused
-from policies.json_values import decode_json
-from policies.policy import DEFAULT_POLICY, Policy, build_policy, patch_overrides
-from policies.recordings import MAX_DEPTH, RecordedRun, Traits
+from policies.config.policy import DEFAULT_POLICY, Policy, build_policy, patch_overrides
+from policies.replay.recordings import MAX_DEPTH, RecordedRun, Traits
+from policies.values.documents import parse, unique_keys
+from policies.values.errors import Invalid, Malformed, Refused
+from policies.values.json_values import decode_json
 from tool_registry.manifest_file import read_document
 from tool_registry.manifests import Manifest
 

@@ -9,8 +9,8 @@ from gateway.cli.options import target_project_option
 from gateway.cli.output import table
 from gateway.cli.remote import calls_api, limit_option, reason_option
 from gateway.cli.run_report import show_run, show_state
-from policies.json_values import encode_json
-from policies.runs import RunState
+from policies.state.runs import RunState
+from policies.values.json_values import encode_json
 
 
 @click.group()

@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 
 WhenReady = Callable[[str], Coroutine[Any, Any, None]]
 

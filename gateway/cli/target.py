@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from gateway.cli.local import find_local_url
-from policies.access import Principal, Role
-from policies.errors import Invalid
+from policies.access.principals import Principal, Role
+from policies.values.errors import Invalid
 
 _TOKEN_SECONDS = 300
 

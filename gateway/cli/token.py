@@ -3,9 +3,9 @@
 import click
 
 from gateway.cli.options import comma_lists, duration, project_option
-from policies.access import Principal, Role
-from policies.errors import Invalid
-from policies.tiers import parse_tier
+from policies.access.principals import Principal, Role
+from policies.config.tiers import parse_tier
+from policies.values.errors import Invalid
 
 
 @click.command()

@@ -7,8 +7,8 @@ from litestar import Response, get
 from litestar.params import FromPath, FromQuery
 
 from gateway.console.browser import HEADERS
-from policies.errors import NotFound
-from policies.names import quoted
+from policies.values.errors import NotFound
+from policies.values.names import quoted
 
 _TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _FILES = {file.name: file.read_bytes() for file in files(__package__).joinpath("static").iterdir()}

@@ -12,10 +12,10 @@ from gateway.api.requests import AnyRequest
 from gateway.console import browser
 from gateway.console.pages import filters, page, path
 from gateway.console.sessions import signed_in
-from gateway.ledger.audit_search import search_audit
+from gateway.ledger.reads.audit_search import search_audit
 from gateway.paging import Paging
-from policies.access import Role
-from policies.json_values import decode_stored, encode_json
+from policies.access.principals import Role
+from policies.values.json_values import decode_stored, encode_json
 
 _FILTERS = ("q", "actor", "action", "target")
 

@@ -10,7 +10,7 @@ from litestar import Response
 from litestar.response import Stream
 
 from gateway.api.requests import AnyRequest, services_of
-from policies.errors import Forbidden
+from policies.values.errors import Forbidden
 
 HOME = "/console"
 HEADERS = {

@@ -5,8 +5,8 @@ from decimal import Decimal
 from itertools import accumulate
 
 from gateway.console.formats import utc
-from policies.calls import CallRecord
-from policies.envelope import Status
+from policies.state.calls import CallRecord
+from policies.values.envelope import Status
 
 _MOST_BARS = 40
 _UNREMARKABLE = (Status.OK, Status.PROCEED, Status.IN_PROGRESS)

@@ -14,13 +14,13 @@ from gateway.api.views import EscalationView
 from gateway.console.forms import read_form
 from gateway.console.pages import act, page, path, unchanged
 from gateway.console.sessions import Form, signed_in
-from gateway.ledger import browsing
-from policies import reviews
-from policies.access import REVIEWERS, Principal, Role
-from policies.calls import CallRecord
-from policies.errors import Conflict, Forbidden, NotFound
-from policies.limits import LIMIT_HOLD
-from policies.names import quoted
+from gateway.ledger.reads import browsing
+from policies.access.principals import REVIEWERS, Principal, Role
+from policies.lifecycle import reviews
+from policies.lifecycle.limits import LIMIT_HOLD
+from policies.state.calls import CallRecord
+from policies.values.errors import Conflict, Forbidden, NotFound
+from policies.values.names import quoted
 
 # Most tools answer by then, and the page updates itself for those that do not.
 _WAIT_SECONDS = 1.5
@@ -108,7 +108,7 @@ async def _decide(visit: Visit, escalation_id: str, action: str, form: Form) -> 
         await visit.services.watcher.wait(stored.call.record.id, _WAIT_SECONDS)
 
 
-def _add_up(effects: list[browsing.Glimpse]) -> dict[str, Done]:
+def _add_up(effects: list[browsing.CallPreview]) -> dict[str, Done]:
     totals: dict[str, Done] = {}
     for record in (effect.record for effect in effects):
         total = totals.setdefault(record.tool, Done())

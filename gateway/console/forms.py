@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 
 T = TypeVar("T", bound=msgspec.Struct)
 

@@ -14,12 +14,12 @@ from gateway.console.escalations import may_decide
 from gateway.console.formats import plural
 from gateway.console.pages import act, filters, page, path, unchanged
 from gateway.console.sessions import Form, signed_in
-from gateway.ledger.inbox import entries, now_and_waiting
-from policies import reviews
-from policies.access import Role
-from policies.documents import parse
-from policies.errors import Conflict, Forbidden, Invalid, NotFound
-from policies.escalations import EscalationKind
+from gateway.ledger.reads.inbox import entries, now_and_waiting
+from policies.access.principals import Role
+from policies.lifecycle import reviews
+from policies.state.escalations import EscalationKind
+from policies.values.documents import parse
+from policies.values.errors import Conflict, Forbidden, Invalid, NotFound
 
 _PAGE = 50
 

@@ -3,8 +3,8 @@
 from gateway.auth.tokens import Tokens
 from gateway.services import Services
 from gateway.settings import Settings
-from policies.access import Principal
-from policies.errors import Unauthenticated
+from policies.access.principals import Principal
+from policies.values.errors import Unauthenticated
 from tool_registry import stops
 from tool_registry.tables import RevocationRow
 

@@ -13,13 +13,18 @@ from gateway.api.requests import AnyRequest
 from gateway.console.charts import Chart
 from gateway.console.pages import page
 from gateway.console.sessions import signed_in
-from gateway.ledger.inbox import now_and_waiting
-from gateway.ledger.totals import Totals, totals_by
-from policies.access import REVIEWERS
-from policies.tallies import Tally, What
+from gateway.ledger.reads.inbox import now_and_waiting
+from gateway.ledger.reads.totals import Totals, totals_by
+from policies.access.principals import REVIEWERS
+from policies.state.tallies import Tally, TallyKind
 
-_LOOPS = (What.LOOP_WARNED, What.LOOP_HELD, What.LOOP_REFUSED)
-_PREVENTED = (What.DUPLICATE, What.LOOP_REFUSED, What.LIMIT_REFUSED, What.DENIED)
+_LOOPS = (TallyKind.LOOP_WARNED, TallyKind.LOOP_HELD, TallyKind.LOOP_REFUSED)
+_PREVENTED = (
+    TallyKind.DUPLICATE,
+    TallyKind.LOOP_REFUSED,
+    TallyKind.LIMIT_REFUSED,
+    TallyKind.DENIED,
+)
 _TOP = 10
 
 
@@ -33,7 +38,7 @@ async def overview(
         by_day = await totals_by(reader, "day", dates[0])
         by_agent = await totals_by(reader, "agent", dates[0])
         by_tool = await totals_by(reader, "tool", dates[0])
-    total = {what: _add(totals[what] for totals in by_day.values()) for what in What}
+    total = {what: _add(totals[what] for totals in by_day.values()) for what in TallyKind}
     bars = [[by_day.get(day, defaultdict(Tally))[what].count for what in _LOOPS] for day in dates]
     return await page(
         request,
@@ -44,14 +49,14 @@ async def overview(
         looped=_add(total[what] for what in _LOOPS),
         prevented=_add(total[what] for what in _PREVENTED),
         chart=Chart(("warned", "held", "refused"), [f"{day:%b %d}" for day in dates], bars),
-        agents=_most(by_agent, *_LOOPS, What.RUN_AT_LIMIT),
+        agents=_most(by_agent, *_LOOPS, TallyKind.RUN_AT_LIMIT),
         tools=_most(by_tool, *_LOOPS),
         prevented_tools=[
             (tool, totals, sum(totals[what].amount for what in _PREVENTED))
             for tool, totals in _most(by_tool, *_PREVENTED)
         ],
-        shadow_agents=_most(by_agent, What.SHADOW_STOP),
-        shadow_tools=_most(by_tool, What.SHADOW_STOP),
+        shadow_agents=_most(by_agent, TallyKind.SHADOW_STOP),
+        shadow_tools=_most(by_tool, TallyKind.SHADOW_STOP),
     )
 
 
@@ -64,7 +69,7 @@ def _add(tallies: Iterable[Tally]) -> Tally:
     return total
 
 
-def _most(groups: dict[str, Totals], *whats: What) -> list[tuple[str, Totals]]:
+def _most(groups: dict[str, Totals], *whats: TallyKind) -> list[tuple[str, Totals]]:
     counts = {name: sum(totals[what].count for what in whats) for name, totals in groups.items()}
     names = sorted((name for name in groups if counts[name]), key=lambda n: (-counts[n], n))
     return [(name, groups[name]) for name in names[:_TOP]]

@@ -13,8 +13,8 @@ from gateway.api.requests import AnyRequest, checked_filters
 from gateway.console import browser, formats, text
 from gateway.console.assets import asset
 from gateway.console.sessions import csrf_token
-from gateway.ledger.inbox import now_and_waiting
-from policies.errors import Conflict, Invalid
+from gateway.ledger.reads.inbox import now_and_waiting
+from policies.values.errors import Conflict, Invalid
 
 _NOTICE = browser.Cookie("notice")
 # The page's script sends the version that it shows, to ask whether there is a newer one.

@@ -22,7 +22,7 @@ from gateway.console import (
 )
 from gateway.console.pages import render
 from gateway.console.sessions import provide_form
-from policies.errors import Unauthenticated
+from policies.values.errors import Unauthenticated
 
 _MODULES = (inbox, escalations, runs, overview, tools, audit, sign_in, assets)
 

@@ -19,13 +19,13 @@ from gateway.console.forms import read_form
 from gateway.console.pages import act, filters, page, path
 from gateway.console.sessions import Form, signed_in
 from gateway.console.timeline import timeline
-from gateway.ledger import browsing
-from gateway.ledger.inbox import entries
+from gateway.ledger.reads import browsing
+from gateway.ledger.reads.inbox import entries
 from gateway.paging import Paging
-from policies.limits import TOOL_SCOPE
-from policies.loops.findings import Severity
-from policies.run_control import Extension
-from policies.runs import RunState
+from policies.lifecycle.limits import TOOL_SCOPE
+from policies.lifecycle.run_control import Extension
+from policies.state.runs import RunState
+from policies.values.findings import Severity
 
 _RUNS = 50
 _CALLS = 200

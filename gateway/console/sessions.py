@@ -16,8 +16,8 @@ from gateway.api.guards import Visit
 from gateway.api.requests import AnyRequest, read_bytes, services_of
 from gateway.auth.tokens import Credential, Tokens
 from gateway.console import browser
-from policies.access import OVERSEERS, Principal, Role
-from policies.errors import Forbidden, Malformed, Unauthenticated
+from policies.access.principals import OVERSEERS, Principal, Role
+from policies.values.errors import Forbidden, Malformed, Unauthenticated
 
 SESSION = browser.Cookie("session")
 _SESSION_SECONDS = 12 * 3600

@@ -10,7 +10,7 @@ from gateway.auth.oidc import Provider
 from gateway.console import browser, links
 from gateway.console.pages import render
 from gateway.console.sessions import SESSION, Form, signed_in, start_session, visit_of
-from policies.errors import Forbidden, NotFound, Refused, Unauthenticated
+from policies.values.errors import Forbidden, NotFound, Refused, Unauthenticated
 from tool_registry import stops
 
 SIGN_IN = "/console/sign-in"

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from gateway.ledger.browsing import Glimpse
-from policies.envelope import Status
-from policies.runs import Progress, Run
+from gateway.ledger.reads.browsing import CallPreview
+from policies.state.runs import Progress, Run
+from policies.values.envelope import Status
 
 _LONGEST_ROUND = 8
 
@@ -14,7 +14,7 @@ _LONGEST_ROUND = 8
 class Stretch:
     """`period` calls, sent `times` times over."""
 
-    calls: list[Glimpse]
+    calls: list[CallPreview]
     period: int = 1
 
     @property
@@ -22,7 +22,7 @@ class Stretch:
         return len(self.calls) // self.period
 
     @property
-    def steps(self) -> list[tuple[Glimpse, Counter[Status]]]:
+    def steps(self) -> list[tuple[CallPreview, Counter[Status]]]:
         """Each call of a round, with every answer that it got, so that folding hides none."""
         return [
             (first, Counter(c.record.envelope().status for c in self.calls[place :: self.period]))
@@ -30,7 +30,7 @@ class Stretch:
         ]
 
 
-def timeline(calls: list[Glimpse], run: Run) -> list[Stretch | Progress]:
+def timeline(calls: list[CallPreview], run: Run) -> list[Stretch | Progress]:
     """No fold reaches across the last progress, which takes its own place among the calls."""
     if (progress := run.last_progress) is None or not calls:
         return [*_fold(calls)]
@@ -45,7 +45,7 @@ def timeline(calls: list[Glimpse], run: Run) -> list[Stretch | Progress]:
     return [*_fold(calls[:cut]), progress, *_fold(calls[cut:])]
 
 
-def _fold(calls: list[Glimpse]) -> list[Stretch]:
+def _fold(calls: list[CallPreview]) -> list[Stretch]:
     prints = [call.record.fingerprint for call in calls]
     stretches, start = [], 0
     while start < len(calls):

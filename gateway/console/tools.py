@@ -18,11 +18,11 @@ from gateway.console.forms import read_form
 from gateway.console.pages import act, page
 from gateway.console.sessions import Form, signed_in
 from gateway.paging import Paging
-from policies.access import Role
-from policies.errors import NotFound
-from policies.facts import SwitchKind
-from policies.json_values import decode_stored
-from policies.retries import ToolHealth
+from policies.access.principals import Role
+from policies.replies.retries import ToolHealth
+from policies.state.facts import SwitchKind
+from policies.values.errors import NotFound
+from policies.values.json_values import decode_stored
 from tool_registry.catalog import RegisteredTool
 from tool_registry.tables import PolicyVersionRow, SwitchRow, ToolVersionRow
 

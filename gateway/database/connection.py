@@ -21,7 +21,7 @@ from sqlalchemy import event
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 
 DATABASE_ERRORS: tuple[type[Exception], ...] = (
     OSError,  # Includes TimeoutError.

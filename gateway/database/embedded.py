@@ -15,7 +15,7 @@ from typing import IO, TypeVar
 
 from gateway.database.binaries import create_postgres_folder, find_binaries, postgres_user
 from gateway.settings import create_data_dir
-from policies.errors import Conflict, Invalid
+from policies.values.errors import Conflict, Invalid
 
 Found = TypeVar("Found")
 

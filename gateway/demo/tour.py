@@ -14,8 +14,8 @@ from gateway.demo.agent import ScriptedAgent
 from gateway.demo.shop import open_shop
 from gateway.services import open_registry
 from gateway.settings import load_settings
-from policies.access import Principal, Role
-from policies.tiers import Tier
+from policies.access.principals import Principal, Role
+from policies.config.tiers import Tier
 from tool_registry.manifest_file import read_manifest
 from tool_registry.manifests import apply_manifest
 

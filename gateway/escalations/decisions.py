@@ -7,15 +7,15 @@ from functools import partial
 from gateway.calls.ids import new_id
 from gateway.escalations.sweeper import Sweeper
 from gateway.ledger.ledger import Ledger
-from gateway.ledger.reading import StoredEscalation
+from gateway.ledger.reads.reader import StoredEscalation
 from gateway.ledger.steps import step_on
 from gateway.tasks import attempt
-from policies import reviews
-from policies.access import Principal
-from policies.calls import CallRecord, CallState
-from policies.facts import Facts
-from policies.reviews import Review
-from policies.runs import Run
+from policies.access.principals import Principal
+from policies.lifecycle import reviews
+from policies.lifecycle.reviews import Review
+from policies.state.calls import CallRecord, CallState
+from policies.state.facts import Facts
+from policies.state.runs import Run
 
 Ruling = Callable[[Facts, CallRecord, Review], None]
 

@@ -14,14 +14,14 @@ from gateway.ledger.steps import LedgerUnavailable, StaleCatalog, Step, step_on
 from gateway.tasks import Tasks, attempt
 from gateway.telemetry.answers import account
 from gateway.telemetry.traces import call_span
-from policies.approved import admit_approved, postpone
-from policies.budgets import check_heartbeat
-from policies.calls import CallRecord, CallState, Send
-from policies.deadlines import follow_kill, lapse
-from policies.facts import Facts
-from policies.policy import Policy
-from policies.run_control import note_kill_finished
-from policies.transitions import go_ahead
+from policies.config.policy import Policy
+from policies.lifecycle.approved import admit_approved, postpone
+from policies.lifecycle.budgets import check_heartbeat
+from policies.lifecycle.deadlines import follow_kill, lapse
+from policies.lifecycle.run_control import note_kill_finished
+from policies.lifecycle.transitions import go_ahead
+from policies.state.calls import CallRecord, CallState, Send
+from policies.state.facts import Facts
 from tool_registry.catalog import RegisteredTool
 from tool_registry.registry import Registry
 

@@ -21,15 +21,15 @@ from gateway.ledger.queries import SQL
 from gateway.ledger.steps import LedgerUnavailable, StaleCatalog, Step
 from gateway.ledger.tables import PROJECT_ROW
 from gateway.telemetry import metrics
-from policies.calls import CallRecord
-from policies.errors import Refused
-from policies.facts import Changes, Facts, SwitchKind
-from policies.json_values import encode_json
 from policies.loops.history import History
-from policies.notices import Topic
-from policies.runs import Run, new_run
-from policies.tallies import What
-from policies.usage import AgentUsage
+from policies.state.calls import CallRecord
+from policies.state.facts import Changes, Facts, SwitchKind
+from policies.state.notices import Topic
+from policies.state.runs import Run, new_run
+from policies.state.tallies import TallyKind
+from policies.state.usage import AgentUsage
+from policies.values.errors import Refused
+from policies.values.json_values import encode_json
 
 Pair = tuple[str, str]
 log = structlog.get_logger()
@@ -118,7 +118,7 @@ class _Books:
                     load_run(document) if document else new_run(project, name, detail, self.now)
                 )
                 if not document:
-                    self.changes.tally(self.runs[pair], What.RUN_OPENED)
+                    self.changes.tally(self.runs[pair], TallyKind.RUN_OPENED)
                 self.histories[pair] = _HISTORIES.load(pair, history) if history else History()
                 self.stored_histories[pair] = history
             elif what == "revision":

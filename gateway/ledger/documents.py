@@ -10,11 +10,11 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from policies.calls import CallRecord
-from policies.escalations import Escalation
 from policies.loops.history import History
-from policies.runs import Run
-from policies.usage import AgentUsage
+from policies.state.calls import CallRecord
+from policies.state.escalations import Escalation
+from policies.state.runs import Run
+from policies.state.usage import AgentUsage
 
 Stored = TypeVar("Stored", str, bytes)
 Document = TypeVar("Document")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from gateway.database.connection import DATABASE_ERRORS
-from policies.calls import CallRecord
-from policies.facts import Facts
+from policies.state.calls import CallRecord
+from policies.state.facts import Facts
 
 T = TypeVar("T")
 

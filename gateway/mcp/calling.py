@@ -11,7 +11,7 @@ from gateway.mcp.refusals import envelope_for
 from gateway.mcp.results import Result, failure, result_of
 from gateway.mcp.revisions import HANDSHAKES, as_carried, load_types
 from gateway.services import Services
-from policies.errors import Unauthenticated
+from policies.values.errors import Unauthenticated
 from tool_registry.catalog import RegisteredTool
 from tool_registry.mcp_upstream import McpUpstream
 

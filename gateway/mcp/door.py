@@ -18,8 +18,8 @@ from gateway.mcp.messages import Message
 from gateway.mcp.refusals import refuse
 from gateway.services import Services
 from gateway.settings import Settings
-from policies.access import Role
-from policies.errors import Refused, Unauthenticated
+from policies.access.principals import Role
+from policies.values.errors import Refused, Unauthenticated
 from tool_registry.catalog import Catalog
 from tool_registry.registry import Registry
 

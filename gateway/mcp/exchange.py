@@ -15,7 +15,7 @@ from sse_starlette.sse import AppStatus
 
 from gateway.auth.tokens import Credential
 from gateway.calls.preparation import CallRequest
-from gateway.ledger.reading import Reader
+from gateway.ledger.reads.reader import Reader
 from gateway.mcp.calling import call_tool
 from gateway.mcp.listing import tools_page
 from gateway.mcp.progress import relaying
@@ -23,7 +23,7 @@ from gateway.mcp.refusals import CHALLENGE, envelope_for, rpc_error
 from gateway.mcp.revisions import HANDSHAKES
 from gateway.mcp.shortcut import SERVER
 from gateway.services import Services
-from policies.errors import Malformed, Unauthenticated
+from policies.values.errors import Malformed, Unauthenticated
 from tool_registry.catalog import Catalog, RegisteredTool
 
 _INSTRUCTIONS = (

@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 
 from cachetools import cached
 
-from policies.errors import Invalid, Malformed
-from policies.json_values import encode_json
-from policies.names import check_simple_name
-from policies.tiers import Tier
+from policies.config.tiers import Tier
+from policies.values.errors import Invalid, Malformed
+from policies.values.json_values import encode_json
+from policies.values.names import check_simple_name
 from tool_registry.catalog import RegisteredTool
 from tool_registry.schemas import ArgumentSchema
 from tool_registry.vendor_formats import object_schema

@@ -8,10 +8,10 @@ from typing import Any
 
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
-from policies.errors import Invalid, Refused, TooLarge
-from policies.failures.body import field, string
-from policies.json_values import decode_json, encode_json
-from policies.names import check_label, check_run_id, header_text
+from policies.replies.body import field, string
+from policies.values.errors import Invalid, Refused, TooLarge
+from policies.values.json_values import decode_json, encode_json
+from policies.values.names import check_label, check_run_id, header_text
 
 RUN_ID = "dev.tiergate/run-id"
 KEY = "dev.tiergate/idempotency-key"

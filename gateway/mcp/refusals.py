@@ -9,11 +9,11 @@ from litestar.response.base import ASGIResponse
 from gateway.ledger.steps import OUTAGES
 from gateway.mcp.messages import Message
 from gateway.mcp.results import ENVELOPE, failure, without_result
-from policies import faults
-from policies.envelope import Envelope, Status
-from policies.errors import Refused
-from policies.screening import refuse_request
-from policies.settlement import verdict_of
+from policies.access.screening import refuse_request
+from policies.lifecycle import faults
+from policies.lifecycle.settlement import verdict_of
+from policies.values.envelope import Envelope, Status
+from policies.values.errors import Refused
 
 log = structlog.get_logger()
 

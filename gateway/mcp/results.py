@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from policies.envelope import Envelope, Status
-from policies.errors import Invalid
-from policies.json_values import encode_json
+from policies.values.envelope import Envelope, Status
+from policies.values.errors import Invalid
+from policies.values.json_values import encode_json
 from tool_registry.schemas import ArgumentSchema
 
 ENVELOPE = "dev.tiergate/envelope"

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from gateway.upstreams.mcp.messages import HANDSHAKES, MODERN
-from policies.json_values import is_deeper
+from policies.values.json_values import is_deeper
 
 __all__ = ["HANDSHAKES", "MODERN", "as_carried", "load_types"]
 

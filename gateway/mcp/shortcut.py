@@ -17,7 +17,7 @@ from gateway.mcp.messages import Message
 from gateway.mcp.refusals import rpc_response
 from gateway.mcp.results import Result
 from gateway.mcp.revisions import HANDSHAKES, MODERN, as_carried
-from policies.json_values import encode_json
+from policies.values.json_values import encode_json
 from tool_registry.catalog import RegisteredTool
 
 SERVER = {"name": "tiergate", "version": version("tiergate")}

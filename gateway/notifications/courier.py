@@ -16,8 +16,8 @@ from gateway.notifications import formats
 from gateway.tasks import Tasks, attempt
 from gateway.upstreams.http import HttpSender
 from gateway.upstreams.http_request import HttpRequest
-from policies import pacing
-from policies.json_values import decode_stored, encode_json
+from policies.replies import pacing
+from policies.values.json_values import decode_stored, encode_json
 from tool_registry.credentials import Vault
 from tool_registry.transactions import transaction
 

@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from standardwebhooks.webhooks import Webhook
 
-from policies.json_values import encode_json
-from policies.notices import DIGEST
+from policies.state.notices import DIGEST
+from policies.values.json_values import encode_json
 
 _SHOWN_IN_DIGEST = 5
 

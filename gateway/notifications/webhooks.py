@@ -10,11 +10,11 @@ from sqlmodel import col, delete
 
 from gateway.calls.ids import new_id
 from gateway.ledger.tables import DeliveryRow, WebhookRow
-from policies import pacing
-from policies.errors import Invalid, NotFound
-from policies.json_values import encode_json
-from policies.names import quoted
-from policies.notices import TEST, Topic
+from policies.replies import pacing
+from policies.state.notices import TEST, Topic
+from policies.values.errors import Invalid, NotFound
+from policies.values.json_values import encode_json
+from policies.values.names import quoted
 from tool_registry.edits import Edit
 from tool_registry.urls import parse_url
 

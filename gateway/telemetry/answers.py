@@ -7,8 +7,8 @@ from msgspec import Raw
 from opentelemetry.trace import INVALID_SPAN, Span
 
 from gateway.telemetry import metrics, traces
-from policies.envelope import Envelope, Status
-from policies.tiers import Tier
+from policies.config.tiers import Tier
+from policies.values.envelope import Envelope, Status
 
 _NO_FAULT = (Status.OK, Status.DUPLICATE, Status.PROCEED, Status.PENDING_APPROVAL)
 log = structlog.get_logger()

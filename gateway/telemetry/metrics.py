@@ -15,10 +15,10 @@ from prometheus_client import (
     multiprocess,
 )
 
-from policies.capacity import Crowd
-from policies.envelope import Status
-from policies.loops.findings import Kind, Severity
-from policies.tiers import Tier
+from policies.access.capacity import Crowd
+from policies.config.tiers import Tier
+from policies.values.envelope import Status
+from policies.values.findings import Kind, Severity
 
 # For a call that names no tool that exists.
 NO_TIER = "none"

@@ -7,8 +7,8 @@ import asyncio
 import time
 from typing import Any
 
-from policies import retries
-from policies.failures import Fault, Reply
+from policies.replies import retries
+from policies.replies.reply import Fault, Reply
 
 NOT_READY = Reply(fault=Fault.NEVER_LEFT, cause="getting ready to call it took too long")
 

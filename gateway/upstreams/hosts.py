@@ -12,7 +12,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 
 from yarl import URL
 
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 
 Address = IPv4Address | IPv6Address
 

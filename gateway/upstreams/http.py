@@ -15,7 +15,7 @@ from gateway.upstreams.event_stream import EventStream
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.scrubbing import scrub
-from policies.failures import TELLING_HEADERS, Fault, Reply
+from policies.replies.reply import TELLING_HEADERS, Fault, Reply
 
 # A request that crosses the server's closing of an idle connection looks like one that was cut
 # off. A safe tool is just sent again, but any other would end as `outcome_unknown`, so those

@@ -15,8 +15,8 @@ from gateway.upstreams.http_request_values import (
     urlencode,
 )
 from gateway.upstreams.scrubbing import Secret, secrets_in
-from policies.errors import Invalid
-from policies.json_values import encode_json
+from policies.values.errors import Invalid
+from policies.values.json_values import encode_json
 from tool_registry.http_upstream import QUERY_METHODS, HttpUpstream, Location, Placement
 from tool_registry.urls import UrlTemplate
 

@@ -8,8 +8,8 @@ from hashlib import sha256
 from typing import Any
 from urllib.parse import quote
 
-from policies.errors import Invalid
-from policies.json_values import encode_json
+from policies.values.errors import Invalid
+from policies.values.json_values import encode_json
 from tool_registry.http_upstream import SEPARATORS
 
 _PART_NAME_ESCAPES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A", "\\": "%5C"})

@@ -14,8 +14,8 @@ from gateway.upstreams.deadline import NOT_READY, Deadline
 from gateway.upstreams.http import HttpSender
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.scrubbing import secrets_in
-from policies.failures import Fault, Reply
-from policies.failures.body import Body, string
+from policies.replies.body import Body, string
+from policies.replies.reply import Fault, Reply
 from tool_registry.oauth_client import OAuthClient
 from tool_registry.urls import parse_url
 

@@ -16,7 +16,7 @@ from gateway.upstreams.mcp.messages import McpRequest, OnProgress
 from gateway.upstreams.mcp.over_http import Caller, HttpServers
 from gateway.upstreams.mcp.over_stdio import StdioServers
 from gateway.upstreams.oauth import AuthorizedSender
-from policies.failures import Reply
+from policies.replies.reply import Reply
 from tool_registry.catalog import RegisteredTool
 from tool_registry.http_upstream import HttpUpstream
 from tool_registry.oauth_client import OAuthClient

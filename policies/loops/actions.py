@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from policies.config.tiers import Tier
+from policies.config.tools import Tool
 from policies.loops.words import digest, sketch, snake_case, words_of
-from policies.tiers import Tier
-from policies.tools import Tool
 
 _MAX_VALUES = 256
 _PROSE_SPACES = 4

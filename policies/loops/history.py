@@ -5,8 +5,8 @@ from struct import pack
 
 from msgspec import Struct, field
 
+from policies.config.loop_rules import WINDOW
 from policies.loops.memory import Memory
-from policies.loops.rules import WINDOW
 from policies.loops.steps import Setting, Step
 
 IMPLICIT_LOOKBACK = 600

@@ -9,14 +9,14 @@
 
 from itertools import groupby
 
-from policies.envelope import Envelope, Status, answer
+from policies.config.tiers import WRITES, Tier
 from policies.loops.actions import Action
-from policies.loops.findings import Kind, Loop, LoopStep, Severity
 from policies.loops.history import History
 from policies.loops.patience import is_patient
 from policies.loops.signals import SIGNALS, Signal, detect
 from policies.loops.steps import News, Setting, Step
-from policies.tiers import WRITES, Tier
+from policies.values.envelope import Envelope, Status, answer
+from policies.values.findings import Kind, Loop, LoopStep, Severity
 
 MAX_REFUSALS = 3
 _RISKY = frozenset({Tier.COMMUNICATION, Tier.FINANCIAL, Tier.ADMIN})

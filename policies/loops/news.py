@@ -7,13 +7,13 @@
 
 from itertools import takewhile
 
+from policies.config.tiers import WRITES, Tier
 from policies.loops import patience
 from policies.loops.actions import Action
 from policies.loops.history import History
 from policies.loops.results import Observation
 from policies.loops.steps import News, Setting, Step
 from policies.loops.words import absent_from
-from policies.tiers import WRITES, Tier
 
 # More than this is a text of the agent's own, not a value or two.
 _FEW_WORDS = 16

@@ -1,10 +1,10 @@
 """When asking again is only waiting: a poll within its time, or a retry that was invited."""
 
+from policies.config.loop_rules import LoopRules
+from policies.config.tiers import WRITES, Tier
 from policies.loops.actions import Action
 from policies.loops.history import History
-from policies.loops.rules import LoopRules
 from policies.loops.steps import Setting, Step
-from policies.tiers import WRITES, Tier
 
 # What a developer's tests and builds run as.
 COMMANDS = frozenset({Tier.COMPUTE, Tier.MUTATION})

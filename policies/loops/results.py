@@ -8,12 +8,12 @@ from zlib import crc32
 
 import msgspec
 
-from policies.envelope import Status
+from policies.config.tiers import WRITES, Tier
 from policies.loops.actions import Action
 from policies.loops.noise import Sieve
 from policies.loops.words import words_of
-from policies.outcomes import Outcome
-from policies.tiers import WRITES, Tier
+from policies.replies.outcomes import Outcome
+from policies.values.envelope import Status
 
 _SAYS_UNFINISHED = re.compile(
     r"\b(?<!\d )(pending|running|queued|in[ _-]?progress|processing|waiting|building|compiling|"

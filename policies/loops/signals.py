@@ -8,12 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
+from policies.config.loop_rules import LoopRules
+from policies.config.tiers import Tier
 from policies.loops.actions import Action
-from policies.loops.findings import Kind
 from policies.loops.history import History
-from policies.loops.rules import LoopRules
 from policies.loops.steps import News, Setting, Step
-from policies.tiers import Tier
+from policies.values.findings import Kind
 
 _NEARLY_SAME = 0.8
 _RECENT = 10

@@ -4,10 +4,10 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from policies.config.loop_rules import LoopRules
+from policies.config.tiers import Tier
 from policies.loops.actions import Action
-from policies.loops.rules import LoopRules
 from policies.loops.words import overlap
-from policies.tiers import Tier
 
 SIMILAR = 0.4
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from policies.tiers import Tier
+from policies.config.tiers import Tier
 from tests.support.project import SPEND
 from tests.support.upstream import reply
 

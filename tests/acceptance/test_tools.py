@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from gateway.auth.tokens import Tokens
-from policies.access import Principal, Role
+from policies.access.principals import Principal, Role
 from tests.support.gateway import SECRET_KEY, Gateway
 from tests.support.upstream import Upstream
 

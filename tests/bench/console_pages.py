@@ -20,12 +20,11 @@ import aiohttp
 
 from gateway.database.connection import connect
 from gateway.ledger.documents import dump
-from policies.calls import CallRecord, CallState, Charge
-from policies.envelope import Executed, Status, answer
-from policies.escalations import Escalation, EscalationKind, EscalationState
-from policies.runs import Progress, new_run
-from policies.tallies import What
-from policies.tiers import Tier
+from policies.config.tiers import Tier
+from policies.state.calls import CallRecord, CallState, Charge
+from policies.state.escalations import Escalation, EscalationKind, EscalationState
+from policies.state.runs import Progress, new_run
+from policies.values.envelope import Executed, Status, answer
 from tests.support.gateway import Gateway
 from tests.support.postgres import PostgresServer
 from tests.support.project import Project
@@ -122,7 +121,7 @@ class Ledger:
 
 
 def tallies():
-    for ago, (number, agent), what in product(range(DAYS), enumerate(AGENTS), What):
+    for ago, (number, agent), what in product(range(DAYS), enumerate(AGENTS), TallyKind):
         for tool in [""] if what.startswith("run_") else (NAMES * 2)[number % 30 :][:6]:
             row = {"project": PROJECT, "day": moment(NOW).date() - timedelta(ago), "agent": agent}
             yield row | {"tool": tool, "what": what, "count": 3, "cost_usd": 1, "amount": 20}

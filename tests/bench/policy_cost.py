@@ -6,11 +6,11 @@ from time import process_time
 
 import msgspec
 
-from policies.calls import Send
-from policies.envelope import Executed, Status
 from policies.loops.history import History
-from policies.outcomes import Outcome
-from policies.runs import Run
+from policies.replies.outcomes import Outcome
+from policies.state.calls import Send
+from policies.state.runs import Run
+from policies.values.envelope import Executed, Status
 from tests.support.replies import iso, sentence, token, uuid
 from tests.support.simulated_run import SimulatedRun, tool
 

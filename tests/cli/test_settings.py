@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gateway.settings import load_settings
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 
 
 @pytest.fixture(autouse=True)

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from gateway.auth.tokens import Tokens
-from policies.access import Principal, Role
-from policies.tiers import Tier
+from policies.access.principals import Principal, Role
+from policies.config.tiers import Tier
 
 KEY = "k" * 32
 

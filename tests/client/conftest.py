@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 import tiergate
-from policies.tiers import Tier
+from policies.config.tiers import Tier
 from tests.support.upstream import Upstream, reset
 
 

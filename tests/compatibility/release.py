@@ -10,7 +10,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from policies.json_values import encode_json
+from policies.values.json_values import encode_json
 from tests.compatibility.stored import write_database
 from tests.compatibility.surfaces import ROOT, SURFACES
 from tests.support.postgres import PostgresServer

@@ -8,7 +8,7 @@ from yarl import URL
 from gateway.console.links import one_time_link
 from gateway.database.connection import connect
 from gateway.settings import Settings
-from policies.access import Principal, Role
+from policies.access.principals import Principal, Role
 from tests.support.gateway import SECRET_KEY
 from tests.support.project import Project
 

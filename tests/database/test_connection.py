@@ -11,7 +11,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
 from gateway.database.connection import DATABASE_ERRORS, connect, create_engine, create_pool
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 from tests.support.postgres import PostgresServer
 
 

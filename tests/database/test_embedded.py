@@ -10,7 +10,7 @@ import pytest
 from gateway.database.connection import connect
 from gateway.database.embedded import EmbeddedPostgres, start_or_attach
 from gateway.settings import is_root
-from policies.errors import Conflict, Invalid
+from policies.values.errors import Conflict, Invalid
 from tests.support.postgres import reachable_folder
 
 OWNER = """

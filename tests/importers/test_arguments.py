@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 from tests.importers.conftest import BASE
 
 TEXT = {"type": "string"}

@@ -11,7 +11,7 @@ from gateway.mcp.exchange import Exchange
 from gateway.mcp.revisions import HANDSHAKES
 from gateway.services import open_registry
 from gateway.settings import Settings
-from policies import envelope
+from policies.values import envelope
 from tests.mcp.wire import ENVELOPE, RUN_ID, STATELESS, Wire, headers_for, mcp_tool, request, text
 from tests.support.gateway import SECRET_KEY
 from tests.support.project import TOKENS

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies.envelope import RETRYABLE
-from policies.failures import TELLING_HEADERS, Reply, classify
-from policies.tiers import Tier
-from policies.tools import Tool
+from policies.config.tiers import Tier
+from policies.config.tools import Tool
+from policies.replies.classification import classify
+from policies.replies.reply import TELLING_HEADERS, Reply
+from policies.values.envelope import RETRYABLE
 
 READ = Tool(name="search", tier=Tier.READ_ONLY)
 WRITE = Tool(name="pay", tier=Tier.FINANCIAL)

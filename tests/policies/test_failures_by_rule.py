@@ -3,10 +3,11 @@ from decimal import Decimal
 import msgspec
 import pytest
 
-from policies.error_rules import ErrorRule
-from policies.failures import Reply, classify
-from policies.tiers import Tier
-from policies.tools import Tool
+from policies.config.error_rules import ErrorRule
+from policies.config.tiers import Tier
+from policies.config.tools import Tool
+from policies.replies.classification import classify
+from policies.replies.reply import Reply
 
 REFUSED = b'{"resultCode": "Refused", "refusalReason": "Expired Card"}'
 WHEN_REFUSED = {"pointer": "/resultCode", "equals": "Refused"}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies.fingerprints import fingerprint
-from policies.json_values import decode_json
+from policies.values.fingerprints import fingerprint
+from policies.values.json_values import decode_json
 
 
 def of(text):

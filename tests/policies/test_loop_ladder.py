@@ -4,9 +4,9 @@ from decimal import Decimal
 
 import pytest
 
-from policies.envelope import Status
-from policies.loops.findings import Kind, Severity
-from policies.runs import RunState
+from policies.state.runs import RunState
+from policies.values.envelope import Status
+from policies.values.findings import Kind, Severity
 from tests.support.replies import sentence, token
 from tests.support.simulated_run import Failure, SimulatedRun, outcome_of, tool
 

@@ -7,15 +7,15 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from policies.envelope import Executed, Status
-from policies.json_values import decode_json
+from policies.config.tiers import Tier
 from policies.loops.actions import describe_action
-from policies.loops.findings import Severity
 from policies.loops.history import History
 from policies.loops.results import observe
-from policies.outcomes import Outcome
-from policies.runs import RunState
-from policies.tiers import Tier
+from policies.replies.outcomes import Outcome
+from policies.state.runs import RunState
+from policies.values.envelope import Executed, Status
+from policies.values.findings import Severity
+from policies.values.json_values import decode_json
 from tests.support.replies import PROSE, blocks, sentence, token
 from tests.support.simulated_run import Failure, SimulatedRun, outcome_of, tool
 

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from policies.envelope import Status
+from policies.values.envelope import Status
 from tests.support.replies import (
     LOOKALIKES,
     NOISY,

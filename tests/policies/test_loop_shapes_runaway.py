@@ -5,8 +5,8 @@ from itertools import permutations
 
 import pytest
 
-from policies.envelope import Status
-from policies.loops.findings import Kind, Severity
+from policies.values.envelope import Status
+from policies.values.findings import Kind, Severity
 from tests.support.replies import NOISY, PROSE, RECEIPTS, each, iso, sentence, token, uuid
 from tests.support.simulated_run import START, Failure, SimulatedRun, tool
 

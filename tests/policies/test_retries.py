@@ -1,13 +1,14 @@
 import pytest
 from msgspec.structs import replace
 
-from policies.envelope import Executed, Status
-from policies.failures import Fault, Reply, classify
-from policies.failures.mcp import may_send_again
-from policies.outcomes import Outcome
-from policies.retries import retry_delay
-from policies.tiers import DEFAULT_RULES, Tier
-from policies.tools import Tool
+from policies.config.tiers import DEFAULT_RULES, Tier
+from policies.config.tools import Tool
+from policies.replies.classification import classify
+from policies.replies.mcp import may_send_again
+from policies.replies.outcomes import Outcome
+from policies.replies.reply import Fault, Reply
+from policies.replies.retries import retry_delay
+from policies.values.envelope import Executed, Status
 
 DOWN = Outcome(status=Status.UNAVAILABLE, executed=Executed.NO, may_resend=True)
 RULES = replace(DEFAULT_RULES[Tier.READ_ONLY], max_attempts=8)

@@ -15,7 +15,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from gateway.api.reference import openapi_document
-from policies.tiers import Tier
+from policies.config.tiers import Tier
 from tests.support.gateway import Gateway
 from tests.support.project import SPEND, Project
 from tests.support.upstream import reply

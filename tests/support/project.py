@@ -6,9 +6,9 @@ import secrets
 from decimal import Decimal
 
 from gateway.auth.tokens import Tokens
-from policies.access import Principal, Role
-from policies.json_values import encode_json
-from policies.tiers import Tier
+from policies.access.principals import Principal, Role
+from policies.config.tiers import Tier
+from policies.values.json_values import encode_json
 from tests.support.gateway import SECRET_KEY, eventually
 
 TOKENS = Tokens([SECRET_KEY])

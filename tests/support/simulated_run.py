@@ -6,26 +6,26 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count
 
-from policies import run_control
-from policies.access import Principal, Role
-from policies.admission import admit
-from policies.allowances import UsageReport
-from policies.calls import Call, Send, Wait
-from policies.envelope import Executed, Status
-from policies.facts import Changes, Facts
-from policies.fingerprints import fingerprint
+from policies.access.principals import Principal, Role
+from policies.config.allowances import UsageReport
+from policies.config.policy import build_policy
+from policies.config.tiers import Tier, ToolOverrides
+from policies.config.tools import Spend, Tool
+from policies.lifecycle import run_control
+from policies.lifecycle.admission import admit
+from policies.lifecycle.settlement import Report, settle
 from policies.loops.actions import describe_action
-from policies.loops.findings import Severity
 from policies.loops.history import History
 from policies.loops.results import observe
-from policies.names import IMPLICIT_PREFIX
-from policies.outcomes import Outcome
-from policies.policy import build_policy
-from policies.runs import new_run
-from policies.settlement import Report, settle
-from policies.tiers import Tier, ToolOverrides
-from policies.tools import Spend, Tool
-from policies.usage import AgentUsage
+from policies.replies.outcomes import Outcome
+from policies.state.calls import Call, Send, Wait
+from policies.state.facts import Changes, Facts
+from policies.state.runs import new_run
+from policies.state.usage import AgentUsage
+from policies.values.envelope import Executed, Status
+from policies.values.findings import Severity
+from policies.values.fingerprints import fingerprint
+from policies.values.names import IMPLICIT_PREFIX
 
 START = 1_767_254_400.0
 

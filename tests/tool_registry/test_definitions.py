@@ -1,8 +1,8 @@
 import pytest
 
-from policies.documents import without_defaults
-from policies.errors import Invalid
-from policies.json_values import encode_json
+from policies.values.documents import without_defaults
+from policies.values.errors import Invalid
+from policies.values.json_values import encode_json
 from tool_registry.definitions import load_definition, parse_definition
 
 URL = "http://127.0.0.1:9/refunds"

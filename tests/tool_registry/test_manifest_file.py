@@ -3,8 +3,8 @@ from decimal import Decimal
 
 import pytest
 
-from policies.errors import Invalid
-from policies.json_values import encode_json
+from policies.values.errors import Invalid
+from policies.values.json_values import encode_json
 from tool_registry.manifest_file import read_document, read_manifest
 
 MANIFEST = {"tools": [{"name": "refund", "description": "Remboursé 🙂", "idempotent": False}]}

@@ -3,9 +3,9 @@ import pytest
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http import HttpSender
 from gateway.upstreams.http_request import build_request
-from policies.failures import classify
-from policies.tiers import Tier
-from policies.tools import Tool
+from policies.config.tiers import Tier
+from policies.config.tools import Tool
+from policies.replies.classification import classify
 from tests.support.upstream import Upstream
 from tool_registry.http_upstream import HttpUpstream
 

@@ -2,7 +2,7 @@ import pytest
 
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http import HttpSender
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1", "10.1.2.3", "fd12::1", "203.0.113.9"])

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from gateway.upstreams.http_request import build_request
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 from tests.support.upstream import reply
 from tool_registry.http_upstream import HttpUpstream
 

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from policies.tiers import Tier
+from policies.config.tiers import Tier
 from tests.support.upstream import reply, reset
 
 NOW = int(datetime(2030, 1, 6, 8, 0, tzinfo=UTC).timestamp())

@@ -6,8 +6,8 @@ import tracemalloc
 
 import pytest
 
-from policies.error_rules import ErrorRule, When
-from policies.tiers import Tier
+from policies.config.error_rules import ErrorRule, When
+from policies.config.tiers import Tier
 from tests.support.upstream import hang, reply, reset
 
 WRITE = Tier.FINANCIAL

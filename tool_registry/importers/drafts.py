@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from policies.errors import Refused
-from policies.json_values import decode_json, encode_json
+from policies.values.errors import Refused
+from policies.values.json_values import decode_json, encode_json
 from tool_registry.definitions import parse_definition
-from tool_registry.importers.tiers import Verdict
+from tool_registry.importers.tiers import TierGuess
 from tool_registry.manifest_file import REFERENCE, literal, with_texts
 
 _MAX_DESCRIPTION = 4000
@@ -57,15 +57,15 @@ class Draft:
 
 
 def define(
-    verdict: Verdict, description: str, upstream: dict[str, Any], **schemas: Any
+    guess: TierGuess, description: str, upstream: dict[str, Any], **schemas: Any
 ) -> dict[str, Any]:
     """`upstream` holds placeholders, so its maker escapes it. The rest is escaped here."""
-    definition: dict[str, Any] = {"tier": verdict.tier.value}
-    if verdict.creates:
+    definition: dict[str, Any] = {"tier": guess.tier.value}
+    if guess.creates:
         definition["policy"] = {"dedupe": "strict"}
-    if verdict.amount:
+    if guess.amount:
         # With no threshold at all, every amount would pass unreviewed.
-        definition["spend"] = {"amount": literal(verdict.amount), "approve_above": 0}
+        definition["spend"] = {"amount": literal(guess.amount), "approve_above": 0}
     if description := description.strip():
         definition["description"] = literal(shortened(description, _MAX_DESCRIPTION))
     given = {key: literal(schema) for key, schema in schemas.items() if schema is not None}

@@ -14,7 +14,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import Tool
 
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 from tool_registry.importers.drafts import Draft, Proposal, define, shortened
 from tool_registry.importers.naming import name_of_command, name_of_url
 from tool_registry.importers.schemas import Schemas
@@ -134,12 +134,12 @@ def _proposal(tool: Tool, upstream: dict[str, Any], variables: Variables) -> Pro
     hints = tool.annotations
     description = variables.masked(tool.description or tool.title or "")
     reads = bool(hints and hints.read_only_hint)
-    verdict = propose(Signs(tool.name, description, schema, read_only_hint=reads))
+    guess = propose(Signs(tool.name, description, schema, read_only_hint=reads))
     upstream = upstream | {"tool": literal(tool.name)}
     definition = define(
-        verdict, description, upstream, input_schema=schema, output_schema=tool.output_schema
+        guess, description, upstream, input_schema=schema, output_schema=tool.output_schema
     )
-    return Proposal(tool.name, tool.name, definition, verdict.reason, notes)
+    return Proposal(tool.name, tool.name, definition, guess.reason, notes)
 
 
 @contextmanager

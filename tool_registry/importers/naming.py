@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Container
 from pathlib import PurePath
 
-from policies.fingerprints import fingerprint
+from policies.values.fingerprints import fingerprint
 from tool_registry.importers.drafts import Draft, Proposal
 from tool_registry.importers.variables import Variables, without_secrets
 

@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-from policies.errors import Invalid
-from policies.json_values import MISSING, decode_stored, encode_json, resolve_pointer
-from policies.names import quoted
+from policies.values.errors import Invalid
+from policies.values.json_values import MISSING, decode_stored, encode_json, resolve_pointer
+from policies.values.names import quoted
 from tool_registry.importers.drafts import shortened
 from tool_registry.schemas import ArgumentSchema
 

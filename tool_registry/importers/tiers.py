@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from policies.tiers import WRITES, Tier
+from policies.config.tiers import WRITES, Tier
 from tool_registry.importers import words as vocabulary
 from tool_registry.importers.words import spelt, words
 
@@ -31,7 +31,7 @@ class Signs:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TierGuess:
     tier: Tier
     reason: str
     creates: bool = False
@@ -39,17 +39,17 @@ class Verdict:
     amount: str | None = None
 
 
-def propose(signs: Signs) -> Verdict:
+def propose(signs: Signs) -> TierGuess:
     said = _Wording(signs)
     reads, why = _reads(signs, said)
     if reads:
         if secret := _secret(signs, said):
-            return Verdict(Tier.ADMIN, f'it reads, but may reveal a secret ("{secret}")')
-        return Verdict(Tier.READ_ONLY, why)
+            return TierGuess(Tier.ADMIN, f'it reads, but may reveal a secret ("{secret}")')
+        return TierGuess(Tier.READ_ONLY, why)
     tier, sign = _write_tier(said)
     creates = signs.method == "POST" and tier in WRITES and _creates(signs, said)
     amount = _amount(signs.schema) if tier is Tier.FINANCIAL else None
-    return Verdict(tier, f"{why}, and {sign}" if sign else why, creates, amount)
+    return TierGuess(tier, f"{why}, and {sign}" if sign else why, creates, amount)
 
 
 class _Wording:

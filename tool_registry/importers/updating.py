@@ -11,10 +11,10 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from policies.documents import differences, parse
-from policies.errors import Invalid
-from policies.fingerprints import fingerprint
-from policies.names import check_simple_name
+from policies.values.documents import differences, parse
+from policies.values.errors import Invalid
+from policies.values.fingerprints import fingerprint
+from policies.values.names import check_simple_name
 from tool_registry.importers.drafts import Draft, Proposal
 from tool_registry.importers.naming import marked
 from tool_registry.manifest_file import parse_document, read_bytes

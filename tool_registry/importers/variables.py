@@ -6,7 +6,7 @@ An upstream never chooses a variable's name: it could then ask for any of the op
 import re
 from collections.abc import Iterable, Mapping
 
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 from tool_registry.http_upstream import HttpUpstream
 from tool_registry.importers.drafts import Draft
 from tool_registry.manifest_file import literal

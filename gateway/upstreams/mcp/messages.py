@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from policies.json_values import encode_json
+from policies.values.json_values import encode_json
 from tool_registry.http_upstream import HEADER_NAME
 from tool_registry.mcp_upstream import McpUpstream
 

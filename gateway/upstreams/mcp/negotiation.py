@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from gateway.upstreams.mcp import messages
 from gateway.upstreams.mcp.messages import HANDSHAKES, MODERN, Outgoing
-from policies.failures import Fault, Reply
-from policies.failures.body import Body, field, items
+from policies.replies.body import Body, field, items
+from policies.replies.reply import Fault, Reply
 
 SESSION_HEADER = "mcp-session-id"
 # These say the same of the tool's call as of the handshake: it was turned away.

@@ -13,8 +13,8 @@ from gateway.upstreams.mcp.messages import MODERN, McpRequest, Outgoing
 from gateway.upstreams.mcp.negotiation import SESSION_HEADER, Agreement, negotiate
 from gateway.upstreams.oauth import AuthorizedSender
 from gateway.upstreams.scrubbing import secrets_in
-from policies.failures import Fault, Reply
-from policies.failures.mcp import is_stale, may_send_again
+from policies.replies.mcp import is_stale, may_send_again
+from policies.replies.reply import Fault, Reply
 from tool_registry.mcp_upstream import McpUpstream
 from tool_registry.urls import parse_url
 

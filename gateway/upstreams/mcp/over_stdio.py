@@ -10,7 +10,7 @@ from gateway.upstreams.mcp import messages
 from gateway.upstreams.mcp.messages import McpRequest
 from gateway.upstreams.mcp.negotiation import Agreement, negotiate
 from gateway.upstreams.mcp.process import ServerProcess
-from policies.failures import Fault, Reply
+from policies.replies.reply import Fault, Reply
 from tool_registry.mcp_upstream import McpUpstream
 
 Started = tuple[ServerProcess, Agreement] | Reply

@@ -11,7 +11,7 @@ import structlog
 from gateway.upstreams.mcp import messages
 from gateway.upstreams.mcp.messages import Outgoing
 from gateway.upstreams.scrubbing import scrub, secrets_in_variables
-from policies.failures import Fault, Reply
+from policies.replies.reply import Fault, Reply
 from tool_registry.mcp_upstream import McpUpstream
 
 # All that it inherits. The gateway's own variables hold its key and its database.

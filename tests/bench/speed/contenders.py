@@ -12,7 +12,7 @@ import aiohttp
 import certifi
 import jwt
 
-from policies.tiers import Tier
+from policies.config.tiers import Tier
 from tests.bench.speed.doors import Direct, Mcp, PassThrough, Rest
 from tests.bench.speed.programs import ROOT, Program, cpu_seconds
 from tests.bench.speed.workload import READ, SCHEMAS, WRITE

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from policies.errors import Invalid
+from policies.values.errors import Invalid
 from tool_registry.http_upstream import QUERY_METHODS, SEPARATORS
 from tool_registry.importers.naming import argument_name
 from tool_registry.importers.openapi.parts import (

@@ -7,8 +7,8 @@ from typing import Any
 
 import httpx
 
-from policies.documents import unique_keys
-from policies.errors import Invalid
+from policies.values.documents import unique_keys
+from policies.values.errors import Invalid
 from tool_registry.manifest_file import parse_document, read_bytes
 from tool_registry.urls import parse_url
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from policies.documents import parse
-from policies.errors import Invalid
+from policies.values.documents import parse
+from policies.values.errors import Invalid
 from tool_registry.http_upstream import RESERVED_HEADERS
 from tool_registry.importers.drafts import Draft, Proposal, define
 from tool_registry.importers.naming import name_of_url
@@ -100,7 +100,7 @@ class _Importer:
         name = name if re.search(r"[A-Za-z]", name) else f"{method.lower()} {path}"
         texts = [text.strip() for text in (operation.summary, operation.description) if text]
         description = "\n\n".join(dict.fromkeys(texts))
-        verdict = propose(
+        guess = propose(
             Signs(
                 name,
                 description,
@@ -112,8 +112,8 @@ class _Importer:
                 answer_fields=parts.answer_fields(operation, self._schemas),
             )
         )
-        definition = define(verdict, description, upstream, input_schema=schema)
-        return Proposal(f"{method} {path}", name, definition, verdict.reason, notes)
+        definition = define(guess, description, upstream, input_schema=schema)
+        return Proposal(f"{method} {path}", name, definition, guess.reason, notes)
 
     def _upstream(
         self,

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from policies.documents import parse
+from policies.values.documents import parse
 from tool_registry.importers.schemas import Schemas
 
 FORM = "application/x-www-form-urlencoded"

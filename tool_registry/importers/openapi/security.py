@@ -4,8 +4,8 @@ import re
 from typing import Any
 from urllib.parse import urljoin
 
-from policies.documents import parse
-from policies.errors import Invalid
+from policies.values.documents import parse
+from policies.values.errors import Invalid
 from tool_registry.importers.openapi.parts import Document, Flow, Parameter, Requirements, Scheme
 from tool_registry.importers.schemas import Schemas
 from tool_registry.importers.variables import Variables

@@ -1,0 +1,1 @@
+"""Reading the ledger for people and hosts. Nothing here takes a lock."""

@@ -1,0 +1,126 @@
+"""Who may do what, inside one project."""
+
+from enum import StrEnum
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from policies.config.tiers import HIGH_STAKES, Tier
+from policies.config.tools import Tool
+from policies.values.errors import Conflict, Forbidden, Invalid
+from policies.values.names import IMPLICIT_PREFIX, check_label, check_run_id, check_simple_name
+
+DEFAULT_TIERS = frozenset(Tier) - HIGH_STAKES
+
+
+class Role(StrEnum):
+    AGENT = "agent"
+    HOST = "host"
+    APPROVER = "approver"
+    ADMIN = "admin"
+
+
+# Those who read escalations, and may let a looping run go on.
+REVIEWERS = (Role.APPROVER, Role.ADMIN)
+OVERSEERS = (Role.HOST, *REVIEWERS)
+
+
+class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    sub: str
+    roles: frozenset[Role]
+    project: str = "default"
+    tiers: frozenset[Tier] | None = None
+    tools: tuple[str, ...] | None = None
+    profile: str | None = None
+    run: str | None = None
+    on_behalf_of: str | None = None
+
+    def __post_init__(self) -> None:
+        check_label(self.sub, "The subject")
+        check_simple_name(self.project, "The project")
+        if self.profile is not None:
+            check_simple_name(self.profile, "The profile")
+        if self.run is not None:
+            check_run_id(self.run)
+            if self.roles != {Role.AGENT}:
+                raise Invalid("Only a token whose one role is `agent` can be bound to a run")
+        if self.on_behalf_of is not None:
+            check_label(self.on_behalf_of, "on_behalf_of")
+
+    @property
+    def allowed_tiers(self) -> frozenset[Tier]:
+        return DEFAULT_TIERS if self.tiers is None else self.tiers
+
+    @property
+    def oversees(self) -> bool:
+        """Whether it may read every run and call of the project."""
+        return not self.roles.isdisjoint(OVERSEERS)
+
+    @property
+    def reviews(self) -> bool:
+        return not self.roles.isdisjoint(REVIEWERS)
+
+    @property
+    def confined_to(self) -> str | None:
+        """The one agent whose calls it may list, or None for all."""
+        return None if self.oversees else self.sub
+
+    def require(self, *roles: Role) -> None:
+        if self.roles.isdisjoint(roles):
+            held = ", ".join(sorted(self.roles)) or "none"
+            raise Forbidden(f"This needs the role {' or '.join(roles)}; the token has: {held}")
+
+    def may_use(self, tool: Tool) -> bool:
+        return tool.tier in self.allowed_tiers and self._matches(tool.name)
+
+    def sees_tool(self, tool: Tool) -> bool:
+        calls_tools = Role.AGENT in self.roles or Role.HOST in self.roles
+        return Role.ADMIN in self.roles or (calls_tools and self.may_use(tool))
+
+    def is_party_to(self, *subjects: str | None) -> bool:
+        """Nobody rules on what they did, or what was done for them, under either name."""
+        return any(name in subjects for name in (self.sub, self.on_behalf_of) if name)
+
+    def owns_call(self, agent: str, run_id: str) -> bool:
+        return agent == self.sub and self.run in (None, run_id)
+
+    def delegate(
+        self,
+        run_id: str,
+        *,
+        tiers: frozenset[Tier] | None,
+        tools: tuple[str, ...] | None,
+        on_behalf_of: str | None,
+    ) -> "Principal":
+        """An agent bound to one run, with at most this host's reach."""
+        if run_id.startswith(IMPLICIT_PREFIX):
+            raise Conflict("An implicit run is its agent's alone; open a run to bind a token to")
+        if extra := (tiers or frozenset()) - self.allowed_tiers:
+            raise Forbidden(f"The host's own token lacks the tier {', '.join(sorted(extra))}")
+        for pattern in tools or ():
+            if not self._covers(pattern):
+                raise Forbidden(f"The host's own token does not cover the tools {pattern!r}")
+        if self.on_behalf_of is not None and on_behalf_of not in (None, self.on_behalf_of):
+            raise Forbidden(f"The host's own token acts for {self.on_behalf_of}")
+        return Principal(
+            sub=self.sub,
+            roles=frozenset({Role.AGENT}),
+            project=self.project,
+            tiers=self.tiers if tiers is None else tiers,
+            tools=self.tools if tools is None else tools,
+            profile=self.profile,
+            run=run_id,
+            on_behalf_of=on_behalf_of or self.on_behalf_of,
+        )
+
+    def _matches(self, name: str) -> bool:
+        return self.tools is None or any(fnmatchcase(name, glob) for glob in self.tools)
+
+    def _covers(self, pattern: str) -> bool:
+        if self.tools is None or pattern in self.tools:
+            return True
+        if not set(pattern) & set("*?["):
+            return self._matches(pattern)
+        # Between globs of letters and `*` alone, matching one's text means matching all it does.
+        simple = [glob for glob in self.tools if not set(glob) & set("?[")]
+        return "[" not in pattern and any(fnmatchcase(pattern, glob) for glob in simple)

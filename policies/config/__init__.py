@@ -1,0 +1,1 @@
+"""What people configure: tiers, tools and policy."""

@@ -1,0 +1,146 @@
+"""A project's policy: the defaults, with that project's overrides laid over them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, convert
+from msgspec.structs import asdict, replace
+
+from policies.config.loop_rules import LoopRules
+from policies.config.tiers import (
+    DEFAULT_RULES,
+    NO_OVERRIDES,
+    Count,
+    LimitOverrides,
+    Seconds,
+    Tier,
+    TierRules,
+    with_tier_keys,
+)
+from policies.config.tools import Tool, require_amounts
+from policies.values.documents import check_entries, entries, merge_patch, parse, to_document
+from policies.values.errors import Invalid
+from policies.values.names import check_simple_name
+
+
+class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    max_calls: Count = 200
+    max_seconds: Seconds = 1800
+    max_cost_usd: Decimal | None = None
+    max_tokens: Count | None = None
+    tiers: dict[Tier, LimitOverrides] = {}
+
+    def __post_init__(self) -> None:
+        require_amounts(self, "max_cost_usd")
+
+
+class ProjectCaps(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    max_calls_per_day: Count | None = None
+    max_cost_usd_per_day: Decimal | None = None
+
+    def __post_init__(self) -> None:
+        require_amounts(self, "max_cost_usd_per_day")
+
+
+class SurgeRules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A surge is five minutes at `factor` times an agent's usual level, and at least a minimum."""
+
+    factor: Annotated[float, Meta(gt=1, le=10**6)] = 5
+    min_calls: Count = 100
+    min_cost_usd: Annotated[float, Meta(ge=0, le=10**15)] = 5
+
+
+class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    mode: Literal["enforce", "shadow"] = "enforce"
+    tiers: dict[Tier, TierRules]
+    profiles: dict[str, Profile]
+    project: ProjectCaps = ProjectCaps()
+    loops: LoopRules = LoopRules()
+    surges: SurgeRules = SurgeRules()
+
+    @property
+    def shadow(self) -> bool:
+        return self.mode == "shadow"
+
+    @property
+    def caps_project(self) -> bool:
+        caps = self.project
+        return caps.max_calls_per_day is not None or caps.max_cost_usd_per_day is not None
+
+    def loop_rules(self, tool: Tool) -> LoopRules:
+        own = tool.overrides.loops
+        return convert(asdict(self.loops) | own, LoopRules) if own else self.loops
+
+    def profile(self, name: str) -> Profile:
+        """A run outlives the removal of its profile, on the default one."""
+        return self.profiles.get(name) or self.profiles["default"]
+
+    def rules(self, tool: Tool, profile: str) -> TierRules:
+        """The tier's rules, overridden by the profile's and then by the tool's."""
+        by_profile = self.profile(profile).tiers.get(tool.tier)
+        if by_profile is None and tool.overrides == NO_OVERRIDES:
+            return self.tiers[tool.tier]
+        overrides = (by_profile.given() if by_profile else {}) | tool.overrides.given()
+        overrides.pop("loops", None)
+        rules = self.tiers[tool.tier]
+        return replace(rules, **overrides) if overrides else rules
+
+
+DEFAULT_POLICY = Policy(
+    tiers=DEFAULT_RULES,
+    profiles={
+        "default": Profile(),
+        "quick": Profile(max_calls=30, max_seconds=600, max_cost_usd=Decimal(2)),
+        "long": Profile(
+            max_calls=2000,
+            max_seconds=28800,
+            tiers={
+                Tier.READ_ONLY: LimitOverrides(max_calls_per_run=2000),
+                Tier.COMPUTE: LimitOverrides(max_calls_per_run=1500, max_seconds_per_run=12000),
+                Tier.MUTATION: LimitOverrides(max_calls_per_run=1000),
+            },
+        ),
+    },
+)
+
+
+def patch_overrides(overrides: dict[str, Any], patch: Any) -> dict[str, Any]:
+    """Apply a merge patch to a project's overrides. A null goes back to the default."""
+    if not isinstance(patch, dict):
+        raise Invalid("A policy patch must be an object")
+    # `version` comes along when someone edits what they fetched and sends it back.
+    patch = with_tier_keys({key: patch[key] for key in patch if key != "version"}, "")
+    if isinstance(profiles := patch.get("profiles"), dict):
+        patch["profiles"] = {
+            check_simple_name(name, "The profile"): with_tier_keys(profile, f"profiles.{name}.")
+            for name, profile in profiles.items()
+        }
+    patched: dict[str, Any] = merge_patch(overrides, patch)
+    return patched
+
+
+def build_policy(overrides: dict[str, Any]) -> Policy:
+    document = merge_patch(to_document(DEFAULT_POLICY), overrides)
+    check_entries(document, "tiers", TierRules, "")
+    for name, profile in entries(document, "profiles"):
+        check_entries(profile, "tiers", LimitOverrides, f"profiles.{name}.")
+    check_entries(document, "profiles", Profile, "")
+    return parse(document, Policy)
+
+
+def readable_part(overrides: dict[str, Any]) -> Policy:
+    """Without what only a later release knows. That may be a cap, so no call is sent under this."""
+    kept: dict[str, Any] = {}
+    for setting in _one_by_one(overrides):
+        with suppress(Invalid):
+            build_policy(more := merge_patch(kept, setting))
+            kept = more
+    return build_policy(kept)
+
+
+def _one_by_one(overrides: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for key, value in overrides.items():
+        for part in _one_by_one(value) if value and isinstance(value, dict) else [value]:
+            yield {key: part}

@@ -1,0 +1,1 @@
+"""What happens to a call and its run. Start at `table`."""

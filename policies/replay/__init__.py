@@ -1,0 +1,1 @@
+"""Recorded runs, and the ledger in memory that plays them."""

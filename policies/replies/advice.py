@@ -1,0 +1,65 @@
+"""What a model should do next, told so that it needs nothing else. Never the upstream's words."""
+
+import math
+
+from policies.values.envelope import Executed, Status
+
+EMPTY = (
+    "The call worked and has nothing to show. Do not repeat it to get a different answer; "
+    "go on with the task."
+)
+CUT_READ = (
+    "The result is only the start of the answer, as text. Repeating the call will not bring more; "
+    "to see the rest, ask for less at a time, with a filter or a smaller page."
+)
+CUT_WRITE = (
+    "The action was carried out, so do not repeat this call. If you need the rest of its answer, "
+    "look it up with a tool that only reads."
+)
+COUNTED_AS_SUCCESS = "Treat the call as done. Do not repeat it; go on with the task."
+STOP = "Make no more calls. Tell the user what the message says."
+
+_MAYBE_DONE = (
+    "Do not repeat this call, or try the same action another way: it may have taken effect. Check "
+    "with a tool that only reads, if there is one; otherwise tell the user that it is unconfirmed."
+)
+_MAYBE_DONE_BUT_SAFE = (
+    "Wait {wait}, then send this same call again, unchanged: it may have taken effect, and "
+    "sending it unchanged will not do it twice. If it keeps failing, tell the user that it is "
+    "unconfirmed."
+)
+_BY_STATUS = {
+    Status.INVALID_ARGUMENTS: "Do not repeat this call unchanged. Correct the arguments as the "
+    "message says, then call again; ask the user for any value that you do not know.",
+    Status.NOT_FOUND: "Do not repeat this call. Check the id, or ask the user for a valid one.",
+    Status.CONFLICT: "Do not repeat this call unchanged. The thing already exists or has changed: "
+    "read its current state, then decide whether anything is left to do.",
+    Status.UPSTREAM_AUTH: "Do not repeat this call: the tool refused the gateway's credentials, "
+    "which you cannot change. Tell the user that the tool's owner must check its access.",
+    Status.TOOL_ERROR: "Do not repeat this call unchanged: it had no effect and would fail again. "
+    "Take another approach, or tell the user what the message says.",
+    Status.RATE_LIMITED: "Wait {wait}, then send this same call again. Meanwhile, do work that "
+    "does not need this tool.",
+    Status.UNAVAILABLE: "Wait {wait}, then send this same call again; that is safe. If it keeps "
+    "failing, go on without this tool, or tell the user that it is down.",
+    Status.TIMEOUT: "You may send this same call again; that is safe. If it times out again, ask "
+    "for less at a time, or tell the user that the tool is too slow.",
+    Status.IN_PROGRESS: "The tool is still working on this call. Wait {wait}, then send it again, "
+    "unchanged, to get its outcome. Do not try the same action another way.",
+    Status.OUTCOME_UNKNOWN: _MAYBE_DONE,
+}
+_IF_A_WRITE_MAY_HAVE_LANDED = {
+    Status.TOOL_ERROR: _MAYBE_DONE,
+    Status.RATE_LIMITED: _MAYBE_DONE_BUT_SAFE,
+    Status.UNAVAILABLE: _MAYBE_DONE_BUT_SAFE,
+    Status.TIMEOUT: _MAYBE_DONE_BUT_SAFE,
+}
+
+
+def after_failure(
+    status: Status, executed: Executed, *, writes: bool, wait_seconds: float | None
+) -> str:
+    text = _BY_STATUS[status]
+    if writes and executed is Executed.UNKNOWN:
+        text = _IF_A_WRITE_MAY_HAVE_LANDED.get(status, text)
+    return text.format(wait=f"{math.ceil(wait_seconds)} s" if wait_seconds else "a few seconds")

@@ -1,0 +1,124 @@
+"""Taking an MCP server's answer out of its JSON-RPC wrapping."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from policies.replies import meanings
+from policies.replies.body import Body, field, items, string
+from policies.replies.meanings import Meaning
+from policies.replies.reasons import one_line
+from policies.replies.reply import Fault, Reply
+from policies.values.envelope import Status
+
+_UNSUPPORTED_REVISION = -32022
+# Malformed, and the newer revision's complaints about headers and versions. A tool can raise any
+# other code itself, after it has acted.
+_NEVER_RAN = frozenset({-32700, -32600, -32020, _UNSUPPORTED_REVISION})
+_INVALID_PARAMS = -32602
+# Servers give that code also to a result that fails its schema, and the Python SDK gives it, in
+# these last words, to any validation error from inside a tool.
+_PERHAPS_AFTERWARDS = re.compile(
+    r"output|structured ?content|result|^invalid request parameters", re.IGNORECASE
+)
+_SAYS_ERROR = re.compile(rb'"isError"\s*:\s*true')
+_NEEDS_INPUT = Meaning(
+    Status.TOOL_ERROR,
+    may_have_landed=True,
+    next_action="Do not repeat this call: the tool wants to ask a question, which the gateway "
+    "cannot pass on. Give it all that it needs in its arguments, or tell the user.",
+)
+
+
+class _Error(msgspec.Struct):
+    code: int = 0
+    message: str = ""
+
+
+class _Response(msgspec.Struct):
+    id: Any = None
+    result: msgspec.Raw = msgspec.Raw()
+    error: _Error | None = None
+
+
+class _Flags(msgspec.Struct, rename="camel"):
+    is_error: bool | None = None
+    result_type: str | None = None
+
+
+class Unwrapped(msgspec.Struct, frozen=True):
+    meaning: Meaning
+    # The CallToolResult, where there is one.
+    result: bytes = b""
+    # What to say of a failure, after the tool's name.
+    what: str = ""
+
+
+def unwrap(reply: Reply, *, writes: bool) -> Unwrapped | None:
+    """None where the HTTP status says it all."""
+    if reply.fault is Fault.TOO_LARGE and reply.status < 300:
+        # `isError` may be in the part that was cut, so a write's success cannot be told.
+        if not writes and b'"result"' in reply.body[:256] and not _SAYS_ERROR.search(reply.body):
+            return Unwrapped(meanings.SUCCEEDED, reply.body)
+        what = f"answered with more than {reply.cause}, so whether it succeeded was cut off"
+        return Unwrapped(meanings.FAILED, what=what)
+    try:
+        response = msgspec.json.decode(Body(reply.body).text, type=_Response)
+        flags = msgspec.json.decode(response.result, type=_Flags) if response.result else None
+    except (msgspec.DecodeError, RecursionError):
+        response, flags = _Response(), None
+    # Our ids are numbers. An error under any other is the transport's, not the tool's.
+    answers_the_call = isinstance(response.id, int)
+    if reply.status in (404, 405, 406) and not answers_the_call:
+        return Unwrapped(meanings.MISDIRECTED, what=f"answered {reply.status}, not as MCP does")
+    if response.error is not None and (reply.status < 300 or reply.status in (400, 404)):
+        return _protocol_error(
+            response.error, rejected=reply.status >= 400 and not answers_the_call
+        )
+    if reply.status >= 300:
+        return None
+    if flags is None:
+        return Unwrapped(meanings.UNSURE, what="was sent the call, and gave no MCP result")
+    if flags.result_type == "input_required":
+        return Unwrapped(_NEEDS_INPUT, what="asked for more input")
+    result = bytes(response.result)
+    if not flags.is_error:
+        return Unwrapped(meanings.SUCCEEDED, result)
+    return Unwrapped(meanings.FAILED, result, _failed(_text_of(Body(result).document)))
+
+
+def _protocol_error(error: _Error, *, rejected: bool) -> Unwrapped:
+    meaning = meanings.REJECTED if rejected or error.code in _NEVER_RAN else meanings.FAILED
+    if error.code == _INVALID_PARAMS and not _PERHAPS_AFTERWARDS.search(error.message):
+        meaning = meanings.INVALID
+    return Unwrapped(meaning, what=_failed(error.message))
+
+
+def _text_of(result: Any) -> str:
+    return " ".join(string(block, "text") for block in items(result, "content")[:8])
+
+
+def _failed(text: str) -> str:
+    return f"failed: {reason}" if (reason := one_line(text)) else "failed, and gave no reason"
+
+
+def is_stale(reply: Reply, call_id: int | None) -> bool:
+    """Whether the server may have forgotten what was agreed.
+
+    That is 404 by the specification, and 400 from many servers. But a tool's own error can have
+    either status too, and then it answers the call by its id.
+    """
+    if reply.status not in (400, 404):
+        return False
+    return field(Body(reply.body).document, "id") != call_id or _refuses_revision(reply)
+
+
+def may_send_again(stale: Reply, *, had_session: bool, safe: bool) -> bool:
+    """Only a lost session or a refused revision shows that the server never looked at the call."""
+    return safe or (stale.fault is None and (had_session or _refuses_revision(stale)))
+
+
+def _refuses_revision(reply: Reply) -> bool:
+    code: object = field(Body(reply.body).document, "error", "code")
+    return code == _UNSUPPORTED_REVISION

@@ -1,0 +1,82 @@
+"""What a reply can amount to, before the tool's tier is taken into account."""
+
+from msgspec import Struct
+
+from policies.values.envelope import Status
+
+
+class Meaning(Struct, frozen=True):
+    status: Status
+    # The request may have taken effect, in whole or in part.
+    may_have_landed: bool = False
+    # As in `Outcome`.
+    declined: bool = False
+    unhealthy: bool = False
+    # How long to wait when the upstream does not say.
+    wait_seconds: float | None = None
+    # Replaces the usual advice for the status.
+    next_action: str | None = None
+
+
+SUCCEEDED = Meaning(Status.OK, may_have_landed=True)
+PARTIAL = Meaning(
+    Status.OK,
+    may_have_landed=True,
+    next_action="Use what the result holds under `data`, and treat the parts named under "
+    "`errors` as failed. Do not repeat the whole call; ask only for what is missing.",
+)
+
+UNREACHABLE = Meaning(Status.UNAVAILABLE, unhealthy=True)
+UNSURE = Meaning(Status.UNAVAILABLE, may_have_landed=True, unhealthy=True)
+TIMED_OUT = Meaning(Status.TIMEOUT, may_have_landed=True, unhealthy=True)
+REDIRECTED = Meaning(Status.UNAVAILABLE, may_have_landed=True)
+IN_PROGRESS = Meaning(Status.IN_PROGRESS, may_have_landed=True)
+RATE_LIMITED = Meaning(Status.RATE_LIMITED)
+RATE_LIMITED_FOR_A_MINUTE = Meaning(Status.RATE_LIMITED, wait_seconds=60)
+
+INVALID = Meaning(Status.INVALID_ARGUMENTS, declined=True)
+NOT_FOUND = Meaning(Status.NOT_FOUND)
+CONFLICT = Meaning(Status.CONFLICT)
+BAD_CREDENTIALS = Meaning(Status.UPSTREAM_AUTH)
+REJECTED = Meaning(Status.TOOL_ERROR)
+FAILED = Meaning(Status.TOOL_ERROR, may_have_landed=True)
+PAYMENT_DECLINED = Meaning(
+    Status.TOOL_ERROR,
+    declined=True,
+    next_action="Do not repeat this call: it was refused for a payment reason and had no effect. "
+    "Tell the user the reason in the message, and ask how they want to go on.",
+)
+OUT_OF_QUOTA = Meaning(
+    Status.TOOL_ERROR,
+    next_action="Do not call this tool again: its account is out of quota, and waiting will not "
+    "help. Tell the user that the tool's owner must add credit or raise the quota.",
+)
+MISDIRECTED = Meaning(
+    Status.TOOL_ERROR,
+    next_action="Do not repeat this call: the gateway cannot go where the tool points. Go on "
+    "without it, and tell the user that the tool's owner must check its URL.",
+)
+
+_BY_HTTP_STATUS = {
+    400: INVALID,
+    401: BAD_CREDENTIALS,
+    402: PAYMENT_DECLINED,
+    403: BAD_CREDENTIALS,
+    404: NOT_FOUND,
+    407: BAD_CREDENTIALS,
+    # Proxies answer 408 and 499 while the service behind them may still be at work.
+    408: UNSURE,
+    409: CONFLICT,
+    410: NOT_FOUND,
+    412: CONFLICT,
+    422: INVALID,
+    # Something that the request depended on failed, perhaps midway.
+    424: FAILED,
+    429: RATE_LIMITED,
+    499: UNSURE,
+}
+_BY_HTTP_CLASS = {2: SUCCEEDED, 3: REDIRECTED, 4: REJECTED}
+
+
+def by_http_status(status: int) -> Meaning:
+    return _BY_HTTP_STATUS.get(status) or _BY_HTTP_CLASS.get(status // 100, UNSURE)

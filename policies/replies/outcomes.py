@@ -1,0 +1,23 @@
+"""What came of sending a call."""
+
+from msgspec import Struct
+
+from policies.values.envelope import Executed, Status
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    status: Status
+    executed: Executed
+    message: str | None = None
+    next_action: str | None = None
+    terminate: bool = False
+    # JSON text, so that numbers reach the agent as the upstream wrote them.
+    result: str | None = None
+    retry_after_seconds: float | None = None
+    # The gateway may send it again by itself, if attempts and the retry budget allow.
+    may_resend: bool = False
+    # The upstream is down or failing, as opposed to saying no. The breaker counts these.
+    unhealthy: bool = False
+    # The upstream weighed this very request and said no, as a bank does. It was not merely
+    # turned away at the door, so an upstream that deduplicates has no earlier success to show.
+    declined: bool = False

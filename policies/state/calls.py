@@ -1,0 +1,223 @@
+"""A call as it arrives, and as the ledger keeps it.
+
+held ──► approved ──► running ──► done
+  │          │         │ ▲ │
+  ▼          ▼         ▼ │ ▼
+ done       done       open ──► unknown ──► done
+
+A refused call is done from the start, and a call that needs no person starts at running.
+`open` is a safe write that may have landed, which the agent's resend resumes.
+"""
+
+from decimal import Decimal
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from policies.access.principals import Principal
+from policies.config.allowances import UsageReport
+from policies.config.tiers import WRITES, Tier
+from policies.config.tools import Tool
+from policies.loops.actions import Action
+from policies.state.escalations import Escalation, EscalationKind
+from policies.values.envelope import Envelope, Executed, Status, answer
+from policies.values.findings import Loop, Severity
+
+_BY_RISK = (
+    *(None, Tier.READ_ONLY, Tier.COMPUTE),
+    *(Tier.MUTATION, Tier.COMMUNICATION, Tier.ADMIN, Tier.FINANCIAL),
+)
+
+
+class Call(Struct, frozen=True, kw_only=True):
+    id: str
+    caller: Principal
+    run_id: str
+    tool_name: str
+    # None only together with a refusal.
+    tool: Tool | None
+    arguments: str
+    fingerprint: str
+    # None only together with a refusal.
+    action: Action | None = None
+    key: str | None = None
+    note: str | None = None
+    amount: Decimal | None = None
+    # Set when the call was found wanting before admission. It still counts against its run.
+    refusal: Envelope | None = None
+    lease_seconds: float = 20
+
+    @property
+    def tool_is_unreadable(self) -> bool:
+        """Unlike a removed tool, it will be back, so its earlier calls must stay as they are."""
+        return self.tool is None and self.refusal is not None and self.refusal.retryable
+
+
+class CallState(StrEnum):
+    HELD = "held"
+    APPROVED = "approved"
+    RUNNING = "running"
+    OPEN = "open"
+    UNKNOWN = "unknown"
+    DONE = "done"
+
+
+class TwinKind(StrEnum):
+    """Why a later twin has to know about a call."""
+
+    UNSETTLED = "unsettled"
+    SUCCEEDED = "succeeded"
+    # It went before a person, and did not succeed.
+    REJECTED = "rejected"
+
+
+class Charge(Struct, array_like=True):
+    """What a call holds of its limits, so that exactly this can be given back."""
+
+    at: float
+    scopes: list[str]
+    amount: Decimal | None
+    cost_usd: Decimal
+
+
+class ShadowStop(Struct, frozen=True):
+    """What shadow mode let through."""
+
+    status: Status
+    reason: str
+
+
+class CallRecord(Struct, kw_only=True, omit_defaults=True):
+    id: str
+    project: str
+    run_id: str
+    # Its place in the run, from 0.
+    index: int
+    agent: str
+    on_behalf_of: str | None = None
+    profile: str | None = None
+    tool: str
+    tool_version: int | None = None
+    tier: Tier | None = None
+    terms: str = ""
+    fingerprint: str
+    note: str | None = None
+    amount: Decimal | None = None
+    amount_is_secret: bool = False
+    cost_usd: Decimal = Decimal(0)
+    created_at: float
+    updated_at: float
+
+    state: CallState
+    # The last verdict, without the result. None while running.
+    verdict: Envelope | None = None
+    attempts: int = 0
+    # When the gateway must act unasked: the lease ends, the escalation expires, and so on.
+    due_at: float | None = None
+    charge: Charge | None = None
+    # The day whose project caps it counts against.
+    capped_on: int | None = None
+    # How many calls were ahead of it in its run's limit.
+    place: int | None = None
+    escalation: Escalation | None = None
+    # The holds that a person has lifted.
+    waived: tuple[str, ...] = ()
+    # The latest decision, so that one whose commit went unacknowledged can be repeated.
+    review_id: str | None = None
+    frees_key: bool = False
+
+    loop: Loop | None = None
+    shadow: tuple[ShadowStop, ...] = ()
+    # For an export to replay as it went: what the host reported since the call before, whether
+    # it was refused for a reason that a replay cannot see, and the tool's own word on a failure.
+    reported: UsageReport | None = None
+    screened_out: bool = False
+    failure: str | None = None
+    answered_at: float | None = None
+
+    # No twin may be under way beside it.
+    exclusive: bool = False
+    idempotent: bool = False
+    keyed: bool = False
+    local: bool = False
+    # Who holds the lease: an id that each sending mints for itself.
+    sender: str | None = None
+    sole_sender: bool = True
+    sent_at: float = 0
+    timeout_seconds: float = 0
+    # When an attempt first may have taken effect.
+    landed_at: float | None = None
+    # Set while a sender whose lease lapsed has not reported. Until then it could be at work.
+    quiet_at: float | None = None
+    # The run's latest write before this one.
+    write_before: str | None = None
+
+    @property
+    def writes(self) -> bool:
+        return self.tier in WRITES
+
+    def risk(self, kind: EscalationKind) -> int:
+        """Higher for what a person should look at sooner."""
+        return 10 * _BY_RISK.index(self.tier) + list(EscalationKind).index(kind)
+
+    @property
+    def succeeded(self) -> bool:
+        return self.verdict is not None and self.verdict.executed is Executed.YES
+
+    @property
+    def standing(self) -> TwinKind | None:
+        reviewed = self.escalation is not None
+        if self.state is CallState.DONE:
+            if self.succeeded and (self.writes or reviewed or self.local):
+                return TwinKind.SUCCEEDED
+            return TwinKind.REJECTED if reviewed else None
+        if self.state is CallState.RUNNING:
+            awaited = self.exclusive or reviewed or self.local or self.landed_at is not None
+            return TwinKind.UNSETTLED if awaited else None
+        if self.state is CallState.UNKNOWN and self.idempotent:
+            return None
+        return TwinKind.UNSETTLED
+
+    def envelope(self, *, replayed: bool = False) -> Envelope:
+        """Its current envelope, less the result."""
+        verdict = self.verdict or answer(
+            Status.IN_PROGRESS,
+            f"This same call to {self.tool} is running now.",
+            "Wait a moment, then send exactly the same call again to get its outcome. "
+            "Do not change it or work around it: it is already being carried out.",
+            executed=Executed.UNKNOWN,
+            retry_after_seconds=1,
+        )
+        return replace(
+            verdict,
+            call_id=self.id,
+            run_id=self.run_id,
+            attempts=self.attempts,
+            replayed=replayed,
+            loop=self.loop if self.loop and self.loop.severity is not Severity.LOW else None,
+            progress=verdict.progress and not replayed,
+            escalation_id=self.escalation.id if self.escalation else verdict.escalation_id,
+        )
+
+
+class Send(Struct, frozen=True):
+    """The intent is recorded: send this call now."""
+
+    project: str
+    agent: str
+    run_id: str
+    call_id: str
+    profile: str = "default"
+    # An earlier sending of it may have taken effect.
+    landed: bool = False
+    on_behalf_of: str | None = None
+
+
+class Wait(Struct, frozen=True):
+    """Answer with this, unless the caller would rather wait for the call's outcome."""
+
+    envelope: Envelope
+
+
+Decision = Send | Wait | Envelope

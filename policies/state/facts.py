@@ -1,0 +1,93 @@
+"""What a decision is made on, and what it leaves to be written.
+
+A decision updates its facts in place, so that the next one in the same transaction sees
+them, and notes in `Changes` whatever else the ledger must store.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from policies.loops.history import History
+from policies.state.calls import CallRecord
+from policies.state.escalations import Escalation
+from policies.state.notices import Notice
+from policies.state.runs import Run
+from policies.state.tallies import Tally, TallyKind
+from policies.state.usage import AgentUsage
+
+SwitchKind = Literal["project", "agent", "tool"]
+
+
+class Event(Struct, frozen=True):
+    """An entry for the audit log."""
+
+    project: str
+    actor: str
+    action: str
+    target: str
+    detail: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Changes:
+    calls: dict[str, CallRecord] = field(default_factory=dict)
+    # JSON text, by call id.
+    arguments: dict[str, str] = field(default_factory=dict)
+    results: dict[str, str] = field(default_factory=dict)
+    # (project, agent, key) -> (call id, when the key lapses)
+    keys: dict[tuple[str, str, str], tuple[str, float]] = field(default_factory=dict)
+    escalations: dict[str, tuple[CallRecord, Escalation]] = field(default_factory=dict)
+    # (project, run id) -> JSON text of what it was closed with
+    closings: dict[tuple[str, str], str] = field(default_factory=dict)
+    events: list[Event] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    # (project, agent, tool, what)
+    tallies: dict[tuple[str, str, str, TallyKind], Tally] = field(default_factory=dict)
+
+    def tally(self, run: Run, what: TallyKind, call: CallRecord | None = None) -> None:
+        key = (run.project, call.agent, call.tool) if call else (run.project, run.agent, "")
+        tally = self.tallies.setdefault((*key, what), Tally())
+        tally.count += 1
+        if call is not None:
+            tally.cost_usd += call.cost_usd
+            tally.amount += call.amount or 0
+
+
+@dataclass(slots=True)
+class Facts:
+    now: float
+    run: Run
+    history: History
+    usage: AgentUsage
+    changes: Changes
+    # Only while the project has a cap.
+    project_usage: AgentUsage | None = None
+    # The call that this step is about, if the ledger has it.
+    call: CallRecord | None = None
+    # The call that the step's idempotency key names.
+    keyed: CallRecord | None = None
+    # Calls with the same fingerprint: at least the latest of each standing, in the run and
+    # among the agent's.
+    twins: list[CallRecord] = field(default_factory=list)
+    # The kill switches that apply, with their reasons.
+    switches: dict[SwitchKind, str] = field(default_factory=dict)
+
+    def save(self, call: CallRecord) -> None:
+        call.updated_at = self.now
+        self.changes.calls[call.id] = call
+        if call.run_id == self.run.id:
+            self.run.index_call(call)
+        if call.escalation is not None:
+            self.changes.escalations[call.escalation.id] = (call, call.escalation)
+
+    def audit(self, actor: str, action: str, target: str, **detail: Any) -> None:
+        self.changes.events.append(Event(self.run.project, actor, action, target, detail))
+
+    def notify(self, notice: Notice) -> None:
+        self.changes.notices.append(notice)
+
+    def tally(self, what: TallyKind, call: CallRecord | None = None) -> None:
+        """Of a call, or else of the run."""
+        self.changes.tally(self.run, what, call)

@@ -1,0 +1,196 @@
+"""A run's state: one small document, whose size does not grow with the number of calls."""
+
+from decimal import Decimal
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from policies.access.principals import Principal
+from policies.config.allowances import Allowance, UsageReport
+from policies.state.calls import CallRecord
+from policies.values.findings import Loop, Severity
+from policies.values.names import IMPLICIT_PREFIX
+
+_MAX_ENCOUNTERS = 32
+_MAX_TOOLS = 48
+_MAX_UNDER_WAY = 16
+
+
+class RunState(StrEnum):
+    ACTIVE = "active"
+    PAUSED = "paused"
+    CLOSED = "closed"
+    KILLED = "killed"
+
+
+class Encounter(Struct, array_like=True):
+    """What this run has been told about one earlier call."""
+
+    tool: str
+    # Resends answered "not yet", each of which invites one more.
+    invited: int = 0
+    # Resends while a person had it.
+    resends: int = 0
+    # `duplicate` answers that nobody invited.
+    repeats: int = 0
+    # It has yet to hear the outcome.
+    awaiting: bool = False
+    # It sent its own copy while that call was unsettled.
+    joined: bool = False
+    # The run's latest write at that time.
+    last_write: str | None = None
+    # When another write of the same tool last took effect.
+    tool_used_at: float = 0
+
+
+class Progress(Struct, frozen=True):
+    at: float
+    # The call that brought it, or None and the host's own words.
+    index: int | None
+    what: str
+
+
+class Run(Struct, kw_only=True, omit_defaults=True):
+    # The layout of this document, its history and its calls.
+    format: Literal[1]
+    project: str
+    id: str
+    agent: str
+    created_at: float
+    agents: tuple[str, ...] = ()
+    profile: str = "default"
+    first_caller: str | None = None
+    goal: str | None = None
+
+    ended: RunState | None = None
+    end_reason: str | None = None
+    # Who killed it, until its held calls are cancelled in their name.
+    cancelling_for: str | None = None
+    # Each cause of a pause, with its reason in a sentence.
+    pauses: dict[str, str] = {}
+
+    # The host's own limits, in place of the profile's, and what has been added since.
+    budget: Allowance = Allowance()
+    extension: Allowance = Allowance()
+    counted: int = 0
+    seconds: float = 0
+    tokens: int = 0
+    cost_usd: Decimal = Decimal(0)
+    told_of_budget: bool = False
+    # The cost of the call that did not fit. The pause lasts until it does.
+    wanted_usd: Decimal = Decimal(0)
+    # The extension as it stood when the budget first ran out, for an export.
+    first_extension: Allowance | None = None
+    # Its time has been counted up to here. While it waits for a person, none is.
+    active_at: float | None = None
+    waiting: bool = False
+    heartbeat_seconds: float | None = None
+    heard_at: float = 0
+    # What the host has reported since the last call.
+    reported: UsageReport | None = None
+    # The latest reports and extensions, so that one whose commit is repeated is added once.
+    change_ids: list[str] = []
+
+    # The loop that it is in, or was stopped in.
+    loop: Loop | None = None
+    last_progress: Progress | None = None
+    # For finding it: its worst loop so far, and its first tools.
+    severity: Severity | None = None
+    tools: list[str] = []
+    # Whom its agents have lately acted for.
+    acts_for: list[str] = []
+    warned_of_budget: bool = False
+    was_stopped: bool = False
+    shadow_stops: int = 0
+
+    # How many are stored.
+    calls: int = 0
+    last_call_at: float | None = None
+    # Refused calls that were not stored, as while it is paused or stopped.
+    turned_away: int = 0
+    # By scope: a tier, or a tool that has limits of its own.
+    scope_calls: dict[str, int] = {}
+    scope_seconds: dict[str, float] = {}
+    extra_calls: dict[str, int] = {}
+    extra_seconds: dict[str, float] = {}
+    # By tool. An implicit run keeps only the last hour.
+    spend: dict[str, Decimal] = {}
+    recent_spend: dict[str, list[tuple[float, Decimal]]] = {}
+
+    # The latest write that may have taken effect.
+    last_write: str | None = None
+    writes_under_way: list[str] = []
+    encounters: dict[str, Encounter] = {}
+
+    @property
+    def implicit(self) -> bool:
+        return self.id.startswith(IMPLICIT_PREFIX)
+
+    @property
+    def state(self) -> RunState:
+        return self.ended or (RunState.PAUSED if self.pauses else RunState.ACTIVE)
+
+    @property
+    def reason(self) -> str | None:
+        return self.end_reason or " ".join(self.pauses.values()) or None
+
+    @property
+    def due_at(self) -> float | None:
+        """When the gateway must act unasked. At once, while a kill is unfinished."""
+        return self.silent_at if self.cancelling_for is None else self.created_at
+
+    @property
+    def silent_at(self) -> float | None:
+        """When silence would pause it."""
+        if self.heartbeat_seconds is None or self.state is not RunState.ACTIVE:
+            return None
+        return self.heard_at + self.heartbeat_seconds
+
+    def resume(self, cause: str, now: float) -> None:
+        """Take one cause of a pause away. The time that it lasted counts for nothing."""
+        if self.pauses.pop(cause, None) is not None:
+            self.active_at = self.heard_at = now
+
+    def includes(self, caller: Principal) -> bool:
+        if caller.run is not None:
+            return caller.run == self.id
+        return caller.sub == self.agent or caller.sub in self.agents
+
+    def index_call(self, call: CallRecord) -> None:
+        if call.tier and call.tool not in self.tools and len(self.tools) < _MAX_TOOLS:
+            self.tools.append(call.tool)
+        if call.on_behalf_of is not None and call.on_behalf_of not in self.acts_for:
+            self.acts_for = [*self.acts_for[-3:], call.on_behalf_of]
+        if call.loop is not None:
+            seen = (self.severity or Severity.LOW, call.loop.severity)
+            self.severity = max(seen, key=list(Severity).index)
+
+    def encounter(self, call: CallRecord) -> Encounter:
+        """The note on that call, made if need be. The least recently used one makes room."""
+        note = self.encounters[call.id] = self.encounters.pop(call.id, Encounter(call.tool))
+        if len(self.encounters) > _MAX_ENCOUNTERS:
+            del self.encounters[next(iter(self.encounters))]
+        return note
+
+    def write_started(self, call: CallRecord) -> None:
+        if call.writes and call.run_id == self.id:
+            self.writes_under_way = [*self.writes_under_way[1 - _MAX_UNDER_WAY :], call.id]
+
+    def write_ended(self, call: CallRecord, now: float, *, landed: bool) -> None:
+        if not call.writes or call.run_id != self.id:
+            return
+        if call.id in self.writes_under_way:
+            self.writes_under_way.remove(call.id)
+        if not landed:
+            # A person may find that a write had no effect after all.
+            self.last_write = call.write_before if self.last_write == call.id else self.last_write
+        elif self.last_write != call.id:
+            call.write_before, self.last_write = self.last_write, call.id
+            for call_id, note in self.encounters.items():
+                if note.tool == call.tool and call_id != call.id:
+                    note.tool_used_at = now
+
+
+def new_run(project: str, run_id: str, agent: str, now: float) -> Run:
+    return Run(format=1, project=project, id=run_id, agent=agent, created_at=now)

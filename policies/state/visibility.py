@@ -1,0 +1,23 @@
+"""Which runs and calls a caller can reach. To that caller, the others do not exist."""
+
+from policies.access.principals import Principal, Role
+from policies.state.calls import CallRecord
+from policies.state.runs import Run
+
+
+def sees_run(caller: Principal, run: Run) -> bool:
+    return caller.oversees or run.includes(caller)
+
+
+def may_close(caller: Principal, run: Run) -> bool:
+    return Role.HOST in caller.roles or run.includes(caller)
+
+
+def sees_call(caller: Principal, call: CallRecord) -> bool:
+    return caller.oversees or caller.owns_call(call.agent, call.run_id)
+
+
+def has_joined(caller: Principal, run: Run, call: CallRecord) -> bool:
+    """Its run sent a twin of that call, and was given that call's id to follow."""
+    note = run.encounters.get(call.id)
+    return run.includes(caller) and note is not None and note.joined

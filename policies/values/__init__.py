@@ -1,0 +1,1 @@
+"""What every other part is made of: JSON, names, fingerprints, errors and the envelope."""

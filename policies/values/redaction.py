@@ -1,0 +1,61 @@
+"""Keeping the values that a tool's `redact` names out of what leaves the gateway."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from policies.values.json_values import MISSING, encode_json, pointer_tokens, resolve_pointer
+
+# A shorter value, such as a card's security code, turns up inside other text by chance.
+_SHORTEST_QUOTED = 4
+
+
+class Redactor:
+    """Each value keeps one placeholder, so what was equal or different stays so."""
+
+    def __init__(self) -> None:
+        self._placeholders: dict[str, str] = {}
+
+    def redact(self, pointers: Iterable[str], *documents: Any) -> list[Any]:
+        """Blank the pointers in each document, and their values wherever any of them quotes one."""
+        found = [(p, resolve_pointer(document, p)) for p in pointers for document in documents]
+        texts = {text for _, value in found if value is not MISSING for text in _texts(value)}
+        quoted = sorted((t for t in texts if len(t) >= _SHORTEST_QUOTED), key=len, reverse=True)
+        paths = [pointer_tokens(pointer) for pointer in pointers]
+        return [self._blank(document, paths, texts, quoted) for document in documents]
+
+    def _blank(self, value: Any, paths: list[list[str]], texts: set[str], quoted: list[str]) -> Any:
+        if [] in paths:
+            return self._placeholder(_text(value))
+
+        def child(key: object, item: Any) -> Any:
+            return self._blank(item, [p[1:] for p in paths if p[0] == str(key)], texts, quoted)
+
+        if isinstance(value, dict):
+            return {self._unquote(key, quoted): child(key, item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [child(index, item) for index, item in enumerate(value)]
+        text = _text(value)
+        if text in texts and (isinstance(value, str) or text in quoted):
+            return self._placeholder(text)
+        return self._unquote(value, quoted) if isinstance(value, str) else value
+
+    def _unquote(self, text: str, quoted: list[str]) -> str:
+        for secret in quoted:
+            if secret in text:
+                text = text.replace(secret, self._placeholder(secret))
+        return text
+
+    def _placeholder(self, text: str) -> str:
+        return self._placeholders.setdefault(text, f"[redacted_{len(self._placeholders) + 1}]")
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else encode_json(value).decode()
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif value not in (None, ""):
+        yield _text(value)
