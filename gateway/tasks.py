@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import structlog
 
-from gateway.ledger.steps import OUTAGES
+from gateway.ledger.errors import OUTAGES
 
 T = TypeVar("T")
 log = structlog.get_logger()

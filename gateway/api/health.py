@@ -4,7 +4,7 @@ from litestar import Response, get
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from gateway.api.requests import AnyRequest, services_of
-from gateway.ledger.steps import LedgerUnavailable
+from gateway.ledger.errors import LedgerUnavailable
 from gateway.telemetry import metrics
 from policies.state.escalations import EscalationKind
 from policies.values.errors import Unavailable

@@ -11,7 +11,7 @@ from litestar.response.base import ASGIResponse
 from msgspec import Struct
 
 from gateway.api.requests import AnyRequest
-from gateway.ledger.steps import OUTAGES
+from gateway.ledger.errors import OUTAGES
 from gateway.telemetry.answers import account
 from policies.access.screening import refuse_request
 from policies.lifecycle import faults

@@ -18,12 +18,12 @@ from gateway.api.run_views import RunView
 from gateway.api.runs import find_run, view_run
 from gateway.api.views import moment
 from gateway.calls.ids import new_id
-from gateway.ledger.steps import Step
 from policies.access.principals import OVERSEERS, Role
 from policies.config.allowances import UsageReport
 from policies.config.tiers import Seconds, parse_tier, with_tier_keys
 from policies.lifecycle import run_control
 from policies.lifecycle.run_control import Extension, RunSettings
+from policies.state.books import Step
 from policies.state.facts import Facts
 from policies.state.runs import Run
 from policies.state.visibility import may_close

@@ -9,17 +9,17 @@ from msgspec.structs import replace
 from gateway.calls.execution import Executor
 from gateway.calls.leases import Lease, Leases
 from gateway.calls.preparation import Prepared, action_of
+from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.ledger import Ledger
-from gateway.ledger.steps import LedgerUnavailable, Step
 from gateway.tasks import Tasks
 from gateway.upstreams.sending import request_for
 from policies.config.policy import DEFAULT_POLICY, Policy
 from policies.lifecycle import faults
-from policies.lifecycle.settlement import Report, settle, verdict_of
+from policies.lifecycle.settlement import Report, verdict_of
+from policies.lifecycle.steps import settling
 from policies.loops.results import observe
 from policies.state.calls import Send
-from policies.state.facts import Facts
-from policies.values.envelope import Envelope, Executed
+from policies.values.envelope import Envelope
 from policies.values.json_values import decode_stored
 from tool_registry.catalog import RegisteredTool
 
@@ -42,7 +42,7 @@ class Dispatcher:
         self._leases.hold(lease)
         try:
             report = await self._execute(order, lease, tool, policy, prepared)
-            envelope = await self._ledger.submit(_settling(order, report, policy))
+            envelope = await self._ledger.submit(settling(order, report, policy))
             outcome = report.outcome
         except LedgerUnavailable:
             self._tasks.spawn(self._keep_trying(order, report, policy, lease))
@@ -98,7 +98,7 @@ class Dispatcher:
         try:
             while True:
                 try:
-                    await self._ledger.submit(_settling(order, report, policy))
+                    await self._ledger.submit(settling(order, report, policy))
                     return
                 except LedgerUnavailable:
                     await asyncio.sleep(0.5)
@@ -115,20 +115,3 @@ class Dispatcher:
         finally:
             if lease is not None:
                 self._leases.drop(lease)
-
-
-def _settling(order: Send, report: Report, policy: Policy) -> Step[Envelope]:
-    def decide(facts: Facts) -> Envelope:
-        if facts.call is None:
-            return verdict_of(report.outcome)
-        return settle(facts, facts.call, report, policy)
-
-    return Step(
-        project=order.project,
-        agent=order.agent,
-        run_id=order.run_id,
-        call_id=order.call_id,
-        capped=policy.caps_project and report.outcome.executed is Executed.NO,
-        size=len(report.outcome.result or ""),
-        decide=decide,
-    )

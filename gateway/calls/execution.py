@@ -8,7 +8,7 @@ from contextlib import suppress
 from cachetools import LRUCache
 
 from gateway.calls.leases import Lease, Leases
-from gateway.ledger.steps import LedgerUnavailable
+from gateway.ledger.errors import LedgerUnavailable
 from gateway.telemetry import metrics
 from gateway.upstreams.sending import Request, Upstreams
 from policies.config.tiers import TierRules

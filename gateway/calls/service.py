@@ -13,9 +13,9 @@ from gateway.calls.ids import new_id
 from gateway.calls.leases import Lease
 from gateway.calls.preparation import CallRequest, Prepared, action_of, prepare
 from gateway.calls.watching import Watcher
+from gateway.ledger.errors import OUTAGES, LedgerUnavailable, StaleCatalog
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.reads.reader import StoredCall
-from gateway.ledger.steps import OUTAGES, LedgerUnavailable, StaleCatalog, Step, step_on
 from gateway.tasks import Tasks
 from gateway.telemetry import metrics
 from gateway.telemetry.answers import account
@@ -23,11 +23,12 @@ from gateway.telemetry.traces import call_span
 from policies.access.capacity import Capacity, Seat, refuse_crowded, seats_of
 from policies.access.principals import Role
 from policies.lifecycle import faults
-from policies.lifecycle.admission import admit
 from policies.lifecycle.local_results import LocalResult, local_outcome
 from policies.lifecycle.resends import collect
 from policies.lifecycle.settlement import Report, settle, verdict_of
+from policies.lifecycle.steps import admitting, step_on
 from policies.loops.results import observe
+from policies.state.books import Step
 from policies.state.calls import Call, CallRecord, CallState, Decision, Send, Wait
 from policies.state.facts import Facts
 from policies.values.envelope import Envelope, Executed, Status
@@ -160,7 +161,9 @@ class Calls:
             prepared = prepare(call_id, caller, asked, catalog, self.lease_seconds)
             try:
                 return (
-                    await self.ledger.submit(_admitting(prepared.call, catalog)),
+                    await self.ledger.submit(
+                        admitting(prepared.call, catalog.policy, catalog.revision)
+                    ),
                     prepared,
                     catalog,
                 )
@@ -205,19 +208,3 @@ class Calls:
             if rows and rows[0][0] is not None:
                 envelope.result = Raw(rows[0][0])
         return envelope
-
-
-def _admitting(call: Call, catalog: Catalog) -> Step[Decision]:
-    return Step(
-        project=call.caller.project,
-        agent=call.caller.sub,
-        run_id=call.run_id,
-        call_id=call.id,
-        key=call.key,
-        fingerprint=call.fingerprint,
-        tool=call.tool_name,
-        revision=catalog.revision,
-        capped=catalog.policy.caps_project,
-        size=len(call.arguments),
-        decide=lambda facts: admit(facts, call, catalog.policy),
-    )

@@ -8,11 +8,11 @@ from gateway.calls.ids import new_id
 from gateway.escalations.sweeper import Sweeper
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.reads.reader import StoredEscalation
-from gateway.ledger.steps import step_on
 from gateway.tasks import attempt
 from policies.access.principals import Principal
 from policies.lifecycle import reviews
 from policies.lifecycle.reviews import Review
+from policies.lifecycle.steps import step_on
 from policies.state.calls import CallRecord, CallState
 from policies.state.facts import Facts
 from policies.state.runs import Run

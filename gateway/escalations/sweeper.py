@@ -9,17 +9,18 @@ from gateway.calls.dispatch import Dispatcher
 from gateway.calls.ids import new_id
 from gateway.calls.leases import Lease
 from gateway.ledger.documents import load_call
+from gateway.ledger.errors import LedgerUnavailable, StaleCatalog
 from gateway.ledger.ledger import Ledger
-from gateway.ledger.steps import LedgerUnavailable, StaleCatalog, Step, step_on
 from gateway.tasks import Tasks, attempt
 from gateway.telemetry.answers import account
 from gateway.telemetry.traces import call_span
+from policies.access.screening import unreadable_tool
 from policies.config.policy import Policy
-from policies.lifecycle.approved import admit_approved, postpone
 from policies.lifecycle.budgets import check_heartbeat
 from policies.lifecycle.deadlines import follow_kill, lapse
 from policies.lifecycle.run_control import note_kill_finished
-from policies.lifecycle.transitions import go_ahead
+from policies.lifecycle.steps import claiming, step_on
+from policies.state.books import Step
 from policies.state.calls import CallRecord, CallState, Send
 from policies.state.facts import Facts
 from tool_registry.catalog import RegisteredTool
@@ -77,21 +78,10 @@ class Sweeper:
         catalog = await self.registry.current(call.project)
         tool = catalog.tools.get(call.tool)
 
-        def decide(facts: Facts, call: CallRecord) -> object:
-            if call.state is CallState.RUNNING and call.sender == lease.sender:
-                return go_ahead(facts, call)
-            if call.state is not CallState.APPROVED:
-                return None
-            if catalog.needs_newer_gateway(call.tool):
-                postpone(facts, call)
-                return None
-            rules = tool.rules if tool else None
-            return admit_approved(
-                facts, call, rules, catalog.policy, lease.sender, self.lease_seconds
-            )
-
-        step = step_on(call, decide, revision=catalog.revision)
-        step.capped = catalog.policy.caps_project
+        refusal = unreadable_tool(call.tool) if catalog.needs_newer_gateway(call.tool) else None
+        rules = tool.rules if tool else None
+        step = claiming(call, rules, catalog.policy, lease.sender, self.lease_seconds, refusal)
+        step.revision = catalog.revision
         try:
             order = await self.ledger.submit(step)
         except StaleCatalog:

@@ -1,7 +1,7 @@
 """One transaction for many steps: lock, read, decide each in turn, write."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from math import inf
 from typing import Any
 
 import msgspec
@@ -17,21 +17,17 @@ from gateway.ledger.documents import (
     load_run,
     load_usage,
 )
+from gateway.ledger.errors import LedgerUnavailable, StaleCatalog
 from gateway.ledger.queries import SQL
-from gateway.ledger.steps import LedgerUnavailable, StaleCatalog, Step
-from gateway.ledger.tables import PROJECT_ROW
 from gateway.telemetry import metrics
 from policies.loops.history import History
-from policies.state.calls import CallRecord
-from policies.state.facts import Changes, Facts, SwitchKind
+from policies.state.books import WHOLE_PROJECT, Books, Name, Step
+from policies.state.facts import Changes
 from policies.state.notices import Topic
-from policies.state.runs import Run, new_run
-from policies.state.tallies import TallyKind
 from policies.state.usage import AgentUsage
 from policies.values.errors import Refused
 from policies.values.json_values import encode_json
 
-Pair = tuple[str, str]
 log = structlog.get_logger()
 
 # These two are the longest to decode, and no step's result holds on to either.
@@ -42,7 +38,7 @@ _USAGES: Spares[str, AgentUsage] = Spares(load_usage, dump)
 async def run_batch(connection: "PoolConnectionProxy[Any]", steps: list[Step[Any]]) -> list[Any]:
     """Each step's result, or the refusal that it raised. The caller ends the transaction."""
     counters = {(step.project, step.agent) for step in steps}
-    counters |= {(step.project, PROJECT_ROW) for step in steps if step.capped}
+    counters |= {(step.project, WHOLE_PROJECT) for step in steps if step.capped}
     agents = _columns(sorted(counters), 2)
     # Reversed, so that of several who name a new run, the first owns it.
     owners = {(step.project, step.run_id): step.agent for step in reversed(steps)}
@@ -56,27 +52,18 @@ async def run_batch(connection: "PoolConnectionProxy[Any]", steps: list[Step[Any
     except msgspec.ValidationError as error:
         log.warning("stored by a later release", cause=str(error))
         raise LedgerUnavailable from None
-    results = [books.decide(step) for step in steps]
+    results = [books.result_of(step) for step in steps]
     await _write(connection, books)
     for notice in books.changes.notices:
         metrics.CONTRADICTIONS.inc(notice.topic is Topic.RESOLUTION_CONTRADICTED)
     return results
 
 
-def _switches_of(step: Step[Any]) -> tuple[tuple[str, SwitchKind, str], ...]:
-    if step.tool is None:
-        return ()
-    project = step.project
-    return (
-        (project, "project", project),
-        (project, "agent", step.agent),
-        (project, "tool", step.tool),
-    )
-
-
 def _wanted(steps: list[Step[Any]]) -> list[Sequence[Any]]:
     return [
-        *_columns({switch for step in steps for switch in _switches_of(step)}, 3),
+        *_columns(
+            {(s.project, *switch) for s in steps if s.tool for switch in s.switches.items()}, 3
+        ),
         [step.call_id for step in steps if step.call_id],
         *_columns({(s.project, s.agent, s.key) for s in steps if s.key}, 3),
         *_columns(
@@ -89,23 +76,15 @@ def _columns(rows: Iterable[Sequence[Any]], width: int) -> list[Sequence[Any]]:
     return list(zip(*rows, strict=True)) or [()] * width
 
 
-class _Books:
-    """The locked rows, as they stand after the steps decided so far."""
+class _Books(Books):
+    """The locked rows."""
 
     def __init__(self, rows: Iterable[Any]) -> None:
-        self.now = 0.0
-        self.agents: dict[Pair, AgentUsage] = {}
-        self.runs: dict[Pair, Run] = {}
-        self.histories: dict[Pair, History] = {}
+        super().__init__()
         # As they were read, so that what has not changed is not written.
-        self.stored_usages: dict[Pair, str | None] = {}
-        self.stored_histories: dict[Pair, bytes | None] = {}
-        self.changes = Changes()
+        self.stored_usages: dict[Name, str | None] = {}
+        self.stored_histories: dict[Name, bytes | None] = {}
         self._revisions: dict[str, int] = {}
-        self._switches: dict[tuple[str, str, str], str] = {}
-        self._calls: dict[str, CallRecord] = {}
-        self._keys: dict[tuple[str, str, str], str] = {}
-        self._twins: defaultdict[Pair, list[CallRecord]] = defaultdict(list)
         for what, project, name, detail, document, number, history in rows:
             pair = (project, name)
             if what == "now":
@@ -114,58 +93,28 @@ class _Books:
                 self.agents[pair] = _USAGES.load(pair, document) if document else AgentUsage()
                 self.stored_usages[pair] = document
             elif what == "run":
-                self.runs[pair] = (
-                    load_run(document) if document else new_run(project, name, detail, self.now)
-                )
-                if not document:
-                    self.changes.tally(self.runs[pair], TallyKind.RUN_OPENED)
+                self.runs[pair] = load_run(document) if document else self.open_run(*pair, detail)
                 self.histories[pair] = _HISTORIES.load(pair, history) if history else History()
                 self.stored_histories[pair] = history
             elif what == "revision":
                 self._revisions[project] = int(number)
             elif what == "switch":
-                self._switches[project, detail, name] = msgspec.json.decode(document)
+                self.switches[project, detail, name] = msgspec.json.decode(document)
             else:
                 call = load_call(document)
                 call.due_at = number
-                self._know(call)
+                self.add(call)
                 if what == "key":
-                    self._keys[project, name, detail] = call.id
+                    self.keys[project, name, detail] = (call.id, inf)
 
-    def decide(self, step: Step[Any]) -> Any:
+    def result_of(self, step: Step[Any]) -> Any:
         revision = self._revisions.get(step.project, 0)
         if step.revision not in (None, revision):
             return StaleCatalog(revision)
-        facts = Facts(
-            now=self.now,
-            run=self.runs[step.project, step.run_id],
-            usage=self.agents[step.project, step.agent],
-            history=self.histories[step.project, step.run_id],
-            changes=self.changes,
-            project_usage=self.agents[step.project, PROJECT_ROW] if step.capped else None,
-            call=self._calls.get(step.call_id) if step.call_id else None,
-        )
-        if step.key:
-            owner = (step.project, step.agent, step.key)
-            bound = self.changes.keys.get(owner)
-            facts.keyed = self._calls.get(bound[0] if bound else self._keys.get(owner, ""))
-        if step.fingerprint:
-            facts.twins = self._twins[step.project, step.fingerprint]
-        if self._switches:
-            found = (switch for switch in _switches_of(step) if switch in self._switches)
-            facts.switches = {switch[1]: self._switches[switch] for switch in found}
         try:
-            return step.decide(facts)
+            return self.decide(step)
         except Refused as refusal:
             return refusal
-        finally:
-            if step.call_id in self.changes.calls:
-                self._know(self.changes.calls[step.call_id])
-
-    def _know(self, call: CallRecord) -> None:
-        if call.id not in self._calls:
-            self._calls[call.id] = call
-            self._twins[call.project, call.fingerprint].append(call)
 
 
 async def _write(connection: "PoolConnectionProxy[Any]", books: _Books) -> None:

@@ -19,9 +19,10 @@ from asyncpg.pool import PoolConnectionProxy
 
 from gateway.database.connection import DATABASE_ERRORS
 from gateway.ledger.batch import run_batch
+from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.queries import SQL
-from gateway.ledger.steps import LedgerUnavailable, Step
 from gateway.telemetry import metrics
+from policies.state.books import Step
 
 T = TypeVar("T")
 LaneName = tuple[str, str] | None

@@ -13,9 +13,6 @@ from sqlmodel import Field, SQLModel
 
 from tool_registry.tables import text_field, text_key, time_field, time_of_insert
 
-# The name of the row in `agents` with a capped project's own counters. It sorts first, and so
-# is locked first.
-PROJECT_ROW = ""
 _TEXTS: Any = ARRAY(Text)
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from gateway.auth.tokens import Credential
 from gateway.calls.preparation import CallRequest
-from gateway.ledger.steps import OUTAGES
+from gateway.ledger.errors import OUTAGES
 from gateway.mcp.listing import promised_output
 from gateway.mcp.refusals import envelope_for
 from gateway.mcp.results import Result, failure, result_of

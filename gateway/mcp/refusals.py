@@ -6,7 +6,7 @@ from typing import Any
 import structlog
 from litestar.response.base import ASGIResponse
 
-from gateway.ledger.steps import OUTAGES
+from gateway.ledger.errors import OUTAGES
 from gateway.mcp.messages import Message
 from gateway.mcp.results import ENVELOPE, failure, without_result
 from policies.access.screening import refuse_request

@@ -24,6 +24,7 @@ from policies.config.tiers import Tier
 from policies.state.calls import CallRecord, CallState, Charge
 from policies.state.escalations import Escalation, EscalationKind, EscalationState
 from policies.state.runs import Progress, new_run
+from policies.state.tallies import TallyKind
 from policies.values.envelope import Executed, Status, answer
 from tests.support.gateway import Gateway
 from tests.support.postgres import PostgresServer

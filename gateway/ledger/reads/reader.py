@@ -8,8 +8,9 @@ from sqlmodel import col, func, or_, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
 from gateway.ledger.documents import load_call, load_escalation, load_run, load_usage
-from gateway.ledger.tables import PROJECT_ROW, AgentRow, CallRow, EscalationRow, RunRow
+from gateway.ledger.tables import AgentRow, CallRow, EscalationRow, RunRow
 from gateway.paging import Page, Paging
+from policies.state.books import WHOLE_PROJECT
 from policies.state.calls import CallRecord
 from policies.state.escalations import Escalation, EscalationState
 from policies.state.facts import SwitchKind
@@ -87,7 +88,9 @@ class Reader:
         return [await self._with_result(row) for row in rows.all()]
 
     async def agents(self, paging: Paging) -> Page[tuple[str, AgentUsage]]:
-        query = select(AgentRow).filter_by(project=self.project).where(AgentRow.name != PROJECT_ROW)
+        query = (
+            select(AgentRow).filter_by(project=self.project).where(AgentRow.name != WHOLE_PROJECT)
+        )
         page = await paging.fetch(self.session, query, AgentRow.name, oldest_first=True)
         now = (await self.session.exec(select(func.tiergate_now()))).one().timestamp()
 

@@ -1,0 +1,91 @@
+"""Steps, and the rows that they are decided on. Postgres and memory both decide through here."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from policies.loops.history import History
+from policies.state.calls import CallRecord
+from policies.state.facts import Changes, Facts, SwitchKind
+from policies.state.runs import Run, new_run
+from policies.state.tallies import TallyKind
+from policies.state.usage import AgentUsage
+
+T = TypeVar("T")
+# A project, and a name in it.
+Name = tuple[str, str]
+# In place of an agent's name, for the counters of a whole project.
+WHOLE_PROJECT = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Step(Generic[T]):
+    """One decision for a ledger to make, and which facts it needs."""
+
+    project: str
+    agent: str
+    run_id: str
+    # May run more than once. If it raises `Refused`, it must have changed nothing.
+    decide: Callable[[Facts], T]
+    call_id: str | None = None
+    key: str | None = None
+    fingerprint: str | None = None
+    # The tool whose kill switch applies, with the agent's and the project's.
+    tool: str | None = None
+    # The revision of the catalog that the step was prepared from.
+    revision: int | None = None
+    # Whether it counts against the project's caps, and so takes the project's lock.
+    capped: bool = False
+    # Of the arguments or the result that it stores.
+    size: int = 0
+
+    @property
+    def switches(self) -> dict[SwitchKind, str]:
+        return {"project": self.project, "agent": self.agent, "tool": self.tool or ""}
+
+
+class Books:
+    """Rows as they stand after the steps decided so far."""
+
+    def __init__(self, now: float = 0) -> None:
+        self.now, self.changes = now, Changes()
+        self.agents: defaultdict[Name, AgentUsage] = defaultdict(AgentUsage)
+        self.runs: dict[Name, Run] = {}
+        self.histories: defaultdict[Name, History] = defaultdict(History)
+        self.calls: dict[str, CallRecord] = {}
+        self.keys: dict[tuple[str, str, str], tuple[str, float]] = {}
+        self.switches: dict[tuple[str, str, str], str] = {}
+        self._twins: defaultdict[Name, dict[str, CallRecord]] = defaultdict(dict)
+
+    def open_run(self, project: str, run_id: str, agent: str) -> Run:
+        run = self.runs[project, run_id] = new_run(project, run_id, agent, self.now)
+        self.changes.tally(run, TallyKind.RUN_OPENED)
+        return run
+
+    def add(self, call: CallRecord) -> None:
+        call = self.calls.setdefault(call.id, call)
+        self._twins[call.project, call.fingerprint][call.id] = call
+
+    def decide(self, step: Step[T]) -> T:
+        project, run = step.project, (step.project, step.run_id)
+        key = (project, step.agent, step.key or "")
+        keyed_id, lapses_at = self.changes.keys.get(key) or self.keys.get(key, ("", 0))
+        facts = Facts(
+            now=self.now,
+            run=self.runs.get(run) or self.open_run(*run, step.agent),
+            usage=self.agents[project, step.agent],
+            history=self.histories[run],
+            changes=self.changes,
+            project_usage=self.agents[project, WHOLE_PROJECT] if step.capped else None,
+            call=self.calls.get(step.call_id or ""),
+            keyed=self.calls.get(keyed_id) if lapses_at > self.now else None,
+            twins=list(self._twins[project, step.fingerprint].values()) if step.fingerprint else [],
+        )
+        for kind, name in step.switches.items() if self.switches and step.tool else ():
+            if (reason := self.switches.get((project, kind, name))) is not None:
+                facts.switches[kind] = reason
+        result = step.decide(facts)
+        if step.call_id in self.changes.calls:
+            self.add(self.changes.calls[step.call_id])
+        return result
