@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 SLOW := tests/release tests/console/test_browser.py tests/importers/test_published_documents.py
 
-.PHONY: install demo run lint lock compiled bench faults
+.PHONY: install demo run lint lock compiled bench faults model
 .PHONY: test test-peers test-release test-pgbouncer test-cluster test-faults
 
 install: $(INSTALLED)
@@ -36,6 +36,9 @@ test-faults: compiled
 
 faults: compiled
 	@exec $(BIN)/python -m tests.faults.harness $(ARGS)
+
+model: $(INSTALLED)
+	$(BIN)/python -m tests.model $(ARGS)
 
 bench: compiled
 	.ci/install-bench

@@ -14,13 +14,14 @@ from gateway.auth.tokens import Credential, Tokens, is_ours
 from gateway.calls.dispatch import Dispatcher
 from gateway.calls.execution import Executor
 from gateway.calls.leases import Leases
+from gateway.calls.recording import Recorder
 from gateway.calls.service import Calls
-from gateway.calls.watching import Watcher
+from gateway.calls.sweeper import Sweeper
 from gateway.database.connection import create_engine, create_pool
-from gateway.escalations.decisions import Decisions
-from gateway.escalations.sweeper import Sweeper
 from gateway.ledger.ledger import Ledger
+from gateway.ledger.results import Results
 from gateway.ledger.retention import retire_old_rows
+from gateway.ledger.watching import Watcher
 from gateway.notifications.courier import Courier
 from gateway.settings import Settings
 from gateway.shutdown import Shutdown
@@ -51,7 +52,8 @@ class Services:
     ledger: Ledger
     calls: Calls
     watcher: Watcher
-    decisions: Decisions
+    results: Results
+    sweeper: Sweeper
     executor: Executor
     oidc: Provider | None
     shutdown: Shutdown
@@ -106,8 +108,17 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         leases, watcher = Leases(ledger, settings.lease_seconds), Watcher(ledger)
         upkeep, in_flight, intake = Tasks(), Tasks(), Tasks()
         executor = Executor(upstreams, leases)
-        dispatcher = Dispatcher(ledger, executor, leases, in_flight)
-        sweeper = Sweeper(registry, ledger, dispatcher, in_flight, leases.seconds)
+        capacity = Capacity(
+            {
+                Crowd.TOOL: settings.max_in_flight_per_tool,
+                Crowd.AGENT: settings.max_in_flight_per_agent,
+                Crowd.GATEWAY: settings.max_in_flight,
+            }
+        )
+        results = Results(ledger, watcher)
+        recorder = Recorder(ledger, results, in_flight)
+        dispatcher = Dispatcher(ledger, executor, leases, recorder, in_flight)
+        sweeper = Sweeper(registry, ledger, dispatcher, in_flight, capacity, leases.seconds)
 
         courier = Courier(
             engine,
@@ -120,13 +131,6 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
             settings.public_url or os.environ.get(LOCAL_URL, ""),
         )
 
-        capacity = Capacity(
-            {
-                Crowd.TOOL: settings.max_in_flight_per_tool,
-                Crowd.AGENT: settings.max_in_flight_per_agent,
-                Crowd.GATEWAY: settings.max_in_flight,
-            }
-        )
         shutdown = Shutdown(settings.shutdown_delay_seconds, settings.drain_seconds)
 
         def take_no_more() -> None:
@@ -152,9 +156,20 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
             tokens=Tokens(settings.secret_keys),
             registry=registry,
             ledger=ledger,
-            calls=Calls(registry, ledger, dispatcher, watcher, in_flight, capacity, leases.seconds),
+            calls=Calls(
+                registry,
+                ledger,
+                dispatcher,
+                recorder,
+                results,
+                watcher,
+                in_flight,
+                capacity,
+                leases.seconds,
+            ),
             watcher=watcher,
-            decisions=Decisions(ledger, sweeper),
+            results=results,
+            sweeper=sweeper,
             executor=executor,
             oidc=oidc,
             shutdown=shutdown,

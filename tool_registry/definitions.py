@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from policies.config.error_rules import ErrorRule
 from policies.config.tiers import Tier, ToolOverrides, parse_tier
-from policies.config.tools import Spend, Tool, require_amounts, terms_of
+from policies.config.tools import RESEND_SECONDS, Spend, Tool, digest_of, require_amounts
 from policies.values.documents import check_entries, parse
 from policies.values.errors import Invalid
 from policies.values.json_values import Pointer, decode_stored
@@ -89,10 +89,11 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             name=name,
             tier=self.tier,
             version=version,
-            terms=terms_of(self.tier, self.upstream, self.input_schema, self.spend),
+            digest=digest_of(self.tier, self.upstream, self.input_schema, self.spend),
             local=isinstance(self.upstream, LocalUpstream),
             idempotent=self.idempotent,
             keyed=http is not None and http.idempotency_header is not None,
+            key_seconds=http.key_seconds if http else RESEND_SECONDS,
             polling=self.polling,
             spend=self.spend,
             redacts_amount=self.spend is not None

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from msgspec import Struct
+from sqlalchemy.dialects.postgresql import insert
+from sqlmodel import col
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from policies.values.documents import Difference
 from policies.values.json_values import encode_json
 from tool_registry.credentials import Vault
-from tool_registry.tables import (
-    AuditRow,
-)
+from tool_registry.differences import Difference
+from tool_registry.tables import AuditRow, ProjectRow
 
 
 class Change(Struct, frozen=True):
@@ -32,6 +32,15 @@ class Edit:
     check_url: Callable[[str], None]
     # Only the operator's own file may make the gateway start a program.
     may_name_commands: bool = False
+
+    async def move_revision(self) -> None:
+        """So that every replica loads the catalog anew. It locks the project's row."""
+        moved = {"revision": col(ProjectRow.revision) + 1}
+        await self.session.exec(
+            insert(ProjectRow)
+            .values(name=self.project, revision=1)
+            .on_conflict_do_update(index_elements=["name"], set_=moved)
+        )
 
     def logged(self, change: Change) -> Change:
         action = f"{change.kind}.{change.action}"

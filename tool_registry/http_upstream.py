@@ -6,6 +6,8 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import force_setattr
 
+from policies.config.tiers import Seconds
+from policies.config.tools import RESEND_SECONDS
 from tool_registry.oauth_client import OAuthClient
 from tool_registry.urls import UrlTemplate, parse_url
 
@@ -61,6 +63,8 @@ class HttpUpstream(
     headers: dict[str, str] = {}
     oauth: OAuthClient | None = None
     idempotency_header: str | None = None
+    # How long the upstream remembers a key.
+    key_seconds: Seconds = RESEND_SECONDS
     body: Literal["json", "form", "multipart", "text", "binary"] = "json"
     placement: dict[str, Place] = {}
     # Entries of `headers` that the upstream wants elsewhere. There they are kept secret.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -14,7 +15,9 @@ from tool_registry.edits import Change, Edit
 from tool_registry.mcp_upstream import McpUpstream
 from tool_registry.policy_edits import patch_policy
 from tool_registry.tables import AppliedManifestRow
-from tool_registry.tool_edits import put_tool, remove_tool, tools_of
+from tool_registry.tool_edits import prune_tools, read_stored, stage_tool
+
+_AT_ONCE = 25
 
 
 class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -31,14 +34,15 @@ async def apply_manifest(edit: Edit, document: Any, *, prune: bool = False) -> l
     elif prune:
         raise Invalid("name: pruning removes what a manifest of the same name made, so give it one")
 
-    definitions = _definitions(manifest)
-    changes = []
-    for index, (name, definition) in enumerate(definitions.items()):
-        with _at(f"tools[{index}] ({name})"):
-            changes.append(await put_tool(edit, name, definition, manifest.name))
+    # A few at a time, with a pause for everyone else, since all this is work for the processor.
+    changes, definitions = [], enumerate(_definitions(manifest))
+    while part := list(islice(definitions, _AT_ONCE)):
+        stored = await read_stored(edit, [name for _, (name, _) in part])
+        for index, (name, definition) in part:
+            with _at(f"tools[{index}] ({name})"):
+                changes.append(stage_tool(edit, stored, name, definition, manifest.name))
     if prune and manifest.name is not None:
-        owned = await tools_of(edit, manifest.name)
-        changes += [await remove_tool(edit, name) for name in owned if name not in definitions]
+        changes += await prune_tools(edit, manifest.name, {change.name for change in changes})
     if manifest.policy:
         with _at("policy"):
             changes.append(await patch_policy(edit, manifest.policy))
@@ -56,22 +60,23 @@ async def note_manifest(edit: Edit, content: bytes) -> bool:
 
 def commands_in(document: Any) -> set[str]:
     """The origin of each program that a manifest has the gateway start."""
-    upstreams = (tool.upstream for tool in _definitions(parse(document, Manifest)).values())
+    upstreams = (tool.upstream for _, tool in _definitions(parse(document, Manifest)))
     return {u.origin for u in upstreams if isinstance(u, McpUpstream) and u.command}
 
 
-def _definitions(manifest: Manifest) -> dict[str, ToolDefinition]:
-    definitions = {}
+def _definitions(manifest: Manifest) -> Iterator[tuple[str, ToolDefinition]]:
+    names: set[str] = set()
     for index, entry in enumerate(manifest.tools or ()):
         name = entry.get("name")
         with _at(f"tools[{index}]"):
             if not isinstance(name, str):
                 raise Invalid("each tool needs a `name`, which is text")
-            if check_simple_name(name, "the name") in definitions:
+            if check_simple_name(name, "the name") in names:
                 raise Invalid(f"the name {name} is used twice")
         with _at(f"tools[{index}] ({name})"):
-            definitions[name] = parse_definition(name, entry)
-    return definitions
+            definition = parse_definition(name, entry)
+        names.add(name)
+        yield name, definition
 
 
 @contextmanager

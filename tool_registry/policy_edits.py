@@ -5,11 +5,13 @@ from typing import Any
 from sqlmodel import col, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from policies.config.policy import build_policy, patch_overrides
-from policies.values.documents import differences, to_document
+from policies.config.policy import build_policy
+from policies.values.documents import to_document
 from policies.values.errors import Invalid
 from policies.values.json_values import decode_stored, encode_json
+from tool_registry.differences import differences
 from tool_registry.edits import Change, Edit
+from tool_registry.overrides import patch_overrides
 from tool_registry.tables import (
     PolicyVersionRow,
 )

@@ -8,23 +8,25 @@ So a change holds for the very next call, on every replica.
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from weakref import WeakValueDictionary
 
 import structlog
 from cachetools import LRUCache
-from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncEngine
-from sqlmodel import col, select
+from sqlmodel import col, func, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from policies.config.policy import build_policy, readable_part
+from policies.config.policy import build_policy
 from policies.values.errors import Invalid
 from tool_registry.catalog import Catalog, RegisteredTool
 from tool_registry.credentials import Vault
 from tool_registry.edits import Edit
+from tool_registry.overrides import readable_part
 from tool_registry.policy_edits import latest_policy
 from tool_registry.tables import ProjectRow, RevocationRow, ToolRow
 from tool_registry.transactions import transaction
 
+_EDITS = int.from_bytes(b"edit")
 log = structlog.get_logger()
 
 
@@ -33,6 +35,9 @@ class Registry:
         self._engine, self._vault, self._check_url = engine, vault, check_url
         self._catalogs: LRUCache[str, Catalog] = LRUCache(maxsize=1024)
         self._loading: dict[str, asyncio.Task[Catalog]] = {}
+        # Edits wait here, where they hold no connection, and always leave some for the rest.
+        self._edit_queues: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._edits = asyncio.Semaphore(2)
 
     async def cached(self, project: str) -> Catalog:
         """For callers that go on to check its revision."""
@@ -61,15 +66,20 @@ class Registry:
     async def editing(
         self, project: str, actor: str, *, dry_run: bool = False
     ) -> AsyncIterator[Edit]:
-        """One transaction. Edits of a project take turns, on the lock of its row."""
-        async with transaction(self._engine, keep=not dry_run) as session:
-            await session.exec(
-                insert(ProjectRow)
-                .values(name=project, revision=1)
-                .on_conflict_do_update(
-                    index_elements=["name"], set_={"revision": col(ProjectRow.revision) + 1}
-                )
-            )
+        """One transaction. Edits of a project take turns, and none holds up a kill switch."""
+        queue = self._edit_queues.setdefault(project, asyncio.Lock())
+        async with queue, self._edits, transaction(self._engine, keep=not dry_run) as session:
+            await session.exec(select(func.pg_advisory_xact_lock(_EDITS, func.hashtext(project))))
+            edit = Edit(session, project, actor, self._vault, self._check_url)
+            yield edit
+            # Last, since a revocation needs the same row.
+            await session.flush()
+            await edit.move_revision()
+
+    @asynccontextmanager
+    async def stopping(self, project: str, actor: str) -> AsyncIterator[Edit]:
+        """A transaction for switches and revocations, which does not wait its turn."""
+        async with transaction(self._engine) as session:
             yield Edit(session, project, actor, self._vault, self._check_url)
 
     async def _load(self, project: str) -> Catalog:

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
+from sqlalchemy.dialects.postgresql import insert
 from sqlmodel import col, delete
 
 from policies.state.facts import SwitchKind
@@ -13,31 +14,30 @@ _CLOCK_SKEW = timedelta(days=1)
 
 
 async def disable(edit: Edit, kind: SwitchKind, name: str, reason: str | None) -> None:
-    if await edit.session.get(SwitchRow, (edit.project, kind, name)) is None:
-        edit.session.add(
-            SwitchRow(
-                project=edit.project,
-                kind=kind,
-                name=name,
-                reason=encode_json(reason or "").decode(),
-                created_by=edit.actor,
-            )
-        )
+    """Admission reads the switches themselves, so the catalog's revision stays."""
+    why = encode_json(reason or "").decode()
+    row = {"project": edit.project, "kind": kind, "name": name, "created_by": edit.actor}
+    added = await edit.session.exec(
+        insert(SwitchRow).values(**row, reason=why).on_conflict_do_nothing()
+    )
+    if added.rowcount:
         edit.audit(f"{kind}.disabled", name, reason=reason)
 
 
 async def enable(edit: Edit, kind: SwitchKind, name: str, reason: str | None) -> bool:
     """Whether it had been disabled."""
-    row = await edit.session.get(SwitchRow, (edit.project, kind, name))
-    if row is not None:
-        await edit.session.delete(row)
+    removed = await edit.session.exec(
+        delete(SwitchRow).filter_by(project=edit.project, kind=kind, name=name)
+    )
+    if removed.rowcount:
         edit.audit(f"{kind}.enabled", name, reason=reason)
-    return row is not None
+    return bool(removed.rowcount)
 
 
 async def revoke(
     edit: Edit, kind: str, value: str, reason: str | None, *, expires_at: float | None = None
 ) -> RevocationRow:
+    await edit.move_revision()
     # This clock rather than the database's, since it is compared with a token's own times.
     now = datetime.now(UTC)
     # Every replica holds them all in memory, and each sign-out adds one.

@@ -1,29 +1,55 @@
 """Registering and removing tools."""
 
-from typing import Literal
+from collections.abc import Container
+from typing import Literal, NamedTuple
 
+from sqlalchemy import ARRAY, Text, any_, bindparam
 from sqlmodel import col, func, select
 
-from policies.values.documents import Difference, differences, to_document, without_defaults
+from policies.values.documents import to_document, without_defaults
 from policies.values.errors import Invalid, NotFound
 from policies.values.json_values import decode_stored, encode_json
 from policies.values.names import check_simple_name, quoted
 from tool_registry.credentials import MASK
 from tool_registry.definitions import ToolDefinition, load_definition
+from tool_registry.differences import Difference, differences
 from tool_registry.edits import Change, Edit
 from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.tables import (
-    ToolRow,
-    ToolVersionRow,
-)
+from tool_registry.tables import ToolRow, ToolVersionRow
 
 
-async def put_tool(
-    edit: Edit, name: str, definition: ToolDefinition, owner: str | None = None
-) -> Change:
+class Stored(NamedTuple):
+    """What the registry has under some names, read at once."""
+
+    rows: dict[str, ToolRow]
+    # From the history, so that a tool removed and made again repeats no number.
+    last_versions: dict[str, int]
+
+
+async def read_stored(edit: Edit, names: list[str]) -> Stored:
+    among = bindparam("names", names, ARRAY(Text))
+    rows = await edit.session.exec(
+        select(ToolRow).filter_by(project=edit.project).where(ToolRow.name == any_(among))
+    )
+    versions = await edit.session.exec(
+        select(ToolVersionRow.name, func.max(ToolVersionRow.version))
+        .where(ToolVersionRow.project == edit.project, ToolVersionRow.name == any_(among))
+        .group_by(ToolVersionRow.name)
+    )
+    return Stored({row.name: row for row in rows}, dict(versions.all()))
+
+
+async def put_tool(edit: Edit, name: str, definition: ToolDefinition) -> Change:
     check_simple_name(name, "The tool name")
+    return stage_tool(edit, await read_stored(edit, [name]), name, definition, None)
+
+
+def stage_tool(
+    edit: Edit, stored: Stored, name: str, definition: ToolDefinition, owner: str | None
+) -> Change:
+    """It is written with the session's next flush, together with any others."""
     _check_destination(edit, definition)
-    row = await edit.session.get(ToolRow, (edit.project, name))
+    row = stored.rows.get(name)
     if owner and row and row.owner not in (None, owner):
         raise Invalid(
             f"the manifest {row.owner} made this tool. Give this one another name, "
@@ -55,10 +81,8 @@ async def put_tool(
     if not fields:
         return Change("tool", name, "unchanged", row.version)
 
-    row.version, row.definition = (
-        await _next_version(edit, name),
-        encode_json(without_defaults(masked)).decode(),
-    )
+    row.version = stored.last_versions.get(name, 0) + 1
+    row.definition = encode_json(without_defaults(masked)).decode()
     edit.session.add(row)
     edit.session.add(
         ToolVersionRow(
@@ -78,17 +102,18 @@ async def remove_tool(edit: Edit, name: str) -> Change:
     row = await edit.session.get(ToolRow, (edit.project, name))
     if row is None:
         raise NotFound(f"There is no tool named {quoted(name)}")
+    return await _remove(edit, row)
+
+
+async def prune_tools(edit: Edit, owner: str, kept: Container[str]) -> list[Change]:
+    query = select(ToolRow).filter_by(project=edit.project, owner=owner).order_by(col(ToolRow.name))
+    rows = [row for row in await edit.session.exec(query) if row.name not in kept]
+    return [await _remove(edit, row) for row in rows]
+
+
+async def _remove(edit: Edit, row: ToolRow) -> Change:
     await edit.session.delete(row)
-    return edit.logged(Change("tool", name, "removed", row.version))
-
-
-async def tools_of(edit: Edit, owner: str) -> list[str]:
-    names = await edit.session.exec(
-        select(ToolRow.name)
-        .where(ToolRow.project == edit.project, ToolRow.owner == owner)
-        .order_by(col(ToolRow.name))
-    )
-    return list(names)
+    return edit.logged(Change("tool", row.name, "removed", row.version))
 
 
 def _check_destination(edit: Edit, definition: ToolDefinition) -> None:
@@ -103,16 +128,6 @@ def _check_destination(edit: Edit, definition: ToolDefinition) -> None:
             edit.check_url(url)
         except Invalid as error:
             raise Invalid(f"upstream.{place}: {error}") from None
-
-
-async def _next_version(edit: Edit, name: str) -> int:
-    # Counted from the history, so that a tool removed and made again repeats no number.
-    found = await edit.session.exec(
-        select(func.max(ToolVersionRow.version)).where(
-            ToolVersionRow.project == edit.project, ToolVersionRow.name == name
-        )
-    )
-    return (found.one() or 0) + 1
 
 
 def _fill_masks(

@@ -1,4 +1,4 @@
-"""A transaction that a frozen replica cannot keep open."""
+"""A transaction that a frozen replica cannot keep open, and a crash cannot take back."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,15 +7,17 @@ from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncEngine
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-_TIMEOUTS = text(
+_SETTINGS = text(
     "SELECT set_config('lock_timeout', '20s', true), "
-    "set_config('idle_in_transaction_session_timeout', '10s', true)"
+    "set_config('idle_in_transaction_session_timeout', '10s', true), "
+    "set_config('synchronous_commit', "
+    "replace(current_setting('synchronous_commit'), 'off', 'on'), true)"
 )
 
 
 @asynccontextmanager
 async def transaction(engine: AsyncEngine, *, keep: bool = True) -> AsyncIterator[AsyncSession]:
     async with AsyncSession(engine, expire_on_commit=False) as session:
-        await (await session.connection()).execute(_TIMEOUTS)
+        await (await session.connection()).execute(_SETTINGS)
         yield session
         await (session.commit() if keep else session.rollback())

@@ -18,19 +18,21 @@ from gateway.api.requests import (
     services_of,
 )
 from gateway.api.responses import envelope_response
-from gateway.api.views import envelope_of
 from gateway.auth.authorization import authorize
 from gateway.calls.preparation import CallRequest
+from gateway.headers import header_text
+from gateway.ledger.documents import NOT_STORED
+from gateway.ledger.reads.reader import Reader, StoredCall
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
-from policies.access.principals import Role
-from policies.lifecycle.local_results import LocalResult
+from policies.access.principals import Principal, Role
+from policies.replies.local_results import LocalResult
 from policies.state.visibility import has_joined, sees_call
 from policies.values.documents import parse
 from policies.values.envelope import Envelope
 from policies.values.errors import Malformed, NotFound, Refused, TooLarge
 from policies.values.json_values import decode_json, encode_json
-from policies.values.names import check_label, check_run_id, header_text, quoted
+from policies.values.names import check_label, check_run_id, quoted
 
 
 class CallBody(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -78,13 +80,10 @@ async def get_call(visit: Visiting, call_id: FromPath[str]) -> Envelope:
     """A call's current envelope."""
     async with visit.reading() as reader:
         call, caller = await reader.call(call_id), visit.caller
-        if sees_call(caller, call.record):
-            return envelope_of(call)
-        with suppress(NotFound):
-            run, _ = await reader.run(caller.run or call.record.run_id)
-            if has_joined(caller, run, call.record):
-                return envelope_of(call)
-    raise NotFound(f"There is no call {quoted(call_id)}")
+        if not (sees_call(caller, call.record) or await _has_joined(reader, caller, call)):
+            raise NotFound(f"There is no call {quoted(call_id)}")
+    envelope = call.envelope()
+    return await visit.services.results.fill(envelope) if call.result == NOT_STORED else envelope
 
 
 @post(
@@ -104,6 +103,14 @@ async def report_result(
     if not visit.caller.owns_call(call.record.agent, call.record.run_id):
         raise NotFound(f"There is no call {quoted(call_id)}")
     return envelope_response(await visit.services.calls.report(call, reported, visit.catalog))
+
+
+async def _has_joined(reader: Reader, caller: Principal, call: StoredCall) -> bool:
+    try:
+        run, _ = await reader.run(caller.run or call.record.run_id)
+    except NotFound:
+        return False
+    return has_joined(caller, run, await reader.followed(run, call.record.id))
 
 
 async def _read_call(request: AnyRequest, settings: Settings) -> tuple[CallBody, dict[str, Any]]:

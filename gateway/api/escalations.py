@@ -1,21 +1,17 @@
 """Reading and deciding escalations."""
 
-from functools import partial
 from typing import Annotated, Any
 
 from litestar import get, post
 from litestar.params import FromPath, FromQuery, QueryParameter
-from msgspec import Meta, Struct
 
-from gateway.api.bodies import Reasoned
-from gateway.api.guards import Visit, Visiting, allow
+from gateway.api.guards import Visiting, allow
 from gateway.api.requests import AnyRequest, Paged, checked_filters, preferred_wait, read_body
 from gateway.api.views import EscalationView
-from gateway.escalations.decisions import Ruling
+from gateway.operations.decisions import Approve, Decision, Deny, Resolve, Retry, decide
+from gateway.operations.visit import Visit
 from gateway.paging import Page
 from policies.access.principals import REVIEWERS, Role
-from policies.lifecycle import reviews
-from policies.lifecycle.run_control import Text
 from policies.state.escalations import EscalationKind, EscalationState
 
 _READERS = allow(*REVIEWERS)
@@ -24,39 +20,6 @@ _DECISION: dict[str, Any] = {
     "status_code": 200,
     "reads_headers": ("Prefer",),
 }
-
-
-class Approve(Reasoned, frozen=True, kw_only=True):
-    extra_calls: Annotated[int, Meta(ge=0, le=10**9)] | None = None
-
-    def ruling(self) -> Ruling:
-        return partial(reviews.approve, extra_calls=self.extra_calls or 0)
-
-
-class Deny(Struct, frozen=True, forbid_unknown_fields=True):
-    reason: Text
-
-    def __post_init__(self) -> None:
-        if not self.reason.strip():
-            raise ValueError("reason: say why, since the agent is told")
-
-    def ruling(self) -> Ruling:
-        return reviews.deny
-
-
-class Retry(Reasoned, frozen=True):
-    def ruling(self) -> Ruling:
-        return reviews.retry
-
-
-class Resolve(Reasoned, frozen=True, kw_only=True):
-    executed: bool
-
-    def ruling(self) -> Ruling:
-        return partial(reviews.resolve, executed=self.executed)
-
-
-Decision = Approve | Deny | Retry | Resolve
 
 
 @get("/v1/escalations", guards=_READERS)
@@ -114,12 +77,9 @@ async def resolve_escalation(
 async def _decide(
     request: AnyRequest, visit: Visit, escalation_id: str, kind: type[Decision]
 ) -> EscalationView:
-    asked: Decision = await read_body(request, kind)
-    async with visit.reading() as reader:
-        stored = await reader.escalation(escalation_id)
-    await visit.services.decisions.decide(stored, visit.caller, asked.reason, asked.ruling())
+    call = await decide(visit, escalation_id, await read_body(request, kind))
     if seconds := preferred_wait(request):
-        await visit.services.watcher.wait(stored.call.record.id, seconds)
+        await visit.services.watcher.wait(call.id, seconds)
     return await _view(visit, escalation_id)
 
 

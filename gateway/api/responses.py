@@ -14,8 +14,8 @@ from gateway.api.requests import AnyRequest
 from gateway.ledger.errors import OUTAGES
 from gateway.telemetry.answers import account
 from policies.access.screening import refuse_request
-from policies.lifecycle import faults
 from policies.lifecycle.settlement import verdict_of
+from policies.replies import faults
 from policies.values import errors
 from policies.values.envelope import Envelope, Status
 from policies.values.json_values import encode_json

@@ -6,9 +6,10 @@ from litestar import get, post
 from msgspec import Struct
 from sqlmodel import select
 
-from gateway.api.bodies import Reasoned
-from gateway.api.guards import Visit, Visiting, allow
+from gateway.api.guards import Visiting, allow
 from gateway.api.requests import AnyRequest, Paged, read_body
+from gateway.operations.reasons import Reasoned
+from gateway.operations.visit import Visit
 from gateway.paging import Page
 from policies.access.principals import Role
 from policies.values.errors import Forbidden, Invalid, Unauthenticated
@@ -43,7 +44,7 @@ async def revoke(request: AnyRequest, visit: Visiting) -> Revocation:
     kind, value = ("jti", asked.jti) if asked.sub is None else ("sub", asked.sub)
     if value is None:
         value = await _id_of(visit, asked.token or "")
-    async with visit.editing() as edit:
+    async with visit.stopping() as edit:
         row = await stops.revoke(edit, kind, check_label(value, kind), asked.reason)
     return _view(row)
 

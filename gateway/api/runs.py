@@ -1,28 +1,23 @@
 """Reading runs."""
 
-from collections.abc import AsyncIterator
 from typing import Annotated
 
 from litestar import get
 from litestar.params import FromPath, FromQuery, QueryParameter
 from litestar.response import Stream
 
-from gateway.api.guards import Visit, Visiting, allow
+from gateway.api.guards import Visiting, allow
 from gateway.api.requests import Paged, checked_filters
 from gateway.api.run_views import RepeatedStep, RunView
 from gateway.api.views import CallView
 from gateway.ledger.reads.reader import StoredCall
+from gateway.operations.runs import exported, find_run
+from gateway.operations.visit import Visit
 from gateway.paging import Page
 from policies.access.principals import OVERSEERS, Role
-from policies.replay.exports import Export
 from policies.replay.recordings import RecordedRun
-from policies.state.runs import Run, RunState
-from policies.state.visibility import sees_run
-from policies.values.errors import NotFound
+from policies.state.runs import RunState
 from policies.values.json_values import decode_stored
-from policies.values.names import quoted
-
-_EXPORT_PAGE = 100
 
 
 @get("/v1/runs", guards=allow(*Role))
@@ -70,14 +65,6 @@ async def export_run(visit: Visiting, run_id: FromPath[str]) -> Stream:
     return Stream(exported(visit, run), media_type="application/json")
 
 
-async def find_run(visit: Visit, run_id: str) -> tuple[Run, str | None]:
-    async with visit.reading() as reader:
-        run, closing = await reader.run(run_id)
-    if not sees_run(visit.caller, run):
-        raise NotFound(f"There is no run {quoted(run_id)}")
-    return run, closing
-
-
 async def view_run(visit: Visit, run_id: str) -> RunView:
     run, closing = await find_run(visit, run_id)
     steps: list[StoredCall] = []
@@ -94,21 +81,6 @@ async def view_run(visit: Visit, run_id: str) -> RunView:
         ],
         **decode_stored(closing or "{}"),
     )
-
-
-async def exported(visit: Visit, run: Run) -> AsyncIterator[bytes]:
-    export = Export(run)
-    yield export.head()
-    pages = visit.pages(lambda reader, paging: reader.calls(run.id, paging, None), _EXPORT_PAGE)
-    async for calls in pages:
-        async with visit.reading() as reader:
-            redactions = await reader.redactions({call.record.tool for call in calls})
-        for call in calls:
-            tool = visit.catalog.tools.get(call.record.tool)
-            pointers = redactions.get(call.record.tool, ())
-            rules = tool.rules if tool else None
-            yield export.call(call.record, call.arguments, call.result, rules, pointers)
-    yield export.tail()
 
 
 routes = [list_runs, get_run, list_calls, export_run]

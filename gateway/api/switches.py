@@ -10,16 +10,16 @@ from litestar.params import FromPath
 from msgspec import Struct
 from sqlmodel import select
 
-from gateway.api.bodies import Reasoned
-from gateway.api.guards import Visit, Visiting, allow
+from gateway.api.guards import Visiting, allow
 from gateway.api.requests import AnyRequest, Paged, read_body
+from gateway.operations.reasons import Reasoned
+from gateway.operations.switches import flip
+from gateway.operations.visit import Visit
 from gateway.paging import Page
 from policies.access.principals import Role
 from policies.state.facts import SwitchKind
 from policies.values.errors import NotFound
 from policies.values.json_values import decode_stored
-from policies.values.names import check_label
-from tool_registry import stops
 from tool_registry.tables import SwitchRow
 
 _OPTIONS: dict[str, Any] = {"guards": allow(Role.ADMIN), "status_code": 200, "body": Reasoned}
@@ -96,26 +96,12 @@ async def list_switches(visit: Visiting, paging: Paged) -> Page[Switch]:
     return page.map(Switch.of)
 
 
-async def flip(
-    visit: Visit, kind: SwitchKind, name: str, reason: str | None, *, disabled: bool
-) -> SwitchState:
-    if kind == "tool" and disabled:
-        visit.catalog.require_tool(name)
-    check_label(name, f"The {kind}'s name")
-    async with visit.editing() as edit:
-        if disabled:
-            await stops.disable(edit, kind, name, reason)
-        elif not await stops.enable(edit, kind, name, reason) and kind == "tool":
-            # Or a mistyped name would pass for a lifted quarantine.
-            visit.catalog.require_tool(name)
-    return SwitchState(kind, name, disabled)
-
-
 async def _flip(
     request: AnyRequest, visit: Visit, kind: SwitchKind, name: str, *, disabled: bool
 ) -> SwitchState:
     reason = (await read_body(request, Reasoned)).reason
-    return await flip(visit, kind, name, reason, disabled=disabled)
+    await flip(visit, kind, name, reason, disabled=disabled)
+    return SwitchState(kind, name, disabled)
 
 
 routes = [disable_tool, enable_tool, switch_agent, disable_project, enable_project, list_switches]

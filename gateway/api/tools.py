@@ -9,11 +9,12 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict
 from sqlmodel import select
 
-from gateway.api.guards import Visit, Visiting, allow
+from gateway.api.guards import Visiting, allow
 from gateway.api.policy import PolicyPatch
 from gateway.api.requests import LIMIT, AnyRequest, Paged, read_json
 from gateway.api.responses import JsonResponse
 from gateway.api.tool_views import AnthropicTool, OpenAiTool, ToolSummary, ToolView
+from gateway.operations.visit import Visit
 from gateway.paging import Page
 from policies.access.principals import Role
 from policies.values.errors import NotFound

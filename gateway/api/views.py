@@ -8,8 +8,8 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict
 
 from gateway.ledger.reads.reader import StoredCall, StoredEscalation
+from policies.checks.limits import TOOL_SCOPE
 from policies.config.tiers import Tier
-from policies.lifecycle.limits import TOOL_SCOPE
 from policies.state.calls import CallState, ShadowStop
 from policies.state.escalations import EscalationKind, EscalationState
 from policies.values.envelope import Envelope
@@ -22,13 +22,6 @@ def moment(epoch: float) -> datetime:
 
 def maybe_moment(epoch: float | None) -> datetime | None:
     return None if epoch is None else moment(epoch)
-
-
-def envelope_of(call: StoredCall) -> Envelope:
-    envelope = call.record.envelope()
-    if call.result is not None and call.record.state is CallState.DONE:
-        envelope.result = Raw(call.result)
-    return envelope
 
 
 class CallCounts(Struct):
@@ -97,7 +90,7 @@ class CallView(Envelope, kw_only=True):
     def of(cls, call: StoredCall) -> "CallView":
         # Unlike its envelope, this shows a low loop too.
         recorded: dict[str, Any] = {"loop": call.record.loop, "shadow": call.record.shadow}
-        return cls(**asdict(envelope_of(call)) | CallSummary.fields_of(call) | recorded)
+        return cls(**asdict(call.envelope()) | CallSummary.fields_of(call) | recorded)
 
 
 class EscalationView(Struct, kw_only=True):
@@ -134,5 +127,5 @@ class EscalationView(Struct, kw_only=True):
             decided_by=escalation.decided_by,
             decided_at=maybe_moment(escalation.decided_at),
             decision_reason=escalation.decision_reason,
-            outcome=envelope_of(stored.call) if answered else None,
+            outcome=stored.call.envelope() if answered else None,
         )

@@ -1,6 +1,8 @@
 """The second half of a call: execute it, and record what came of it."""
 
 import asyncio
+import time
+from dataclasses import dataclass
 
 import structlog
 from msgspec import Raw
@@ -9,15 +11,17 @@ from msgspec.structs import replace
 from gateway.calls.execution import Executor
 from gateway.calls.leases import Lease, Leases
 from gateway.calls.preparation import Prepared, action_of
+from gateway.calls.recording import Recorder, observed
 from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.ledger import Ledger
 from gateway.tasks import Tasks
+from gateway.upstreams.mcp.process import STOPPED_WITHIN
 from gateway.upstreams.sending import request_for
-from policies.config.policy import DEFAULT_POLICY, Policy
-from policies.lifecycle import faults
+from policies.config.policy import Policy
+from policies.config.tools import Tool
 from policies.lifecycle.settlement import Report, verdict_of
-from policies.lifecycle.steps import settling
-from policies.loops.results import observe
+from policies.replies import faults
+from policies.replies.classification import classify
 from policies.state.calls import Send
 from policies.values.envelope import Envelope
 from policies.values.json_values import decode_stored
@@ -26,9 +30,13 @@ from tool_registry.catalog import RegisteredTool
 log = structlog.get_logger()
 
 
+@dataclass(frozen=True)
 class Dispatcher:
-    def __init__(self, ledger: Ledger, executor: Executor, leases: Leases, tasks: Tasks) -> None:
-        self._ledger, self._executor, self._leases, self._tasks = ledger, executor, leases, tasks
+    ledger: Ledger
+    executor: Executor
+    leases: Leases
+    recorder: Recorder
+    tasks: Tasks
 
     async def send(
         self,
@@ -39,16 +47,16 @@ class Dispatcher:
         prepared: Prepared | None = None,
     ) -> Envelope:
         """Unless it comes `prepared`, it is sent with the arguments that the ledger has for it."""
-        self._leases.hold(lease)
+        lease.resend_until = lease.granted_at + order.resend_seconds
+        self.leases.hold(lease)
         try:
             report = await self._execute(order, lease, tool, policy, prepared)
-            envelope = await self._ledger.submit(settling(order, report, policy))
+            envelope = await self.recorder.record(order, report, policy)
             outcome = report.outcome
         except LedgerUnavailable:
-            self._tasks.spawn(self._keep_trying(order, report, policy, lease))
-            outcome = faults.unrecorded(
-                tool.rules, report.outcome, landed_earlier=report.landed_earlier or order.landed
-            )
+            self.tasks.spawn(self._follow_through(order, lease, tool.rules, policy, report))
+            landed = report.landed_earlier or order.landed
+            outcome = faults.unrecorded(tool.rules, report.outcome, landed_earlier=landed)
             envelope = replace(
                 verdict_of(outcome),
                 call_id=order.call_id,
@@ -56,18 +64,15 @@ class Dispatcher:
                 attempts=report.attempts,
             )
         except BaseException:
-            self._leases.drop(lease)
+            self.leases.drop(lease)
             raise
         else:
-            self._leases.drop(lease)
+            self.leases.drop(lease)
+            if lease.late_reply is not None:
+                self.tasks.spawn(self._follow_through(order, lease, tool.rules, policy, None))
         if outcome.result is not None:
             envelope.result = Raw(outcome.result)
         return faults.answer_cut(envelope, lease.stop) if lease.stop else envelope
-
-    def abandon(self, order: Send, sender: str) -> None:
-        """An admission may have been committed unseen. If so, record that nothing was sent."""
-        report = Report(sender=sender, outcome=faults.not_sent(), attempts=0)
-        self._tasks.spawn(self._keep_trying(order, report, DEFAULT_POLICY, None))
 
     async def _execute(
         self,
@@ -77,41 +82,41 @@ class Dispatcher:
         policy: Policy,
         prepared: Prepared | None,
     ) -> Report:
-        if prepared is not None:
-            request, action = prepared.request, prepared.call.action
-        else:
-            try:
-                ((stored,),) = await self._ledger.fetch("call_arguments", order.call_id)
-            except LedgerUnavailable:
-                return Report(sender=lease.sender, outcome=faults.not_sent(), attempts=0)
-            arguments = decode_stored(stored)
-            request, action = request_for(tool, arguments), action_of(tool.rules, arguments)
-        rules = policy.rules(tool.rules, order.profile)
-        report = await self._executor.execute(order, tool.rules, rules, request, lease)
-        if action is None or not report.attempts or lease.stop is not None:
-            return report
-        return replace(report, seen=observe(action, report.outcome))
-
-    async def _keep_trying(
-        self, order: Send, report: Report, policy: Policy, lease: Lease | None
-    ) -> None:
+        unsent = True
         try:
-            while True:
-                try:
-                    await self._ledger.submit(settling(order, report, policy))
-                    return
-                except LedgerUnavailable:
-                    await asyncio.sleep(0.5)
-        except asyncio.CancelledError:
-            # The last trace of the truth, for whoever has to resolve this call.
-            outcome = report.outcome
-            log.error(
-                "outcome never recorded",
-                call_id=order.call_id,
-                status=outcome.status,
-                executed=outcome.executed,
-            )
-            raise
+            if prepared is None:
+                ((stored,),) = await self.ledger.fetch("call_arguments", order.call_id)
+                arguments = decode_stored(stored)
+            request = prepared.request if prepared else request_for(tool, arguments)
+            rules, unsent = policy.rules(tool.rules, order.profile), False
+            report = await self.executor.execute(order, tool.rules, rules, request, lease)
+        except Exception as error:
+            if not isinstance(error, LedgerUnavailable):
+                log.exception("sending failed", call_id=order.call_id)
+            outcome = faults.not_sent() if unsent else faults.internal_error()
+            return Report(sender=lease.sender, outcome=outcome, attempts=int(not unsent))
+        if lease.late_reply is not None:
+            report = replace(report, busy_seconds=STOPPED_WITHIN)
+        if not report.attempts or lease.stop is not None:
+            return report
+        seen = observed(
+            lambda: prepared.call.action if prepared else action_of(tool.rules, arguments),
+            report.outcome,
+        )
+        return replace(report, seen=seen)
+
+    async def _follow_through(
+        self, order: Send, lease: Lease, tool: Tool, policy: Policy, unrecorded: Report | None
+    ) -> None:
+        """Its caller has had an answer, and the ledger has yet to get the whole truth."""
+        try:
+            if unrecorded is not None:
+                await self.recorder.insist(order, unrecorded, policy)
         finally:
-            if lease is not None:
-                self._leases.drop(lease)
+            self.leases.drop(lease)
+        if lease.late_reply is None:
+            return
+        for reply in (await asyncio.wait([lease.late_reply], timeout=STOPPED_WITHIN))[0]:
+            outcome = classify(replace(reply.result(), mcp=True), tool, time.time())
+            report = Report(sender=lease.sender, outcome=outcome, attempts=0)
+            await self.recorder.insist(order, report, policy)

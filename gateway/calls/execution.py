@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from contextlib import suppress
+from functools import partial
 
 from cachetools import LRUCache
 
@@ -13,8 +14,8 @@ from gateway.telemetry import metrics
 from gateway.upstreams.sending import Request, Upstreams
 from policies.config.tiers import TierRules
 from policies.config.tools import Tool
-from policies.lifecycle import faults
 from policies.lifecycle.settlement import Report
+from policies.replies import faults
 from policies.replies.classification import classify
 from policies.replies.retries import ToolHealth, retry_delay
 from policies.state.calls import Send
@@ -61,15 +62,20 @@ class Executor:
         try:
             async with asyncio.timeout(None) as lease.sending:
                 while await self._holds(lease):
-                    landed |= outcome is not None and outcome.executed is not Executed.NO
+                    just_landed = outcome is not None and outcome.executed is not Executed.NO
+                    is_resend = tool.writes and (order.landed or landed or just_landed)
+                    if is_resend and time.monotonic() >= lease.resend_until:
+                        break
+                    landed |= just_landed
                     attempts, on_the_wire, began = attempts + 1, True, time.monotonic()
                     metrics.ATTEMPTS[tool.tier,].inc()
                     reply = await self._upstreams.send(
                         request,
                         (order.project, order.agent, order.on_behalf_of),
-                        call_id=lease.call_id,
+                        key=order.key,
                         timeout_seconds=rules.timeout_seconds,
                         safe=tool.safe,
+                        on_unanswered=partial(setattr, lease, "late_reply"),
                     )
                     metrics.UPSTREAM_SECONDS[tool.tier].observe(time.monotonic() - began)
                     outcome, on_the_wire = classify(reply, tool, time.time()), False

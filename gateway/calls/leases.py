@@ -7,10 +7,12 @@ ends sooner than by the database's.
 import asyncio
 import time
 from dataclasses import dataclass
+from math import inf
 
 from gateway.ledger.documents import load_run
 from gateway.ledger.ledger import Ledger
-from policies.lifecycle.stops import refuse_inactive, refuse_switched_off
+from policies.checks.stops import refuse_inactive, refuse_switched_off
+from policies.replies.reply import Reply
 from policies.values.envelope import Envelope
 from policies.values.json_values import decode_stored
 
@@ -27,6 +29,10 @@ class Lease:
     # Set once a kill switch has caught the call. Expiring `sending` cuts it off.
     stop: Envelope | None = None
     sending: asyncio.Timeout | None = None
+    # After this, by this process's clock, the upstream may have forgotten the call's key.
+    resend_until: float = inf
+    # The answer of a server that has the request, and was no longer waited for.
+    late_reply: asyncio.Future[Reply] | None = None
 
 
 class Leases:

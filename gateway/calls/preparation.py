@@ -10,13 +10,13 @@ from gateway.upstreams.sending import Request, request_for
 from policies.access import screening
 from policies.access.principals import Principal
 from policies.config.tools import Tool
-from policies.lifecycle.spend import read_amount
 from policies.loops.actions import Action, describe_action
 from policies.state.calls import Call
 from policies.values.envelope import Envelope
 from policies.values.errors import Invalid
 from policies.values.fingerprints import fingerprint
 from policies.values.json_values import encode_json
+from policies.values.money import read_amount
 from policies.values.names import IMPLICIT_PREFIX, implicit_run_id, is_simple_name, quoted
 from tool_registry.catalog import Catalog, RegisteredTool
 
@@ -73,7 +73,7 @@ def prepare(
         try:
             tool.schema.check(asked.arguments)
             if tool.rules.spend is not None:
-                amount = read_amount(tool.rules.spend, asked.arguments)
+                amount = read_amount(tool.rules.spend.amount, asked.arguments)
             request = request_for(tool, asked.arguments, asked.on_progress)
         except Invalid as problem:
             refusal = screening.invalid_arguments(tool.name, str(problem))

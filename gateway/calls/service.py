@@ -2,36 +2,32 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from dataclasses import dataclass
-
-from msgspec import Raw
 
 from gateway.auth.tokens import Credential
 from gateway.calls.dispatch import Dispatcher
 from gateway.calls.ids import new_id
 from gateway.calls.leases import Lease
 from gateway.calls.preparation import CallRequest, Prepared, action_of, prepare
-from gateway.calls.watching import Watcher
+from gateway.calls.recording import Recorder, observed
+from gateway.calls.steps import collecting
 from gateway.ledger.errors import OUTAGES, LedgerUnavailable, StaleCatalog
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.reads.reader import StoredCall
+from gateway.ledger.results import Results
+from gateway.ledger.watching import Watcher
 from gateway.tasks import Tasks
 from gateway.telemetry import metrics
 from gateway.telemetry.answers import account
 from gateway.telemetry.traces import call_span
 from policies.access.capacity import Capacity, Seat, refuse_crowded, seats_of
 from policies.access.principals import Role
-from policies.lifecycle import faults
-from policies.lifecycle.local_results import LocalResult, local_outcome
-from policies.lifecycle.resends import collect
-from policies.lifecycle.settlement import Report, settle, verdict_of
-from policies.lifecycle.steps import admitting, step_on
-from policies.loops.results import observe
-from policies.state.books import Step
-from policies.state.calls import Call, CallRecord, CallState, Decision, Send, Wait
-from policies.state.facts import Facts
-from policies.values.envelope import Envelope, Executed, Status
+from policies.lifecycle.settlement import Report, verdict_of
+from policies.lifecycle.steps import admitting
+from policies.replies import faults
+from policies.replies.local_results import LocalResult, local_outcome
+from policies.state.calls import Call, Decision, Send, Wait
+from policies.values.envelope import Envelope
 from policies.values.errors import Conflict
 from policies.values.json_values import decode_stored
 from policies.values.names import is_simple_name
@@ -39,7 +35,6 @@ from tool_registry.catalog import Catalog
 from tool_registry.registry import Registry
 
 _Handled = tuple[Envelope | Wait, Call | None]
-_WITHOUT_RESULT = frozenset({Status.PENDING_APPROVAL, Status.IN_PROGRESS, Status.PROCEED})
 
 
 @dataclass(frozen=True)
@@ -47,6 +42,8 @@ class Calls:
     registry: Registry
     ledger: Ledger
     dispatcher: Dispatcher
+    recorder: Recorder
+    results: Results
     watcher: Watcher
     tasks: Tasks
     capacity: Capacity
@@ -66,7 +63,7 @@ class Calls:
                 return current
         finally:
             self.capacity.leave(seats)
-        # It is a local call, now approved, and the resend is what gets `proceed`.
+        # A resend gets an approved local call its `proceed`, or asks anew for a cancelled one.
         decision, _ = await self._take_on(credential, asked)
         return decision.envelope if isinstance(decision, Wait) else decision
 
@@ -108,29 +105,33 @@ class Calls:
         await self.watcher.wait(pending.call_id, seconds)
         try:
             # Also when the wait ran out: by now a held call may be approved, and running.
-            return await self._collect(call, pending)
-        except LedgerUnavailable:
+            envelope = await self.ledger.submit(collecting(call, pending))
+        except LedgerUnavailable as outage:
+            if outage.in_doubt:
+                self.recorder.unhear(call)
             return pending
+        return envelope and await self.results.fill(envelope)
 
     async def report(self, stored: StoredCall, reported: LocalResult, catalog: Catalog) -> Envelope:
         """Settle a local call with what its host says came of it."""
-        outcome, seen = local_outcome(stored.record, reported), None
-        if tool := catalog.tools.get(stored.record.tool):
-            seen = observe(action_of(tool.rules, decode_stored(stored.arguments)), outcome)
-
-        def decide(facts: Facts, call: CallRecord) -> Envelope:
-            if not call.local or call.sender is None:
-                raise Conflict("Only a call that was answered `proceed` takes a result")
-            report = Report(sender=call.sender, outcome=outcome, attempts=1, seen=seen)
-            return settle(facts, call, report, catalog.policy)
-
-        call = stored.record
-        step = step_on(call, decide)
-        step.size = len(outcome.result or "")
-        step.capped = catalog.policy.caps_project and outcome.executed is Executed.NO
-        envelope = await self._with_result(await self.ledger.submit(step))
+        call, tool = stored.record, catalog.tools.get(stored.record.tool)
+        if not call.local or call.sending is None:
+            raise Conflict("Only a call that was answered `proceed` takes a result")
+        outcome = local_outcome(call.tool, reported, writes=call.writes)
+        seen = observed(
+            lambda: action_of(tool.rules, decode_stored(stored.arguments)) if tool else None,
+            outcome,
+        )
+        report = Report(sender=call.sending.sender, outcome=outcome, attempts=1, seen=seen)
+        order = Send(call.project, call.agent, call.run_id, call.id)
+        try:
+            envelope = await self.recorder.record(order, report, catalog.policy)
+        except LedgerUnavailable:
+            # Its host is told to report again, and may not.
+            self.tasks.spawn(self.recorder.insist(order, report, catalog.policy))
+            raise
         account(envelope, project=call.project, agent=call.agent, tool=call.tool, tier=call.tier)
-        return envelope
+        return await self.results.fill(envelope)
 
     async def _carry_out(
         self, credential: Credential, asked: CallRequest, started: float
@@ -138,7 +139,7 @@ class Calls:
         try:
             decision, prepared, catalog = await self._admit(credential, asked)
             if isinstance(decision, Envelope) and (decision.replayed or decision.duplicate_of):
-                await self._with_result(decision)
+                await self.results.fill(decision)
         except OUTAGES:
             return verdict_of(faults.not_sent()), None
         call = prepared.call
@@ -172,39 +173,6 @@ class Calls:
             except LedgerUnavailable as outage:
                 if outage.in_doubt:
                     order = Send(caller.project, caller.sub, prepared.call.run_id, call_id)
-                    self.dispatcher.abandon(order, call_id)
+                    self.recorder.abandon(order, call_id, catalog.policy)
+                    self.recorder.unhear(prepared.call)
                 raise
-
-    async def _collect(self, call: Call, pending: Envelope) -> Envelope | None:
-        awaited_id = pending.call_id
-
-        def decide(facts: Facts) -> Envelope | None:
-            assert facts.call is not None
-            if facts.call.state is CallState.APPROVED and facts.call.local:
-                return None
-            if facts.call.state is CallState.HELD:
-                return pending
-            return collect(facts, facts.call, replayed=awaited_id != call.id)
-
-        caller = call.caller
-        envelope = await self.ledger.submit(
-            Step(
-                project=caller.project,
-                agent=caller.sub,
-                run_id=call.run_id,
-                call_id=awaited_id,
-                decide=decide,
-            )
-        )
-        return envelope and await self._with_result(envelope)
-
-    async def _with_result(self, envelope: Envelope) -> Envelope:
-        """Results are read outside the transaction, since one can be megabytes."""
-        if envelope.status in _WITHOUT_RESULT:
-            return envelope
-        # Better without its result than as "not executed".
-        with suppress(LedgerUnavailable):
-            rows = await self.ledger.fetch("call_result", envelope.duplicate_of or envelope.call_id)
-            if rows and rows[0][0] is not None:
-                envelope.result = Raw(rows[0][0])
-        return envelope

@@ -13,8 +13,8 @@ from mcp.types import HEADER_MISMATCH, INTERNAL_ERROR, PROTOCOL_VERSION_META_KEY
 
 from gateway.mcp.messages import Message
 from gateway.mcp.results import failure
-from policies.lifecycle.transitions import CHECK_FIRST
 from policies.replies import body
+from policies.replies.advice import CHECK_FIRST
 from policies.values.envelope import Envelope, Executed, Status, answer
 from policies.values.errors import Refused
 

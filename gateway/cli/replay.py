@@ -36,18 +36,18 @@ def replay(file: Path, policy: Path | None, as_json: bool) -> None:
     tally = Counter(runs=0)
     with _reading(file) as opened:
         for run in read_runs(opened, "Standard input" if file == _STDIN else str(file)):
-            verdict = replay_run(run, rules, traits)
+            stops = replay_run(run, rules, traits)
             tally.update(
                 runs=1,
                 calls=len(run.calls),
-                loops=verdict.loop_stop is not None,
-                budgets=verdict.budget_stop is not None,
-                warned=verdict.first_warning is not None and verdict.loop_stop is None,
+                loops=stops.loop_stop is not None,
+                budgets=stops.budget_stop is not None,
+                warned=stops.first_warning is not None and stops.loop_stop is None,
             )
             if as_json:
-                click.echo(encode_json(verdict).decode())
-            elif findings := _findings(verdict):
-                say(f"{verdict.id}: {findings}")
+                click.echo(encode_json(stops).decode())
+            elif findings := _findings(stops):
+                say(f"{stops.id}: {findings}")
     if not as_json:
         say(
             "Runs: {runs}. Calls: {calls}. Stopped as loops: {loops}. Only warned: {warned}. "
@@ -55,11 +55,11 @@ def replay(file: Path, policy: Path | None, as_json: bool) -> None:
         )
 
 
-def _findings(verdict: "Stops") -> str:
+def _findings(stops: "Stops") -> str:
     findings = {
-        "warned": verdict.first_warning,
-        f"stopped as a {verdict.severity} loop ({verdict.kind})": verdict.loop_stop,
-        "over a budget or a call limit": verdict.budget_stop,
+        "warned": stops.first_warning,
+        f"stopped as a {stops.severity} loop ({stops.kind})": stops.loop_stop,
+        "over a budget or a call limit": stops.budget_stop,
     }
     return ", ".join(f"{what} at call {at}" for what, at in findings.items() if at is not None)
 

@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from policies.config.policy import DEFAULT_POLICY, Policy, build_policy, patch_overrides
+from policies.config.policy import DEFAULT_POLICY, Policy, build_policy
 from policies.replay.recordings import MAX_DEPTH, RecordedRun, Traits
 from policies.values.documents import parse, unique_keys
 from policies.values.errors import Invalid, Malformed, Refused
 from policies.values.json_values import decode_json
 from tool_registry.manifest_file import read_document
 from tool_registry.manifests import Manifest
+from tool_registry.overrides import patch_overrides
 
 
 def read_runs(file: BinaryIO, name: str) -> Iterator[RecordedRun]:

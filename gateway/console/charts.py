@@ -42,7 +42,7 @@ def calls_and_cost(calls: list[CallRecord], cost_usd: Decimal) -> Chart:
             bars[place][2] += 1
         else:
             bars[place][0 if answer and answer.progress else 1] += 1
-        costs[place] += sum(part.cost_usd for part in (call.charge, call.reported) if part)
+        costs[place] += sum(part.cost_usd for part in (call.reservation, call.reported) if part)
     # The rest was spent before these calls, or reported after the last one.
     costs[0 if calls[0].index else -1] += max(cost_usd - sum(costs), Decimal(0))
     pattern = "%b %d %H:%M" if span > 12 * 3600 else "%H:%M:%S"

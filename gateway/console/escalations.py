@@ -7,17 +7,19 @@ from typing import Any
 from litestar import Response, get, post
 from litestar.params import FromPath
 
-from gateway.api.escalations import Approve, Decision, Deny, Resolve, Retry
-from gateway.api.guards import Visit, Visiting
+from gateway.api.guards import Visiting
 from gateway.api.requests import AnyRequest
 from gateway.api.views import EscalationView
 from gateway.console.forms import read_form
 from gateway.console.pages import act, page, path, unchanged
 from gateway.console.sessions import Form, signed_in
 from gateway.ledger.reads import browsing
+from gateway.operations import decisions
+from gateway.operations.decisions import Approve, Decision, Deny, Resolve, Retry
+from gateway.operations.visit import Visit
 from policies.access.principals import REVIEWERS, Principal, Role
+from policies.checks.limits import LIMIT_HOLD
 from policies.lifecycle import reviews
-from policies.lifecycle.limits import LIMIT_HOLD
 from policies.state.calls import CallRecord
 from policies.values.errors import Conflict, Forbidden, NotFound
 from policies.values.names import quoted
@@ -98,14 +100,12 @@ async def _decide(visit: Visit, escalation_id: str, action: str, form: Form) -> 
     if action not in _DECISIONS:
         raise NotFound(f"There is no action {quoted(action)}")
     asked: Decision = read_form(form, _DECISIONS[action])
-    async with visit.reading() as reader:
-        stored = await reader.escalation(escalation_id)
     try:
-        await visit.services.decisions.decide(stored, visit.caller, asked.reason, asked.ruling())
+        call = await decisions.decide(visit, escalation_id, asked)
     except Conflict as conflict:
         raise Conflict(f"Your decision was not applied. {conflict}.") from None
-    if action in ("approve", "retry") and not stored.call.record.local:
-        await visit.services.watcher.wait(stored.call.record.id, _WAIT_SECONDS)
+    if action in ("approve", "retry") and not call.local:
+        await visit.services.watcher.wait(call.id, _WAIT_SECONDS)
 
 
 def _add_up(effects: list[browsing.CallPreview]) -> dict[str, Done]:

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 from litestar import Response, get, post
 from litestar.params import FromQuery, QueryParameter
 
-from gateway.api.escalations import Deny
-from gateway.api.guards import Visit, Visiting
+from gateway.api.guards import Visiting
 from gateway.api.requests import AnyRequest
 from gateway.console import browser
 from gateway.console.escalations import may_decide
@@ -15,8 +14,9 @@ from gateway.console.formats import plural
 from gateway.console.pages import act, filters, page, path, unchanged
 from gateway.console.sessions import Form, signed_in
 from gateway.ledger.reads.inbox import entries, now_and_waiting
+from gateway.operations.decisions import Deny, decide
+from gateway.operations.visit import Visit
 from policies.access.principals import Role
-from policies.lifecycle import reviews
 from policies.state.escalations import EscalationKind
 from policies.values.documents import parse
 from policies.values.errors import Conflict, Forbidden, Invalid, NotFound
@@ -69,15 +69,13 @@ async def deny_many(request: AnyRequest, visit: Visiting, form: Form) -> Respons
 
 
 async def _deny(visit: Visit, ids: list[str], reason: str) -> str:
-    parse({"reason": reason}, Deny)
+    denial = parse({"reason": reason}, Deny)
     if not ids:
         raise Invalid("Choose the calls to deny")
     refusals = []
     for escalation_id in ids:
         try:
-            async with visit.reading() as reader:
-                stored = await reader.escalation(escalation_id)
-            await visit.services.decisions.decide(stored, visit.caller, reason, reviews.deny)
+            await decide(visit, escalation_id, denial)
         except (Conflict, Forbidden, NotFound) as refusal:
             refusals.append(str(refusal))
     done = f"Denied {plural(len(ids) - len(refusals), 'call')}."

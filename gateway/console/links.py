@@ -23,8 +23,9 @@ async def redeem(services: Services, code: str) -> Principal:
         link.check_not_revoked((await services.registry.current(person.project)).revocations)
     except Unauthenticated:
         raise Unauthenticated(_SPENT) from None
-    # A project's edits take turns, so of two uses at once the second sees the first.
-    async with services.registry.editing(person.project, person.sub) as edit:
+    async with services.registry.stopping(person.project, person.sub) as edit:
+        # This takes a lock, so of two uses at once the second sees the first.
+        await edit.move_revision()
         if await edit.session.get(RevocationRow, (person.project, "jti", link.id)):
             raise Unauthenticated(_SPENT)
         reason = "Signed in with a one-time link"

@@ -8,12 +8,12 @@ import jinja2
 from litestar import MediaType, Response
 from markupsafe import Markup
 
-from gateway.api.guards import Visit
 from gateway.api.requests import AnyRequest, checked_filters
 from gateway.console import browser, formats, text
 from gateway.console.assets import asset
 from gateway.console.sessions import csrf_token
 from gateway.ledger.reads.inbox import now_and_waiting
+from gateway.operations.visit import Visit
 from policies.values.errors import Conflict, Invalid
 
 _NOTICE = browser.Cookie("notice")

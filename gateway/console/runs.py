@@ -6,12 +6,9 @@ from litestar import Response, get, post
 from litestar.params import FromPath, FromQuery, QueryParameter
 from litestar.response import Stream
 
-from gateway.api.bodies import Reasoned
-from gateway.api.guards import Visit, Visiting
+from gateway.api.guards import Visiting
 from gateway.api.requests import AnyRequest
-from gateway.api.run_control import extend, kill
 from gateway.api.run_views import RunView
-from gateway.api.runs import exported, find_run
 from gateway.api.views import CallView
 from gateway.console import browser
 from gateway.console.charts import calls_and_cost
@@ -21,8 +18,11 @@ from gateway.console.sessions import Form, signed_in
 from gateway.console.timeline import timeline
 from gateway.ledger.reads import browsing
 from gateway.ledger.reads.inbox import entries
+from gateway.operations.reasons import Reasoned
+from gateway.operations.runs import exported, extend, find_run, kill
+from gateway.operations.visit import Visit
 from gateway.paging import Paging
-from policies.lifecycle.limits import TOOL_SCOPE
+from policies.checks.limits import TOOL_SCOPE
 from policies.lifecycle.run_control import Extension
 from policies.state.runs import RunState
 from policies.values.findings import Severity

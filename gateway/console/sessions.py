@@ -12,10 +12,10 @@ from litestar.di import NamedDependency
 from litestar.handlers import BaseRouteHandler
 from litestar.types import Guard
 
-from gateway.api.guards import Visit
 from gateway.api.requests import AnyRequest, read_bytes, services_of
 from gateway.auth.tokens import Credential, Tokens
 from gateway.console import browser
+from gateway.operations.visit import Visit
 from policies.access.principals import OVERSEERS, Principal, Role
 from policies.values.errors import Forbidden, Malformed, Unauthenticated
 

@@ -72,7 +72,7 @@ async def from_provider(request: AnyRequest) -> Response[Any]:
 @post("/sign-out", guards=signed_in())
 async def sign_out(request: AnyRequest, visit: Visiting) -> Response[Any]:
     session = visit.credential
-    async with visit.editing() as edit:
+    async with visit.stopping() as edit:
         await stops.revoke(edit, "jti", session.id, "Signed out", expires_at=session.expires_at)
     response = browser.redirect(SIGN_IN)
     SESSION.clear(request, response)

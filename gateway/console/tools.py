@@ -9,14 +9,15 @@ from litestar.params import FromPath
 from msgspec.structs import asdict
 from sqlmodel import col, select
 
-from gateway.api.bodies import Reasoned
-from gateway.api.guards import Visit, Visiting
+from gateway.api.guards import Visiting
 from gateway.api.requests import AnyRequest
-from gateway.api.switches import flip
 from gateway.console import browser
 from gateway.console.forms import read_form
 from gateway.console.pages import act, page
 from gateway.console.sessions import Form, signed_in
+from gateway.operations.reasons import Reasoned
+from gateway.operations.switches import flip
+from gateway.operations.visit import Visit
 from gateway.paging import Paging
 from policies.access.principals import Role
 from policies.replies.retries import ToolHealth

@@ -34,6 +34,10 @@ DATABASE_ERRORS: tuple[type[Exception], ...] = (
     asyncpg.InvalidCatalogNameError,
     asyncpg.IdleInTransactionSessionTimeoutError,
     asyncpg.ReadOnlySQLTransactionError,  # A former primary, after a failover.
+    # A pooler that is full, or that has lost or mixed up prepared statements.
+    asyncpg.InternalServerError,
+    asyncpg.InvalidSQLStatementNameError,
+    asyncpg.DuplicatePreparedStatementError,
     sqlalchemy.exc.InterfaceError,
     sqlalchemy.exc.OperationalError,
     sqlalchemy.exc.TimeoutError,

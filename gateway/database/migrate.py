@@ -9,13 +9,21 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
+from sqlalchemy.exc import DBAPIError
 
 from gateway.database.connection import create_engine
+from policies.values.errors import Invalid
 
 # Not Alembic's default, or another program's revision in this database would pass for ours.
 VERSION_TABLE = "tiergate_version"
 
 _LOCK = int.from_bytes(b"tiergate")
+# A table or an index, a type, a function.
+_NAME_IS_TAKEN = ("42P07", "42710", "42723")
+_OWN_DATABASE = (
+    "point TIERGATE_DATABASE_URL at a database of its own, made with "
+    "`CREATE DATABASE tiergate TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'`"
+)
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, beside it in a checkout.
 _SCRIPTS = (_PACKAGE if (_PACKAGE / "migrations").is_dir() else _PACKAGE.parent) / "migrations"
@@ -43,7 +51,25 @@ def _upgrade(connection: Connection) -> None:
     # Held by the transaction, not the session, which PgBouncer would hand to someone else.
     connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
     if not _is_current(connection):
-        command.upgrade(alembic_config(connection), "head")
+        try:
+            command.upgrade(alembic_config(connection), "head")
+        except DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) not in _NAME_IS_TAKEN:
+                raise
+            taken = error.orig.__cause__ if error.orig else error
+            raise Invalid(
+                f"The database has something of its own under one of Tiergate's names: {taken}. "
+                f"Nothing was changed. Rename that, or {_OWN_DATABASE}."
+            ) from None
+
+
+def _require_utf8(connection: Connection) -> None:
+    encoding = connection.scalar(select(func.current_setting("server_encoding")))
+    if encoding != "UTF8":
+        raise Invalid(
+            f"The database's encoding is {encoding}, which cannot store all that tools answer. "
+            f"It must be UTF8: {_OWN_DATABASE}. Move any data of Tiergate's there with pg_dump."
+        )
 
 
 def _is_current(connection: Connection) -> bool:
@@ -57,6 +83,7 @@ async def _in_transaction(url: str, work: Callable[[Connection], Result]) -> Res
     engine = create_engine(url)
     try:
         async with engine.begin() as connection:
+            await connection.run_sync(_require_utf8)
             return await connection.run_sync(work)
     finally:
         await engine.dispose()

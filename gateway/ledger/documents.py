@@ -11,19 +11,23 @@ from typing import Generic, TypeVar
 import msgspec
 
 from policies.loops.history import History
-from policies.state.calls import CallRecord
+from policies.state.calls import CallRecord, Sending
 from policies.state.escalations import Escalation
-from policies.state.runs import Run
+from policies.state.runs import FollowedCall, Run
 from policies.state.usage import AgentUsage
 
 Stored = TypeVar("Stored", str, bytes)
 Document = TypeVar("Document")
 Name = tuple[str, str]
 
+# In place of a result that is still on its way, or was lost with its replica.
+NOT_STORED = '"[The result was large, and has not been stored.]"'
 _MAX_SPARES = 128
 _encode = msgspec.json.Encoder().encode
 
-load_call = msgspec.json.Decoder(CallRecord).decode
+_load_call = msgspec.json.Decoder(CallRecord).decode
+_load_sending = msgspec.json.Decoder(Sending).decode
+load_followed = msgspec.json.Decoder(FollowedCall).decode
 load_escalation = msgspec.json.Decoder(Escalation).decode
 load_run = msgspec.json.Decoder(Run).decode
 load_history = msgspec.msgpack.Decoder(History).decode
@@ -31,8 +35,34 @@ dump_history = msgspec.msgpack.Encoder().encode
 load_usage = msgspec.json.Decoder(AgentUsage).decode
 
 
-def dump(document: CallRecord | Escalation | Run | AgentUsage) -> str:
+def dump(document: Escalation | Run | FollowedCall | AgentUsage) -> str:
     return _encode(document).decode()
+
+
+def dump_call(call: CallRecord) -> str:
+    """Flat, and with the flag that release 0.1.0 reads."""
+    document = msgspec.to_builtins(call)
+    document |= document.pop("sending", {})
+    if call.frees_key:
+        document["frees_key"] = True
+    if document.pop("retries", 0):
+        # That release would resend it under its first key. With these terms, it does not resend.
+        document["terms"] = f"{call.tool_digest}/{call.retries}"
+    return _encode(document).decode()
+
+
+def load_call(document: str) -> CallRecord:
+    call = _load_call(document)
+    if '"sender":' in document:
+        call.sending = _load_sending(document)
+    call.tool_digest, _, retries = call.tool_digest.partition("/")
+    call.retries = int(retries or 0)
+    return call
+
+
+def naming(person: str | None) -> str | None:
+    """How a call's document names the person whom it is for."""
+    return None if person is None else f'"on_behalf_of":{_encode(person).decode()}'
 
 
 class Spares(Generic[Stored, Document]):

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import asyncpg
+import structlog
 from asyncpg.pool import PoolConnectionProxy
 
 from gateway.database.connection import DATABASE_ERRORS
@@ -28,9 +29,11 @@ T = TypeVar("T")
 LaneName = tuple[str, str] | None
 
 PATIENCE_SECONDS = 5.0
+LARGE_BYTES = 256 * 2**10
 _MAX_BATCH = 128
-_MAX_BATCH_SIZE = 16 * 2**20
+_MAX_BATCH_SIZE = 4 * 2**20
 _CONTENTION = (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError)
+log = structlog.get_logger()
 
 
 @dataclass(slots=True)
@@ -57,8 +60,9 @@ class Ledger:
         future: asyncio.Future[T] = loop.create_future()
         own_lane = (step.project, step.agent)
         waiting = _Waiting(step, future, loop.time() + PATIENCE_SECONDS)
-        # An agent with a whole batch waiting already would make everyone queue behind it.
-        apart = own_lane in self._lanes or self._unanswered[own_lane] >= _MAX_BATCH
+        # A large step, or an agent with a whole batch waiting, would make everyone queue behind it.
+        heavy = step.size > LARGE_BYTES or self._unanswered[own_lane] >= _MAX_BATCH
+        apart = heavy or own_lane in self._lanes
         self._lane(own_lane if apart else None).append(waiting)
         self._unanswered[own_lane] += 1
         try:
@@ -75,6 +79,8 @@ class Ledger:
                 return await connection.fetch(SQL[query], *arguments)
         except DATABASE_ERRORS as error:
             raise LedgerUnavailable from error
+        except asyncpg.PostgresError as error:
+            raise _rejected(error) from None
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator["PoolConnectionProxy[Any]"]:
@@ -125,18 +131,17 @@ class Ledger:
             async with self._connection() as connection:
                 results = await run_batch(connection, [waiting.step for waiting in batch])
                 await connection.execute("COMMIT")
-        except DATABASE_ERRORS:
-            metrics.LEDGER_FAILURES["outage",].inc()
+        except Exception as error:
             for waiting in batch:
                 waiting.in_doubt |= results is not None
+            outage = isinstance(error, DATABASE_ERRORS)
+            cause = "contention" if isinstance(error, _CONTENTION) else "error"
+            metrics.LEDGER_FAILURES["outage" if outage else cause,].inc()
+            # A pooler's internal error passes, but Postgres's own may come from one bad step.
+            if not outage or (name is None and isinstance(error, asyncpg.InternalServerError)):
+                return self._isolate(name, batch, error)
             self._lanes[name].extendleft(reversed(batch))
             return 0.1
-        except Exception as error:
-            cause = "contention" if isinstance(error, _CONTENTION) else "error"
-            metrics.LEDGER_FAILURES[cause,].inc()
-            if isinstance(error, asyncpg.PostgresError):
-                error.detail = None  # It can quote a whole row, and is about to be logged.
-            return self._isolate(name, batch, error)
         metrics.COMMIT_SECONDS.observe(time.monotonic() - began)
         metrics.BATCH_SIZE.observe(len(batch))
         for waiting, result in zip(batch, results, strict=True):
@@ -151,12 +156,20 @@ class Ledger:
             self._lanes[name].extendleft(reversed(batch))
             return 0.005
         elif len(batch) == 1:
+            if isinstance(error, asyncpg.PostgresError):
+                error = _rejected(error, in_doubt=batch[0].in_doubt)
             _deliver(batch[0].future, error)
         else:
             for waiting in reversed(batch):
                 waiting.alone = True
                 self._lanes[name].appendleft(waiting)
         return 0
+
+
+def _rejected(error: asyncpg.PostgresError, *, in_doubt: bool = False) -> LedgerUnavailable:
+    # Not its detail, which can quote a whole row.
+    log.error("statement rejected", sqlstate=error.sqlstate, cause=error.args[0])
+    return LedgerUnavailable(in_doubt=in_doubt)
 
 
 def _take(lane: deque[_Waiting]) -> list[_Waiting]:

@@ -51,7 +51,7 @@ class RunRow(SQLModel, table=True):
     tools: list[str] | None = Field(sa_type=_TEXTS)
     # Those that may join it, if any.
     agents: list[str] | None = Field(sa_type=_TEXTS)
-    # When a missed heartbeat would pause it, or past while its kill is unfinished.
+    # When a missed heartbeat would pause it, or past while its end is unfinished.
     due_at: datetime | None = time_field()
     # What the loop rules remember, as MessagePack.
     history: bytes | None
@@ -68,7 +68,7 @@ class CallRow(SQLModel, table=True):
         Index("calls_in_run", "project", "run_id", "index", unique=True),
         Index(
             "calls_one_twin_under_way",
-            *("fingerprint", "project", "agent"),
+            *("fingerprint", "project", "agent", text("tiergate_person(document)")),
             unique=True,
             postgresql_where=text("exclusive AND state <> 'done'"),
         ),
@@ -93,6 +93,7 @@ class CallRow(SQLModel, table=True):
     tool: str = text_field()
     fingerprint: str = text_field()
     state: str = text_field()
+    # Its `twin_kind`.
     standing: str | None = text_field()
     exclusive: bool
     sender: str | None = text_field()
@@ -103,6 +104,23 @@ class CallRow(SQLModel, table=True):
     document: str = text_field()
     arguments: str = text_field()
     result: str | None = text_field()
+
+
+class FollowedRow(SQLModel, table=True):
+    """What a run has been told about a call. It is written under that run's lock."""
+
+    __tablename__ = "followed_calls"
+    __table_args__ = (
+        Index("followed_calls_of_run", "fingerprint", "project", "run_id", "needed_until"),
+    )
+
+    call_id: str = Field(primary_key=True, sa_type=Text, foreign_key="calls.id", ondelete="CASCADE")
+    run_id: str = text_key()
+    project: str = text_field()
+    fingerprint: str = text_field()
+    # Until then, that call is among the twins of every step in the run, however old it is.
+    needed_until: datetime = time_field()
+    document: str = text_field()
 
 
 class KeyRow(SQLModel, table=True):

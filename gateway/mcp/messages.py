@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from gateway.headers import header_text
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
 from policies.replies.body import field, string
 from policies.values.errors import Invalid, Refused, TooLarge
 from policies.values.json_values import decode_json, encode_json
-from policies.values.names import check_label, check_run_id, header_text
+from policies.values.names import check_label, check_run_id
 
 RUN_ID = "dev.tiergate/run-id"
 KEY = "dev.tiergate/idempotency-key"

@@ -10,8 +10,8 @@ from gateway.ledger.errors import OUTAGES
 from gateway.mcp.messages import Message
 from gateway.mcp.results import ENVELOPE, failure, without_result
 from policies.access.screening import refuse_request
-from policies.lifecycle import faults
 from policies.lifecycle.settlement import verdict_of
+from policies.replies import faults
 from policies.values.envelope import Envelope, Status
 from policies.values.errors import Refused
 

@@ -100,9 +100,7 @@ class Courier:
             idempotency_header=None,
             secrets=(),
         )
-        reply = await self.sender.send(
-            request, call_id="", timeout_seconds=_TIMEOUT_SECONDS, safe=False
-        )
+        reply = await self.sender.send(request, timeout_seconds=_TIMEOUT_SECONDS, safe=False)
         if 200 <= reply.status < 300:
             return reply.status, None
         return reply.status, f"It answered {reply.status}" if reply.status else reply.cause

@@ -17,7 +17,7 @@ class Deadline:
     def __init__(self, seconds: float) -> None:
         self._seconds, self._began = seconds, time.monotonic()
 
-    async def waited_for(self, shared: asyncio.Task[Any]) -> bool:
+    async def waited_for(self, shared: asyncio.Future[Any]) -> bool:
         """Whether it is done in time. If not, it goes on for the calls to come."""
         if not shared.done():
             await asyncio.wait([shared], timeout=self._began + self._seconds - time.monotonic())

@@ -71,7 +71,7 @@ class HttpSender:
         self,
         request: HttpRequest,
         *,
-        call_id: str,
+        key: str = "",
         timeout_seconds: float,
         safe: bool,
         is_answer: Callable[[bytes], bool] | None = None,
@@ -87,7 +87,7 @@ class HttpSender:
         _attempt.set(attempt)
         headers = request.headers
         if request.idempotency_header:
-            headers = {**headers, request.idempotency_header: call_id}
+            headers = {**headers, request.idempotency_header: key}
 
         response, body = None, bytearray()
         fault, cause, limit, lingers = None, "", self._max_result_bytes, False

@@ -75,7 +75,7 @@ class AuthorizedSender:
     async def _fetch(self, oauth: OAuthClient) -> _Token | Reply:
         asked_at = time.monotonic()
         reply = await self._sender.send(
-            _token_request(oauth), call_id="", timeout_seconds=_FETCH_SECONDS, safe=False
+            _token_request(oauth), timeout_seconds=_FETCH_SECONDS, safe=False
         )
         if reply.fault is Fault.HOST_DENIED:
             return reply

@@ -15,6 +15,7 @@ from gateway.upstreams.http_request import HttpRequest, build_request
 from gateway.upstreams.mcp.messages import McpRequest, OnProgress
 from gateway.upstreams.mcp.over_http import Caller, HttpServers
 from gateway.upstreams.mcp.over_stdio import StdioServers
+from gateway.upstreams.mcp.process import OnUnanswered
 from gateway.upstreams.oauth import AuthorizedSender
 from policies.replies.reply import Reply
 from tool_registry.catalog import RegisteredTool
@@ -45,6 +46,7 @@ def request_for(
         tool=upstream.tool or tool.name,
         arguments=arguments,
         input_schema=tool.definition.input_schema,
+        writes=tool.rules.writes,
         on_progress=on_progress,
     )
 
@@ -56,10 +58,17 @@ class Upstreams:
     _mcp_over_stdio: StdioServers
 
     async def send(
-        self, request: Request, caller: Caller, *, call_id: str, timeout_seconds: float, safe: bool
+        self,
+        request: Request,
+        caller: Caller,
+        *,
+        key: str,
+        timeout_seconds: float,
+        safe: bool,
+        on_unanswered: OnUnanswered,
     ) -> Reply:
         with traces.attempt_span(*_described(request)) as span:
-            reply = await self._send(request, caller, call_id, timeout_seconds, safe)
+            reply = await self._send(request, caller, key, timeout_seconds, safe, on_unanswered)
             if span.is_recording():
                 if reply.status and not reply.mcp:
                     span.set_attribute("http.response.status_code", reply.status)
@@ -68,7 +77,13 @@ class Upstreams:
             return reply
 
     async def _send(
-        self, request: Request, caller: Caller, call_id: str, timeout_seconds: float, safe: bool
+        self,
+        request: Request,
+        caller: Caller,
+        key: str,
+        timeout_seconds: float,
+        safe: bool,
+        on_unanswered: OnUnanswered,
     ) -> Reply:
         trace = traces.carried()
         if isinstance(request, _PlainRequest):
@@ -76,13 +91,15 @@ class Upstreams:
             return await self._http.send(
                 replace(http, headers=trace | http.headers) if trace else http,
                 request.oauth,
-                call_id=call_id,
+                key=key,
                 timeout_seconds=timeout_seconds,
                 safe=safe,
             )
         request = replace(request, trace=trace)
         if request.upstream.command:
-            sending = self._mcp_over_stdio.call(request, caller[0], timeout_seconds=timeout_seconds)
+            sending = self._mcp_over_stdio.call(
+                request, caller[0], timeout_seconds, None if safe else on_unanswered
+            )
         else:
             sending = self._mcp_over_http.call(
                 request, caller, timeout_seconds=timeout_seconds, safe=safe

@@ -1,7 +1,5 @@
 """A project's policy: the defaults, with that project's overrides laid over them."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
@@ -17,12 +15,9 @@ from policies.config.tiers import (
     Seconds,
     Tier,
     TierRules,
-    with_tier_keys,
 )
 from policies.config.tools import Tool, require_amounts
 from policies.values.documents import check_entries, entries, merge_patch, parse, to_document
-from policies.values.errors import Invalid
-from policies.values.names import check_simple_name
 
 
 class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -106,21 +101,6 @@ DEFAULT_POLICY = Policy(
 )
 
 
-def patch_overrides(overrides: dict[str, Any], patch: Any) -> dict[str, Any]:
-    """Apply a merge patch to a project's overrides. A null goes back to the default."""
-    if not isinstance(patch, dict):
-        raise Invalid("A policy patch must be an object")
-    # `version` comes along when someone edits what they fetched and sends it back.
-    patch = with_tier_keys({key: patch[key] for key in patch if key != "version"}, "")
-    if isinstance(profiles := patch.get("profiles"), dict):
-        patch["profiles"] = {
-            check_simple_name(name, "The profile"): with_tier_keys(profile, f"profiles.{name}.")
-            for name, profile in profiles.items()
-        }
-    patched: dict[str, Any] = merge_patch(overrides, patch)
-    return patched
-
-
 def build_policy(overrides: dict[str, Any]) -> Policy:
     document = merge_patch(to_document(DEFAULT_POLICY), overrides)
     check_entries(document, "tiers", TierRules, "")
@@ -128,19 +108,3 @@ def build_policy(overrides: dict[str, Any]) -> Policy:
         check_entries(profile, "tiers", LimitOverrides, f"profiles.{name}.")
     check_entries(document, "profiles", Profile, "")
     return parse(document, Policy)
-
-
-def readable_part(overrides: dict[str, Any]) -> Policy:
-    """Without what only a later release knows. That may be a cap, so no call is sent under this."""
-    kept: dict[str, Any] = {}
-    for setting in _one_by_one(overrides):
-        with suppress(Invalid):
-            build_policy(more := merge_patch(kept, setting))
-            kept = more
-    return build_policy(kept)
-
-
-def _one_by_one(overrides: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    for key, value in overrides.items():
-        for part in _one_by_one(value) if value and isinstance(value, dict) else [value]:
-            yield {key: part}

@@ -11,6 +11,9 @@ from policies.values.documents import to_document, without_defaults
 from policies.values.fingerprints import fingerprint
 from policies.values.json_values import Pointer
 
+# How long a write that may have landed can be resent, unless its upstream says otherwise.
+RESEND_SECONDS = 3600
+
 
 def require_amounts(holder: Struct, *names: str) -> None:
     """msgspec puts no bounds on a Decimal, and reads "NaN" as one."""
@@ -35,14 +38,14 @@ class Spend(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
         require_amounts(self, "approve_above", "max_per_call", "max_per_run", "max_per_day")
 
 
-def terms_of(tier: Tier, upstream: Struct, schema: dict[str, Any], spend: Spend | None) -> str:
+def digest_of(tier: Tier, upstream: Struct, schema: dict[str, Any], spend: Spend | None) -> str:
     """A digest of what an approver agrees to. Calls store it, so every release must give the same.
 
-    Credentials are left out, so that renewing one voids no approval.
+    Credentials and the life of a key are left out, so that changing one voids no approval.
     """
     destination = without_defaults(upstream)
-    for credentials in ("headers", "oauth", "env"):
-        destination.pop(credentials, None)
+    for left_out in ("headers", "oauth", "env", "key_seconds"):
+        destination.pop(left_out, None)
     return fingerprint(to_document((tier, destination, schema, spend)))
 
 
@@ -50,12 +53,13 @@ class Tool(Struct, frozen=True, kw_only=True):
     name: str
     tier: Tier
     version: int = 1
-    # See `terms_of`.
-    terms: str = ""
+    # See `digest_of`.
+    digest: str = ""
     local: bool = False
     idempotent: bool = False
-    # The upstream deduplicates on the call's id.
+    # The upstream deduplicates on a key, and remembers one for this long.
     keyed: bool = False
+    key_seconds: float = RESEND_SECONDS
     polling: bool = False
     spend: Spend | None = None
     redacts_amount: bool = False
@@ -71,3 +75,10 @@ class Tool(Struct, frozen=True, kw_only=True):
     def safe(self) -> bool:
         """Whether a request that may have landed can be sent again."""
         return self.tier not in WRITES or self.idempotent or self.keyed
+
+    @property
+    def resend_seconds(self) -> float:
+        """A little short of a key's life, since a request takes time to arrive."""
+        if self.keyed and not self.idempotent:
+            return self.key_seconds - min(self.key_seconds / 20, 5)
+        return RESEND_SECONDS

@@ -1,27 +1,28 @@
-"""Whether a call may run. The first rule that applies decides:
+"""What becomes of a request. The first of these that applies decides:
 
 1. A run that is not the caller's is closed to it.
-2. A known key, or an unsettled twin, leads to that earlier call. This comes before anything
-   that refuses, since "not executed" would be a lie about a payment already made.
-3. A paused or stopped run, kill switches, and the run's budget.
-4. What was found wanting before admission: the tool, the caller's reach, the arguments.
-5. What `new_calls` checks: twins that were refused or succeeded, loops, limits and holds.
+2. A known key, or a twin that is unsettled or awaited, leads to that earlier call. This comes
+   before anything that refuses, since "not executed" would be a lie about a payment already made.
+3. It is a new call, and goes through the checks.
 """
 
 from decimal import Decimal
 
 from msgspec.structs import replace
 
+from policies.checks.duplicates import duplicate_of, guards_twins
+from policies.checks.runner import Clearance, run_checks
+from policies.checks.verdicts import Answer, Candidate, Refuse
 from policies.config.policy import Policy
+from policies.config.tiers import HIGH_STAKES
 from policies.config.tools import Tool
-from policies.lifecycle import budgets, duplicates, transitions
-from policies.lifecycle.new_calls import admit_new
-from policies.lifecycle.resends import lapse_open_calls, rejoin
-from policies.lifecycle.stops import refuse_disabled, refuse_inactive, shadow
+from policies.lifecycle import budgets, looping, resends
+from policies.lifecycle.starting import NO_TOOL, carry_out, go_ahead
 from policies.lifecycle.surges import note_activity
 from policies.state.calls import Call, CallRecord, CallState, Decision, Send, Wait
 from policies.state.facts import Facts
 from policies.state.runs import RunState
+from policies.state.usage import DAY
 from policies.values.envelope import Envelope, Status, answer
 
 _REFUSALS, _REFUSALS_A_MINUTE = "refusals", 120
@@ -29,19 +30,23 @@ _REFUSALS, _REFUSALS_A_MINUTE = "refusals", 120
 
 def admit(facts: Facts, call: Call, policy: Policy) -> Decision:
     run = facts.run
-    if facts.call is not None:
-        return _as_already_decided(facts, facts.call, call)
+    if (stored := facts.call) is not None:
+        # The commit went through, and only its acknowledgement was lost.
+        if stored.state is CallState.RUNNING and stored.is_sent_by(call.id):
+            return go_ahead(facts, stored)
+        return Wait(stored.envelope()) if stored.state is CallState.HELD else stored.envelope()
     if not run.includes(call.caller):
-        return _not_your_run(call)
+        advice = "Send the call under a run id of your own, or ask the host to add you to this run."
+        refusal = answer(Status.FORBIDDEN, f"The run {run.id} belongs to another agent.", advice)
+        return replace(refusal, run_id=run.id)
     run.first_caller = run.first_caller or call.caller.sub
     # One who joins later shares the run's budget, and neither shrinks nor lifts it.
     if call.caller.sub == run.first_caller and call.caller.profile in policy.profiles:
         run.profile = call.caller.profile
-    facts.usage.turn_to(facts.now)
     budgets.check_heartbeat(facts)
     budgets.tick(facts)
     budgets.reconsider(facts, policy)
-    lapse_open_calls(facts, call.caller.sub)
+    looping.look_back(facts)
 
     decision = _decide(facts, call, policy)
     if not isinstance(decision, Send):
@@ -53,79 +58,78 @@ def admit(facts: Facts, call: Call, policy: Policy) -> Decision:
     return decision
 
 
-def _decide(facts: Facts, call: Call, policy: Policy) -> Decision:
-    run, tool, refusal = facts.run, call.tool, call.refusal
-    if facts.keyed is not None and not facts.keyed.frees_key:
-        if facts.keyed.fingerprint == call.fingerprint:
-            return rejoin(facts, facts.keyed, call, policy, by_key=True)
-        refusal = _key_conflict(facts.keyed)
-    elif call.tool_is_unreadable:
-        for earlier in facts.twins:
-            if earlier.state is CallState.OPEN and earlier.agent == call.caller.sub:
-                return rejoin(facts, earlier, call, policy, by_key=False)
+def _decide(facts: Facts, request: Call, policy: Policy) -> Decision:
+    run, record, tool = facts.run, _record(facts, request), request.tool or NO_TOOL
+    rules = policy.rules(tool, record.profile or run.profile)
+    lease = (request.id, request.lease_seconds)
+    call = Candidate(record, tool, rules, policy, *lease, request.refusal, request.action)
+    if keyed := resends.find_by_key(facts):
+        if keyed.fingerprint == record.fingerprint and keyed.is_for(record.on_behalf_of):
+            return resends.rejoin(facts, keyed, call, by_key=True)
+        call.refusal = _key_conflict(keyed)
+    elif rules.require_key and request.key is None:
+        call.refusal = call.refusal or _key_required(tool)
+    twin = None if keyed else resends.find_twin(facts, call)
 
-    rules = policy.rules(tool, call.caller.profile or run.profile) if tool is not None else None
-    if tool is not None and rules is not None and refusal is None:
-        if rules.require_key and call.key is None:
-            refusal = _key_required(tool)
-        elif twin := duplicates.twin_to_join(facts, call, tool, rules):
-            duplicates.bind_key(facts, call, twin)
-            return rejoin(facts, twin, call, policy, by_key=False)
-
-    disabled = refuse_disabled(facts, call.tool_name)
-    if stop := refuse_inactive(run):
+    was_active = run.state is RunState.ACTIVE
+    ruling: Refuse | Answer | Clearance
+    if twin is None:
+        ruling = run_checks(facts, call)
+    elif twin.succeeded and not twin.waived and guards_twins(tool, rules):
+        # A write that ran with no person involved is answered as the duplicate that it is.
+        followed = facts.follow(twin)
+        followed.hear(record.agent, record.id)
+        followed.invited = max(followed.invited - 1, 0)
+        record.screened_out, record.stopped_by = True, "duplicates"
+        ruling = Answer(resends.explain(facts, twin, call, duplicate_of(twin)))
+    else:
+        _bind_key(facts, request, twin)
+        return resends.rejoin(facts, twin, call, by_key=False)
+    if isinstance(ruling, Refuse) and not was_active:
         run.turned_away += 1
-        if disabled is not None and disabled.terminate:
-            stop = disabled
-        elif run.state is RunState.PAUSED and budgets.BUDGET in run.pauses:
-            stop = stop if run.told_of_budget else budgets.refuse_spent(run)
-        return replace(stop, run_id=run.id)
+        return replace(ruling.envelope, run_id=run.id)
 
-    record = _record(facts, call)
-    cost = tool.cost_usd if tool else Decimal(0)
-    if reason := budgets.spent(run, policy, cost):
-        if not policy.shadow:
-            # It is not counted, so an extension buys as many calls as it says.
-            budgets.pause_for_budget(facts, reason, cost)
-            return transitions.finish(facts, record, budgets.refuse_spent(run))
-        shadow(facts, record, Status.BUDGET_EXCEEDED, reason)
-    run.counted += 1
-    note_activity(facts, call.caller.sub, policy, 1, record.cost_usd)
-    if refusal := disabled or refusal:
-        record.screened_out = True
-        return transitions.finish(facts, record, refusal)
-    assert tool is not None
-    assert rules is not None
-    return admit_new(facts, record, call, tool, rules, policy)
+    run.calls, run.last_call_at, run.reported = run.calls + 1, facts.now, None
+    facts.changes.arguments[record.id] = request.arguments
+    # A call that does not fit is not counted, so an extension buys as many calls as it says.
+    if record.stopped_by != "budget":
+        run.counted += 1
+        note_activity(facts, record.agent, policy, 1, record.cost_usd)
+    if not isinstance(ruling, Refuse):
+        _bind_key(facts, request, record)
+    return carry_out(facts, call, ruling)
+
+
+def _bind_key(facts: Facts, call: Call, record: CallRecord) -> None:
+    if call.key is not None:
+        lifetime = 30 * DAY if record.tier in HIGH_STAKES else DAY
+        owner = (call.caller.project, call.caller.sub, call.key)
+        facts.changes.keys[owner] = (record.id, facts.now + lifetime)
 
 
 def _record(facts: Facts, call: Call) -> CallRecord:
     run, caller, tool = facts.run, call.caller, call.tool
-    run.calls += 1
-    run.last_call_at = facts.now
-    reported, run.reported = run.reported, None
-    facts.changes.arguments[call.id] = call.arguments
     return CallRecord(
         id=call.id,
         project=caller.project,
         run_id=run.id,
-        index=run.calls - 1,
+        index=run.calls,
         agent=caller.sub,
         on_behalf_of=caller.on_behalf_of,
         profile=caller.profile,
         tool=call.tool_name,
         tool_version=tool.version if tool else None,
         tier=tool.tier if tool else None,
-        terms=tool.terms if tool else "",
+        tool_digest=tool.digest if tool else "",
         fingerprint=call.fingerprint,
         note=call.note,
         amount=call.amount,
         amount_is_secret=tool is not None and tool.redacts_amount,
         cost_usd=tool.cost_usd if tool else Decimal(0),
-        reported=reported,
+        reported=run.reported,
         created_at=facts.now,
         updated_at=facts.now,
-        state=CallState.DONE,
+        state=CallState.NEW,
     )
 
 
@@ -141,22 +145,6 @@ def _keep_few_refusals(facts: Facts, call: Call, envelope: Envelope) -> None:
     facts.run.calls -= 1
     facts.run.turned_away += 1
     envelope.call_id = None
-
-
-def _as_already_decided(facts: Facts, record: CallRecord, call: Call) -> Decision:
-    """The commit went through, and only its acknowledgement was lost."""
-    if record.state is CallState.RUNNING and record.sender == call.id:
-        return transitions.go_ahead(facts, record)
-    return Wait(record.envelope()) if record.state is CallState.HELD else record.envelope()
-
-
-def _not_your_run(call: Call) -> Envelope:
-    envelope = answer(
-        Status.FORBIDDEN,
-        f"The run {call.run_id} belongs to another agent.",
-        "Send the call under a run id of your own, or ask the host to add you to this run.",
-    )
-    return replace(envelope, run_id=call.run_id)
 
 
 def _key_conflict(keyed: CallRecord) -> Envelope:

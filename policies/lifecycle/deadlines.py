@@ -1,47 +1,68 @@
-"""What happens to a call that nobody has acted on by its time, or by its run's kill."""
+"""What happens to a call that nobody has acted on by its time, or by its run's end."""
 
-from policies.lifecycle import transitions
-from policies.lifecycle.reviews import cancel, refuse_held
+from policies.lifecycle.moves import GATEWAY, close_escalation, move
+from policies.lifecycle.reviews import refuse_held
+from policies.lifecycle.table import Event, next_state
+from policies.replies.advice import unknown_outcome
 from policies.state.calls import CallRecord, CallState
 from policies.state.escalations import EscalationState
 from policies.state.facts import Facts
 from policies.state.notices import Topic, about_call
-from policies.values.envelope import Executed, Status, answer
+from policies.state.runs import RunState
+from policies.values.envelope import Envelope, Executed, Status, answer
 
 
 def lapse(facts: Facts, call: CallRecord) -> None:
     if call.due_at is None or call.due_at > facts.now:
         return
-    facts.usage.turn_to(facts.now)
+    expires_at = call.escalation.expires_at if call.escalation else None
     if call.state is CallState.RUNNING:
         _lose_lease(facts, call, call.due_at)
     elif call.state is CallState.OPEN:
-        message = (
-            f"An attempt at this call to {call.tool} may have taken effect, "
-            "and no resend confirmed it within an hour."
-        )
-        transitions.leave_unknown(facts, call, transitions.unknown_outcome(message))
-    elif call.state is CallState.HELD:
-        _remind_or_expire(facts, call)
-    elif call.state is CallState.APPROVED and call.local:
-        _expire(facts, call, "This call was approved, and its host never came back to run it.")
-
-
-def follow_kill(facts: Facts, call: CallRecord, *, by: str) -> None:
-    if call.state is CallState.OPEN:
-        transitions.end_open(facts, call)
-    else:
-        cancel(facts, call, by=by)
-
-
-def _remind_or_expire(facts: Facts, call: CallRecord) -> None:
-    expires_at = call.escalation.expires_at if call.escalation else None
-    if expires_at is None or expires_at <= facts.now:
-        _expire(facts, call, "Nobody decided on this call within 24 hours.")
-    else:
+        give_up(facts, call)
+    elif call.state is CallState.HELD and expires_at is not None and expires_at > facts.now:
         call.due_at = expires_at
         facts.save(call)
         facts.notify(about_call(Topic.ESCALATION_EXPIRING, call))
+    elif call.state is CallState.HELD:
+        _expire(facts, call, "Nobody decided on this call within 24 hours.")
+    elif call.local and facts.run.ended:
+        follow_run_end(facts, call)
+    elif call.local:
+        _expire(facts, call, "This call was approved, and its host never came back to run it.")
+
+
+def give_up(facts: Facts, call: CallRecord) -> None:
+    message = f"This call to {call.tool} may have taken effect, and is no longer safe to resend."
+    move(facts, call, Event.EXPIRE, unknown_outcome(message))
+
+
+def follow_run_end(facts: Facts, call: CallRecord) -> None:
+    run = facts.run
+    event = Event.KILL if run.ended is RunState.KILLED else Event.CLOSE
+    if (event is Event.CLOSE and not call.local) or next_state(call, event) is call.state:
+        return
+    # Other runs may have joined it, so these words must be true for them too.
+    why = f"the run that made it, {run.id}, was {run.ended}"
+    if call.state is CallState.OPEN:
+        message = f"An attempt at this call to {call.tool} may have taken effect, and {why}."
+        move(facts, call, event, unknown_outcome(message))
+        return
+    by = run.cancelling_for or run.closing_for or GATEWAY
+    close_escalation(facts, call, EscalationState.CANCELLED, by, None)
+    advice = "It was not carried out. Another run that needs this step can send it anew."
+    call.waived = ()
+    move(facts, call, event, answer(Status.DENIED, f"This call was cancelled: {why}.", advice))
+
+
+def after_sending(facts: Facts, call: CallRecord, event: Event, verdict: Envelope) -> Envelope:
+    """A write is left open only while a resend could still resume it."""
+    move(facts, call, event, verdict)
+    if call.state is CallState.OPEN and facts.run.ended is RunState.KILLED:
+        follow_run_end(facts, call)
+    elif call.state is CallState.OPEN:
+        lapse(facts, call)
+    return call.envelope()
 
 
 def _expire(facts: Facts, call: CallRecord, message: str) -> None:
@@ -51,24 +72,21 @@ def _expire(facts: Facts, call: CallRecord, message: str) -> None:
             "It was looping, and nobody decided on it within 24 hours. "
             "An approver can resume the run by extending it."
         )
-    refuse_held(facts, call, EscalationState.EXPIRED, transitions.GATEWAY, None, message)
+    close_escalation(facts, call, EscalationState.EXPIRED, GATEWAY, None)
+    refuse_held(facts, call, Event.EXPIRE, message)
 
 
 def _lose_lease(facts: Facts, call: CallRecord, lease_end: float) -> None:
+    assert call.sending is not None
     # An attempt could have begun at the lease's last moment.
-    call.quiet_at = lease_end + call.timeout_seconds
+    call.sending.busy_until = lease_end + call.sending.timeout_seconds
     if call.local:
         message = f"The host was cleared to run {call.tool}, and has not reported back."
     else:
         message = f"The gateway replica that was calling {call.tool} stopped responding."
-    resumable = not call.local and (call.idempotent or call.keyed)
-    if call.writes and not resumable:
-        message += " The call may have taken effect."
-        transitions.leave_unknown(facts, call, transitions.unknown_outcome(message))
-        return
-    advice = "Send exactly the same call again: that is safe."
-    verdict = answer(Status.TIMEOUT, message, advice, executed=Executed.UNKNOWN)
-    if call.writes:
-        transitions.leave_open(facts, call, verdict)
+    if call.writes and (call.local or not (call.idempotent or call.keyed)):
+        verdict = unknown_outcome(f"{message} The call may have taken effect.")
     else:
-        transitions.finish(facts, call, verdict, sent=True)
+        advice = "Send exactly the same call again: that is safe."
+        verdict = answer(Status.TIMEOUT, message, advice, executed=Executed.UNKNOWN)
+    after_sending(facts, call, Event.LAPSE, verdict)

@@ -1,47 +1,23 @@
-"""The loop rules, applied to a run: before a call, and after it."""
+"""Keeping the history that the loop rules read."""
 
+from policies.checks.loops import setting_of
 from policies.config.policy import Policy
 from policies.loops import ladder, news
-from policies.loops.actions import Action
 from policies.loops.results import Observation
 from policies.loops.steps import Setting, Step
 from policies.state.calls import CallRecord
 from policies.state.facts import Facts
 from policies.state.runs import Progress
 from policies.values.envelope import Envelope, Status
-from policies.values.findings import Kind, Loop, LoopStep, Severity
-
-
-def _setting(facts: Facts, action: Action, policy: Policy) -> Setting:
-    run = facts.run
-    members = (run.agent, *run.agents) if run.agents else ()
-    return Setting(policy.loop_rules(action.source), facts.now, run.implicit, members)
-
-
-def find_stop(facts: Facts, action: Action, policy: Policy) -> Loop | None:
-    return ladder.find_stop(facts.history, action, _setting(facts, action, policy))
-
-
-def repeated_write(twin: CallRecord, call: CallRecord, severity: Severity) -> Loop:
-    calls = (twin, call) if twin.run_id == call.run_id else (call,)
-    steps = tuple(LoopStep(each.index, each.tool) for each in calls)
-    return Loop(severity, Kind.SIDE_EFFECT_REPEAT, steps, "duplicate")
-
-
-def note_loop(facts: Facts, call: CallRecord, loop: Loop) -> None:
-    # In shadow mode a call that would have been stopped goes on to earn a mere warning.
-    if call.loop is None:
-        call.loop = loop
-        if loop.severity is not Severity.LOW:
-            facts.run.loop = loop
+from policies.values.findings import Severity
 
 
 def take_in(
     facts: Facts, call: CallRecord, seen: Observation, verdict: Envelope, policy: Policy
 ) -> None:
     """Add a reply to the run's history, and tell the agent what it brought."""
-    history, setting = facts.history, _setting(facts, seen.action, policy)
-    history.look_back(setting)
+    history, setting = facts.history, setting_of(facts, seen.action, policy)
+    look_back(facts)
     step = _step(call, seen, verdict, setting)
     news.record(history, step, seen, setting)
     verdict.progress = step.progress and verdict.status is Status.OK
@@ -50,7 +26,7 @@ def take_in(
         if not facts.run.pauses:
             facts.run.loop = None
     if loop := ladder.appraise(history, step, seen.action, setting):
-        note_loop(facts, call, loop)
+        facts.note_loop(call, loop)
         if loop.severity is Severity.MODERATE:
             ladder.warn(verdict, loop)
 
@@ -71,10 +47,15 @@ def _step(call: CallRecord, seen: Observation, verdict: Envelope, setting: Setti
         silent=seen.silent,
         pending=seen.pending,
         message=message,
-        started_at=call.sent_at,
+        started_at=call.sending.sent_at if call.sending else now,
         ended_at=now,
         retry_at=now + (verdict.retry_after_seconds or 0) if verdict.retryable else None,
     )
+
+
+def look_back(facts: Facts) -> None:
+    if facts.run.implicit:
+        facts.history.look_back(facts.now)
 
 
 def clear(facts: Facts) -> None:

@@ -5,9 +5,14 @@ from math import ceil
 from msgspec import Struct
 
 from policies.access.principals import Principal
-from policies.lifecycle import limits, looping, transitions
+from policies.checks.duplicates import twins_of
+from policies.checks.limits import LIMIT_HOLD
+from policies.lifecycle import looping
+from policies.lifecycle.moves import close_escalation, move
+from policies.lifecycle.reservations import give_back
+from policies.lifecycle.table import Event
 from policies.state.calls import CallRecord, CallState, TwinKind
-from policies.state.escalations import EXPIRES_AFTER, Escalation, EscalationKind, EscalationState
+from policies.state.escalations import Escalation, EscalationKind, EscalationState
 from policies.state.facts import Facts
 from policies.values.envelope import Executed, Status, answer
 from policies.values.errors import Conflict, Forbidden, Invalid
@@ -25,16 +30,10 @@ def check_reviewer(call: CallRecord, reviewer: Principal) -> None:
         raise Forbidden("This call was made by you or on your behalf; someone else must decide")
 
 
-def is_recorded(call: CallRecord, review: Review) -> bool:
-    return call.review_id == review.id
-
-
 def approve(facts: Facts, call: CallRecord, review: Review, extra_calls: int) -> None:
     escalation = _undecided(facts, call, review, unknown=False)
     scopes = [
-        code.removeprefix(limits.LIMIT_HOLD)
-        for code in escalation.holds
-        if code.startswith(limits.LIMIT_HOLD)
+        code.removeprefix(LIMIT_HOLD) for code in escalation.holds if code.startswith(LIMIT_HOLD)
     ]
     if extra_calls and not scopes:
         raise Invalid(
@@ -47,42 +46,25 @@ def approve(facts: Facts, call: CallRecord, review: Review, extra_calls: int) ->
     if escalation.kind is EscalationKind.LOOP:
         looping.clear(facts)
     facts.run.resume(escalation.id, facts.now)
-    _close(facts, call, review, EscalationState.APPROVED)
-    _queue(facts, call)
+    close_escalation(facts, call, EscalationState.APPROVED, review.by.sub, review.reason)
+    _queue(facts, call, Event.APPROVE)
 
 
 def deny(facts: Facts, call: CallRecord, review: Review) -> None:
     escalation = _undecided(facts, call, review, unknown=False)
     facts.run.resume(escalation.id, facts.now)
     facts.history.refusals = 0
-    call.review_id = review.id
-    message = f"A person refused this call: {review.reason}"
-    refuse_held(facts, call, EscalationState.DENIED, review.by.sub, review.reason, message)
+    close_escalation(facts, call, EscalationState.DENIED, review.by.sub, review.reason)
+    refuse_held(facts, call, Event.DENY, f"A person refused this call: {review.reason}")
 
 
-def cancel(facts: Facts, call: CallRecord, by: str) -> None:
-    if call.state is CallState.HELD:
-        message = "This call was cancelled, because its run was killed."
-        refuse_held(facts, call, EscalationState.CANCELLED, by, None, message)
-
-
-def refuse_held(
-    facts: Facts,
-    call: CallRecord,
-    state: EscalationState,
-    by: str,
-    reason: str | None,
-    message: str,
-) -> None:
-    facts.usage.turn_to(facts.now)
-    transitions.close_escalation(facts, call, state, by, reason)
+def refuse_held(facts: Facts, call: CallRecord, event: Event, message: str) -> None:
     advice = (
         "It was not carried out. Do not send it again, and do not reach for the same effect by "
         "other means. Tell the user that it was not approved, and why."
     )
     call.waived = ()
-    transitions.finish(facts, call, answer(Status.DENIED, message, advice))
-    call.frees_key = False
+    move(facts, call, event, answer(Status.DENIED, message, advice))
 
 
 def retry(facts: Facts, call: CallRecord, review: Review) -> None:
@@ -94,34 +76,36 @@ def retry(facts: Facts, call: CallRecord, review: Review) -> None:
             "Only a call that failed with `executed: no` can be retried; "
             f"this one is `{current.status}`, with `executed: {current.executed}`"
         )
-    if twin := _twin_in_its_place(facts, call):
-        raise Conflict(f"The same call has since succeeded or is under way, as {twin.id}")
-    facts.usage.turn_to(facts.now)
-    limits.release(facts, call)
-    call.review_id, call.landed_at, call.frees_key, call.place = review.id, None, False, None
+    for twin in twins_of(facts, call):
+        # When it succeeded, not when it was sent: an older twin may have been retried since.
+        if twin.twin_kind is TwinKind.UNSETTLED or (
+            twin.succeeded and twin.updated_at > call.created_at
+        ):
+            raise Conflict(f"The same call has since succeeded or is under way, as {twin.id}")
+    # A try that reached its tool stays in the project's count, and this is one more.
+    call.capped_on = None
+    give_back(facts, call)
+    # Under the old key, its upstream would only replay the old error.
+    call.retries += call.keyed
+    if call.sending is not None:
+        call.sending.landed_at = None
     # Or the last try's result would pass for that of a try that brings none.
     facts.changes.results[call.id] = "null"
-    facts.run.encounter(call).awaiting = True
-    facts.audit(
-        review.by.sub,
-        "escalation.retried",
-        review.escalation_id,
-        call_id=call.id,
-        tool=call.tool,
-        reason=review.reason,
-    )
-    _queue(facts, call)
+    detail = {"call_id": call.id, "tool": call.tool, "reason": review.reason}
+    facts.audit(review.by.sub, "escalation.retried", review.escalation_id, **detail)
+    _queue(facts, call, Event.RETRY)
 
 
 def resolve(facts: Facts, call: CallRecord, review: Review, *, executed: bool) -> None:
     _undecided(facts, call, review, unknown=True)
-    if not executed and call.quiet_at is not None and call.quiet_at > facts.now:
+    busy_for = ((call.sending and call.sending.busy_until) or 0) - facts.now
+    if not executed and busy_for > 0:
         raise Conflict(
             "The sender of this call could still be at work. "
-            f"Check the upstream again in {ceil(call.quiet_at - facts.now)} s, then resolve it"
+            f"It will have stopped within {ceil(busy_for)} s; check the upstream again then"
         )
-    facts.usage.turn_to(facts.now)
-    _close(facts, call, review, EscalationState.RESOLVED, executed=executed)
+    by, reason = review.by.sub, review.reason
+    close_escalation(facts, call, EscalationState.RESOLVED, by, reason, executed=executed)
     if executed:
         verdict = answer(
             Status.OK,
@@ -135,19 +119,7 @@ def resolve(facts: Facts, call: CallRecord, review: Review, *, executed: bool) -
             f"A person checked: this call to {call.tool} did not take effect.",
             "If this step is still wanted, send the same call again.",
         )
-    transitions.finish(facts, call, verdict)
-
-
-def _twin_in_its_place(facts: Facts, call: CallRecord) -> CallRecord | None:
-    for twin in facts.twins:
-        if twin.run_id != call.run_id and twin.agent != call.agent:
-            continue
-        # When it succeeded, not when it was sent: an older twin may have been retried since.
-        if twin.standing is TwinKind.UNSETTLED or (
-            twin.succeeded and twin.updated_at > call.created_at
-        ):
-            return twin
-    return None
+    move(facts, call, Event.RESOLVE, verdict)
 
 
 def _undecided(facts: Facts, call: CallRecord, review: Review, *, unknown: bool) -> Escalation:
@@ -165,20 +137,10 @@ def _undecided(facts: Facts, call: CallRecord, review: Review, *, unknown: bool)
     return escalation
 
 
-def _close(
-    facts: Facts, call: CallRecord, review: Review, state: EscalationState, **detail: object
-) -> None:
-    call.review_id = review.id
-    transitions.close_escalation(facts, call, state, review.by.sub, review.reason, **detail)
-
-
-def _queue(facts: Facts, call: CallRecord) -> None:
-    call.state, call.verdict, call.due_at = CallState.APPROVED, None, facts.now
-    if call.local:
-        call.due_at = facts.now + EXPIRES_AFTER
-        call.verdict = answer(
-            Status.PENDING_APPROVAL,
-            "A person has approved this call, and it has not run yet.",
-            "Send exactly the same call again, in the same run, to have it carried out.",
-        )
-    facts.save(call)
+def _queue(facts: Facts, call: CallRecord, event: Event) -> None:
+    for_its_host = answer(
+        Status.PENDING_APPROVAL,
+        "A person has approved this call, and it has not run yet.",
+        "Send exactly the same call again, in the same run, to have it carried out.",
+    )
+    move(facts, call, event, for_its_host if call.local else None)

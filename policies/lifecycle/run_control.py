@@ -7,12 +7,13 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from msgspec.structs import asdict
 
 from policies.access.principals import Principal
+from policies.checks.budget import BUDGET, pause_for_budget
+from policies.checks.limits import TOOL_SCOPE
 from policies.config.allowances import Allowance, UsageReport
 from policies.config.policy import Policy
 from policies.config.tiers import Count, Seconds, Tier
-from policies.lifecycle import budgets, looping, project_caps
-from policies.lifecycle.limits import TOOL_SCOPE
-from policies.lifecycle.stops import count_stop
+from policies.lifecycle import budgets, looping
+from policies.lifecycle.reservations import count_in_project
 from policies.lifecycle.surges import note_activity
 from policies.state.facts import Facts
 from policies.state.runs import Progress, Run, RunState
@@ -87,7 +88,7 @@ def take_usage(facts: Facts, report: UsageReport, policy: Policy) -> None:
         cost_usd=before.cost_usd + report.cost_usd,
         progress=report.progress or before.progress,
     )
-    project_caps.count(facts, calls=0, cost_usd=report.cost_usd)
+    count_in_project(facts, 0, report.cost_usd)
     note_activity(facts, run.agent, policy, 0, report.cost_usd)
     facts.history.cost_usd += report.cost_usd
     _hear_from_host(facts)
@@ -96,7 +97,7 @@ def take_usage(facts: Facts, report: UsageReport, policy: Policy) -> None:
         run.last_progress = Progress(facts.now, None, report.progress)
         run.loop = run.loop if run.pauses else None
     if run.ended is None and not policy.shadow and (reason := budgets.overdrawn(run, policy)):
-        budgets.pause_for_budget(facts, reason)
+        pause_for_budget(facts, reason)
     budgets.notice_if_low(facts, policy)
 
 
@@ -122,7 +123,7 @@ def extend_run(
     budgets.reconsider(facts, policy)
     # Only a person who is no party to the run can say that its loop may go on.
     if by.reviews and not by.is_party_to(run.agent, *run.agents, *run.acts_for):
-        for cause in [cause for cause in run.pauses if cause != budgets.BUDGET]:
+        for cause in [cause for cause in run.pauses if cause != BUDGET]:
             run.resume(cause, facts.now)
             looping.clear(facts)
             run.loop = None
@@ -136,6 +137,8 @@ def close_run(facts: Facts, by: Principal, closing: str) -> None:
         raise Conflict(f"The run {run.id} was killed")
     if run.ended is None:
         run.ended, run.end_reason = RunState.CLOSED, f"{by.sub} closed it."
+        # Only a run that has followed a call can have one that waits.
+        run.closing_for = by.sub if run.followed else None
         facts.changes.closings[run.project, run.id] = closing
 
 
@@ -143,15 +146,16 @@ def kill_run(facts: Facts, by: Principal, reason: str | None) -> None:
     run = _explicit(facts.run, _NEVER_ENDS)
     if run.ended is not RunState.KILLED:
         run.ended, run.cancelling_for = RunState.KILLED, by.sub
-        count_stop(facts)
+        facts.count_stop()
         facts.tally(TallyKind.RUN_KILLED)
         run.end_reason = f"{by.sub} killed it" + (f": {reason}" if reason else ".")
         facts.audit(by.sub, "run.killed", run.id, reason=reason)
 
 
-def note_kill_finished(facts: Facts) -> None:
-    """A killed run holds no new call, so there is never more to cancel."""
-    facts.run.cancelling_for = None
+def finish_ending(facts: Facts, ended: RunState) -> None:
+    """Its waiting calls have followed that end. It holds no new ones, but may be killed since."""
+    if facts.run.ended is ended:
+        facts.run.cancelling_for = facts.run.closing_for = None
 
 
 def _hear_from_host(facts: Facts) -> None:

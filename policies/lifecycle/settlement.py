@@ -1,22 +1,25 @@
 """Recording what came of a call. A late report is still the truth, and is recorded too."""
 
-from decimal import Decimal
 from math import ceil
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from policies.config.policy import Policy
-from policies.config.tiers import Tier
-from policies.lifecycle import budgets, limits, looping, project_caps, transitions
+from policies.lifecycle import budgets, looping
+from policies.lifecycle.deadlines import after_sending
+from policies.lifecycle.moves import GATEWAY, close_escalation, move
+from policies.lifecycle.reservations import count_seconds, reserve_late
+from policies.lifecycle.table import Event
 from policies.loops.results import Observation
+from policies.replies.advice import unknown_outcome
 from policies.replies.outcomes import Outcome
-from policies.state.calls import CallRecord, CallState
+from policies.state.calls import CallRecord, CallState, Sending
 from policies.state.escalations import EscalationState
 from policies.state.facts import Facts
 from policies.state.notices import Topic, about_call
 from policies.state.tallies import TallyKind
-from policies.values.envelope import RETRYABLE, Envelope, Executed, Status, answer
+from policies.values.envelope import Envelope, Executed, Status, answer
 from policies.values.findings import Severity
 
 _UNSTATED_WAIT = 5
@@ -33,6 +36,8 @@ class Report(Struct, frozen=True, kw_only=True):
     landed_earlier: bool = False
     # None where the outcome is the gateway's own word, which stays out of the run's history.
     seen: Observation | None = None
+    # The tool has the request, and for this long could still act on it. Another report follows.
+    busy_seconds: float = 0
 
 
 def verdict_of(outcome: Outcome) -> Envelope:
@@ -50,42 +55,41 @@ def verdict_of(outcome: Outcome) -> Envelope:
 
 
 def settle(facts: Facts, call: CallRecord, report: Report, policy: Policy) -> Envelope:
-    facts.usage.turn_to(facts.now)
     if call.state is CallState.HELD and report.sender == call.id:
         return _withdraw(facts, call, verdict_of(report.outcome))
-    if call.state is not CallState.RUNNING or call.sender != report.sender:
-        return _settle_late(facts, call, report, policy)
+    if (sending := call.sending) is None:
+        return call.envelope()
+    if call.state is not CallState.RUNNING or sending.sender != report.sender:
+        return _settle_late(facts, call, sending, report, policy)
     # An approved call is the person's doing, and says nothing of the agent's time or its life.
     if not call.waived:
         budgets.tick(facts, in_call=True)
-    limits.count_seconds(facts, call)
-    landed = report.landed_earlier or call.landed_at is not None
-    envelope = _conclude(facts, call, report, policy, landed=landed)
+    count_seconds(facts, call)
+    if report.busy_seconds:
+        sending.busy_until = facts.now + report.busy_seconds
+    verdict = verdict_of(report.outcome)
+    landed = report.landed_earlier or sending.landed_at is not None
+    if call.writes and landed and _leaves_doubt(call, report.outcome):
+        verdict = _after_a_landing(verdict)
+    envelope = _conclude(facts, call, Event.REPORT, report, verdict, policy)
     budgets.warn_if_low(envelope, facts, policy)
     return envelope
 
 
 def _withdraw(facts: Facts, call: CallRecord, verdict: Envelope) -> Envelope:
     """Its hold was committed unseen, and its agent was told that nothing would come of it."""
-    note = facts.run.encounter(call)
-    if note.joined or call.waived or call.escalation is None:
+    if facts.follow(call).joined or call.waived or call.escalation is None:
         return call.envelope()
-    note.awaiting = False
     facts.run.resume(call.escalation.id, facts.now)
     reason = "The database was lost as this call was held, so its agent was told to send it again."
-    transitions.close_escalation(
-        facts, call, EscalationState.CANCELLED, transitions.GATEWAY, reason
-    )
-    return transitions.finish(facts, call, verdict)
+    close_escalation(facts, call, EscalationState.CANCELLED, GATEWAY, reason)
+    return move(facts, call, Event.WITHDRAW, verdict)
 
 
 def _conclude(
-    facts: Facts, call: CallRecord, report: Report, policy: Policy, *, landed: bool
+    facts: Facts, call: CallRecord, event: Event, report: Report, verdict: Envelope, policy: Policy
 ) -> Envelope:
     outcome = report.outcome
-    verdict = verdict_of(outcome)
-    if call.writes and landed and _leaves_doubt(call, outcome):
-        verdict = _after_a_landing(verdict)
     if outcome.result is not None:
         facts.changes.results[call.id] = outcome.result
     elif call.attempts:
@@ -98,17 +102,7 @@ def _conclude(
         looping.take_in(facts, call, report.seen, verdict, policy)
         if call.loop is not None and call.loop.severity is not Severity.LOW:
             facts.tally(TallyKind.LOOP_WARNED, call)
-
-    if call.writes and verdict.executed is Executed.UNKNOWN:
-        if verdict.status in RETRYABLE:
-            return transitions.leave_open(facts, call, verdict)
-        # A mutation that reports its own failure may be put right and tried again.
-        if not (call.tier is Tier.MUTATION and verdict.status is Status.TOOL_ERROR):
-            return transitions.leave_unknown(facts, call, verdict)
-    if verdict.retryable and verdict.executed is Executed.NO:
-        project_caps.give_back(facts, call)
-    cut_short = verdict.status in (Status.DISABLED, Status.RUN_STOPPED)
-    return transitions.finish(facts, call, verdict, sent=not cut_short)
+    return after_sending(facts, call, event, verdict)
 
 
 def _leaves_doubt(call: CallRecord, outcome: Outcome) -> bool:
@@ -121,7 +115,8 @@ def _leaves_doubt(call: CallRecord, outcome: Outcome) -> bool:
 def _after_a_landing(verdict: Envelope) -> Envelope:
     message = f"{verdict.message} An earlier attempt may have taken effect."
     if not verdict.retryable:
-        return replace(transitions.unknown_outcome(message), terminate=verdict.terminate)
+        ends_turn = verdict.terminate and verdict.status is not Status.RUN_STOPPED
+        return replace(unknown_outcome(message), terminate=ends_turn)
     advice = (
         f"Wait {verdict.retry_after_seconds or _UNSTATED_WAIT} seconds, then send exactly the "
         "same call again: that is safe, and it will not happen twice. Do not change the arguments."
@@ -129,41 +124,42 @@ def _after_a_landing(verdict: Envelope) -> Envelope:
     return replace(verdict, executed=Executed.UNKNOWN, message=message, next_action=advice)
 
 
-def _settle_late(facts: Facts, call: CallRecord, report: Report, policy: Policy) -> Envelope:
-    """The sender's lease lapsed before it reported, or this report is already recorded."""
-    outcome, escalation = report.outcome, call.escalation
+def _settle_late(
+    facts: Facts, call: CallRecord, sending: Sending, report: Report, policy: Policy
+) -> Envelope:
+    """The sender's lease lapsed, its tool answered after all, or this is already recorded."""
+    outcome, escalation, believed = report.outcome, call.escalation, call.envelope().executed
     succeeded = outcome.executed is Executed.YES
-    awaited = call.quiet_at is not None and call.sender == report.sender
+    awaited = sending.busy_until is not None and sending.sender == report.sender
     # A "no" settles it only when it speaks for every attempt that was ever made.
-    surely_not = outcome.executed is Executed.NO and call.sole_sender and not report.landed_earlier
-    believed = call.envelope().executed
+    surely_not = (
+        outcome.executed is Executed.NO and sending.sole_sender and not report.landed_earlier
+    )
     # A host is the only witness, so even its doubt is news, until a person has found out more.
     from_host = call.local and believed is Executed.UNKNOWN
-    is_news = awaited and (succeeded or surely_not or from_host)
-    if not (is_news or (succeeded and not call.succeeded)):
+    is_news = (awaited and (surely_not or from_host)) or (
+        succeeded and (awaited or not call.succeeded)
+    )
+    if is_news or (awaited and (report.busy_seconds or sending.sole_sender)):
+        sending.busy_until = facts.now + report.busy_seconds if report.busy_seconds else None
+        facts.save(call)
+    if not is_news:
+        if call.state is CallState.RUNNING:
+            facts.follow(call).invite(call.agent)
         return call.envelope()
 
     if believed not in (Executed.UNKNOWN, outcome.executed):
-        facts.audit(
-            transitions.GATEWAY,
-            "escalation.contradicted",
-            escalation.id if escalation else call.id,
-            call_id=call.id,
-            tool=call.tool,
-            resolved_as=believed,
-            executed=outcome.executed,
-        )
+        target = escalation.id if escalation else call.id
+        detail = {"call_id": call.id, "tool": call.tool, "executed": outcome.executed}
+        facts.audit(GATEWAY, "escalation.contradicted", target, resolved_as=believed, **detail)
         if escalation is not None:
             facts.notify(about_call(Topic.RESOLUTION_CONTRADICTED, call))
-    if succeeded and call.charge is None and call.tier is not None:
-        limits.charge(facts, call, [call.tier.value], Decimal(0))
+    if succeeded:
+        reserve_late(facts, call)
     if awaited:
-        limits.count_seconds(facts, call)
-    call.quiet_at, call.frees_key = None, False
-    envelope = _conclude(facts, call, report, policy, landed=False)
+        count_seconds(facts, call)
+    envelope = _conclude(facts, call, Event.LATE_REPORT, report, verdict_of(outcome), policy)
     if call.state is CallState.DONE and escalation is not None and escalation.pending:
         reason = f"The tool's answer came late, with `executed: {outcome.executed}`."
-        transitions.close_escalation(
-            facts, call, EscalationState.RESOLVED, transitions.GATEWAY, reason
-        )
+        close_escalation(facts, call, EscalationState.RESOLVED, GATEWAY, reason)
     return envelope

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from policies.config.loop_rules import WINDOW
 from policies.loops.memory import Memory
-from policies.loops.steps import Setting, Step
+from policies.loops.steps import Step
 
 IMPLICIT_LOOKBACK = 600
 _MAX_LEADS = 384
@@ -58,13 +58,11 @@ class History(Struct, array_like=True):
     def forget(self) -> None:
         self.steps, self.memory = [], Memory()
 
-    def look_back(self, setting: Setting) -> None:
+    def look_back(self, now: float) -> None:
         """Drop what is too old for an implicit run to hold against its agent."""
-        if not setting.implicit:
-            return
-        horizon = setting.now - IMPLICIT_LOOKBACK
+        horizon = now - IMPLICIT_LOOKBACK
         while self.steps and self.steps[0].ended_at < horizon:
             del self.steps[0]
         self.memory.drop_before(horizon)
         if not self.steps:
-            self.note_progress(setting.now)
+            self.note_progress(now)

@@ -51,13 +51,8 @@ _INSTEAD = {
 
 def find_stop(history: History, action: Action, setting: Setting) -> Loop | None:
     """The high or critical loop that this call would carry on."""
-    history.look_back(setting)
     found = detect(history, action, setting)
     if found is None or is_patient(history, action, setting):
-        return None
-    untried = not history.memory.times_tried(action.call) and action.call != history.refused_call
-    if history.grace and untried:
-        history.grace = False
         return None
     signal, steps = found
     critical = (
@@ -68,11 +63,15 @@ def find_stop(history: History, action: Action, setting: Setting) -> Loop | None
     return _loop(Severity.CRITICAL if critical else Severity.HIGH, signal, steps)
 
 
-def note_refusal(history: History, action: Action) -> bool:
-    """Whether this is the refusal that goes to a person."""
+def note_refusal(history: History, action: Action) -> None:
     history.refusals += 1
     history.grace, history.refused_call = True, action.call
-    return history.refusals >= MAX_REFUSALS
+
+
+def is_way_out(history: History, action: Action) -> bool:
+    """After a refusal, one call that has not been tried may run."""
+    untried = not history.memory.times_tried(action.call) and action.call != history.refused_call
+    return history.grace and untried
 
 
 def appraise(history: History, step: Step, action: Action, setting: Setting) -> Loop | None:

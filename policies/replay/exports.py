@@ -47,6 +47,10 @@ class Export:
         values = [decode_stored(arguments), _readable(answer or "null", secret=bool(redact))]
         if redact:
             values = self._redactor.redact(redact, *values)
+        # A tool may have come to redact its amount since.
+        secret = record.amount_is_secret or (tool is not None and tool.redacts_amount)
+        if failed and secret and isinstance(values[1], str):
+            values[1] = self._redactor.without_numbers(values[1])
         tool = tool or Tool(name=record.tool, tier=Tier.READ_ONLY)
         ran = record.answered_at is not None
         call = {

@@ -1,34 +1,33 @@
-"""Running a recorded run through `admit` and `settle`, with nothing behind them.
+"""Running a recorded run through the steps of a call, on the ledger in memory.
 
 It runs in shadow mode, so one pass finds both the first loop and the first spent budget.
 Approvals are taken as granted, and limits across runs, which a lone run cannot show, are lifted.
 """
 
 import heapq
-from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from policies.access.principals import Principal, Role
+from policies.checks.approval import APPROVAL_HOLD
 from policies.config.policy import Policy
 from policies.config.tiers import parse_tier
 from policies.config.tools import Tool
-from policies.lifecycle import faults, run_control
-from policies.lifecycle.admission import admit
-from policies.lifecycle.clearance import APPROVAL_HOLD
-from policies.lifecycle.settlement import Report, settle
+from policies.lifecycle import run_control
+from policies.lifecycle.settlement import Report
+from policies.lifecycle.steps import admitting, settling, step_for
 from policies.loops.actions import describe_action
-from policies.loops.history import History
 from policies.loops.results import observe
+from policies.replay.memory import MemoryLedger
 from policies.replay.recordings import RecordedCall, RecordedRun, Traits
+from policies.replies import faults
 from policies.replies.outcomes import Outcome
+from policies.state.books import Step, T
 from policies.state.calls import Call, CallRecord, Send
-from policies.state.facts import Changes, Facts
-from policies.state.runs import new_run
-from policies.state.usage import AgentUsage
 from policies.values.envelope import Executed, Status, answer
 from policies.values.findings import Kind, Severity
 from policies.values.fingerprints import fingerprint
@@ -69,22 +68,21 @@ def replay(recorded: RecordedRun, policy: Policy, traits: Mapping[str, Traits]) 
     for index, call in enumerate(recorded.calls):
         player.play(index, call, traits.get(call.tool) or call.tiergate)
     player.settle_until(float("inf"))
-    return _verdict(recorded.id, player.records)
+    return _stops(recorded.id, player.calls.values())
 
 
 class _Player:
     def __init__(self, recorded: RecordedRun, policy: Policy) -> None:
         details = recorded.tiergate
         run_id = f"{IMPLICIT_PREFIX}replay" if details.implicit else "replay"
-        self._run = new_run("replay", run_id, details.agent, _START)
+        self._ledger = MemoryLedger(_START)
+        self._run = self._ledger.open_run("default", run_id, details.agent)
         self._run.agents, self._run.profile = details.agents, details.profile
         self._run.budget, self._run.extension = details.budget, details.extension
-        self._policy, self._history, self._usage = policy, History(), AgentUsage()
-        self._twins: defaultdict[str, deque[CallRecord]] = defaultdict(lambda: deque(maxlen=8))
-        self._in_flight: list[tuple[float, int, CallRecord, Report]] = []
+        self._policy, self.calls = policy, self._ledger.calls
+        self._in_flight: list[tuple[float, int, Send, Report]] = []
         self._now = _START
         self._offset: float | None = None
-        self.records: list[CallRecord] = []
 
     def play(self, index: int, recorded: RecordedCall, traits: Traits) -> None:
         self._advance(recorded.seconds_since_epoch())
@@ -101,7 +99,7 @@ class _Player:
         action = describe_action(tool, arguments, twin_print)
         agent = details.agent or self._run.agent
         call = Call(
-            id=f"call_{index}",
+            id=f"call_{index:09}",
             caller=Principal(sub=agent, roles=frozenset({Role.AGENT}), run=self._run.id),
             run_id=self._run.id,
             tool_name=tool.name,
@@ -111,30 +109,25 @@ class _Player:
             action=action,
             refusal=_SCREENED_OUT if details.screened_out else None,
         )
-        facts = self._facts(self._now)
-        facts.twins = list(self._twins[twin_print])
         if details.reported is not None:
-            run_control.take_usage(facts, details.reported, self._policy)
+            report = partial(run_control.take_usage, report=details.reported, policy=self._policy)
+            self._submit(step_for(call, report), self._now)
         self._run.calls = index
-        decision = admit(facts, call, self._policy)
+        decision = self._submit(admitting(call, self._policy), self._now)
         self._run.waiting |= details.held
-        if (record := facts.changes.calls.get(call.id)) is None:
-            return
-        self.records.append(record)
-        if details.held:
+        if details.held and call.id in self.calls:
             # As for an approved call, whose wait is none of the run's time.
-            record.waived = (APPROVAL_HOLD,)
-        if isinstance(decision, Send):
-            self._twins[twin_print].append(record)
+            self.calls[call.id].waived = (APPROVAL_HOLD,)
+        if isinstance(decision, Send) and decision.call_id == call.id:
             outcome = _outcome(recorded) if details.ran else faults.not_sent()
             seen = observe(action, outcome) if details.ran else None
-            report = Report(sender=call.id, outcome=outcome, attempts=1, seen=seen)
-            heapq.heappush(self._in_flight, (self._now + details.seconds, index, record, report))
+            sent = Report(sender=call.id, outcome=outcome, attempts=1, seen=seen)
+            heapq.heappush(self._in_flight, (self._now + details.seconds, index, decision, sent))
 
     def settle_until(self, moment: float) -> None:
         while self._in_flight and self._in_flight[0][0] <= moment:
-            ended_at, _, record, report = heapq.heappop(self._in_flight)
-            settle(self._facts(ended_at), record, report, self._policy)
+            ended_at, _, order, report = heapq.heappop(self._in_flight)
+            self._submit(settling(order, report, self._policy), ended_at)
 
     def _advance(self, at: float | None) -> None:
         if at is None:
@@ -144,8 +137,9 @@ class _Player:
             self._now = max(self._now, at + self._offset)
         self.settle_until(self._now)
 
-    def _facts(self, now: float) -> Facts:
-        return Facts(now, self._run, self._history, self._usage, Changes())
+    def _submit(self, step: Step[T], now: float) -> T:
+        self._ledger.now = now
+        return self._ledger.submit(step)
 
 
 def _outcome(recorded: RecordedCall) -> Outcome:
@@ -161,17 +155,17 @@ def _outcome(recorded: RecordedCall) -> Outcome:
     )
 
 
-def _verdict(run_id: str | int, records: list[CallRecord]) -> Stops:
-    verdict = Stops(run_id)
+def _stops(run_id: str | int, records: Iterable[CallRecord]) -> Stops:
+    stops = Stops(run_id)
     for call in records:
-        if verdict.budget_stop is None and any(stop.status in _SPENT for stop in call.shadow):
-            verdict.budget_stop = call.index
+        if stops.budget_stop is None and any(stop.status in _SPENT for stop in call.shadow):
+            stops.budget_stop = call.index
         loop = call.loop
-        if loop is None or loop.severity is Severity.LOW or verdict.loop_stop is not None:
+        if loop is None or loop.severity is Severity.LOW or stops.loop_stop is not None:
             continue
         if loop.severity is not Severity.MODERATE:
-            verdict.loop_stop = call.index
-        elif verdict.first_warning is None:
-            verdict.first_warning = call.index
-        verdict.kind, verdict.severity = loop.kind, loop.severity
-    return verdict
+            stops.loop_stop = call.index
+        elif stops.first_warning is None:
+            stops.first_warning = call.index
+        stops.kind, stops.severity = loop.kind, loop.severity
+    return stops

@@ -2,7 +2,7 @@
 
 import math
 
-from policies.values.envelope import Executed, Status
+from policies.values.envelope import Envelope, Executed, Status, answer
 
 EMPTY = (
     "The call worked and has nothing to show. Do not repeat it to get a different answer; "
@@ -17,6 +17,11 @@ CUT_WRITE = (
     "look it up with a tool that only reads."
 )
 COUNTED_AS_SUCCESS = "Treat the call as done. Do not repeat it; go on with the task."
+CHECK_FIRST = (
+    "Do not send this call again, in this or any other form: it may already have taken effect. "
+    "If a read-only tool can show whether it did, use that. Tell the user that the outcome is "
+    "not known and that a person has to check it."
+)
 STOP = "Make no more calls. Tell the user what the message says."
 
 _MAYBE_DONE = (
@@ -63,3 +68,7 @@ def after_failure(
     if writes and executed is Executed.UNKNOWN:
         text = _IF_A_WRITE_MAY_HAVE_LANDED.get(status, text)
     return text.format(wait=f"{math.ceil(wait_seconds)} s" if wait_seconds else "a few seconds")
+
+
+def unknown_outcome(message: str) -> Envelope:
+    return answer(Status.OUTCOME_UNKNOWN, message, CHECK_FIRST, executed=Executed.UNKNOWN)

@@ -13,9 +13,11 @@ from policies.replies.reply import Fault, Reply
 from policies.values.envelope import Status
 
 _UNSUPPORTED_REVISION = -32022
-# Malformed, and the newer revision's complaints about headers and versions. A tool can raise any
-# other code itself, after it has acted.
-_NEVER_RAN = frozenset({-32700, -32600, -32020, _UNSUPPORTED_REVISION})
+# Not JSON, and the newer revision's complaints about headers and versions.
+_UNREAD = frozenset({-32700, -32020, _UNSUPPORTED_REVISION})
+# And a malformed request, though with no id servers say the same of a session that has ended. A
+# tool can raise any other code itself, after it has acted.
+_NEVER_RAN = _UNREAD | {-32600}
 _INVALID_PARAMS = -32602
 # Servers give that code also to a result that fails its schema, and the Python SDK gives it, in
 # these last words, to any validation error from inside a tool.
@@ -70,6 +72,10 @@ def unwrap(reply: Reply, *, writes: bool) -> Unwrapped | None:
         response, flags = _Response(), None
     # Our ids are numbers. An error under any other is the transport's, not the tool's.
     answers_the_call = isinstance(response.id, int)
+    proves_unread = response.error is not None and response.error.code in _UNREAD
+    if writes and reply.status in (400, 404) and not (answers_the_call or proves_unread):
+        what = f"was sent the call, and answered {reply.status} without saying whether it ran"
+        return Unwrapped(meanings.UNSURE, what=what)
     if reply.status in (404, 405, 406) and not answers_the_call:
         return Unwrapped(meanings.MISDIRECTED, what=f"answered {reply.status}, not as MCP does")
     if response.error is not None and (reply.status < 300 or reply.status in (400, 404)):
@@ -114,9 +120,9 @@ def is_stale(reply: Reply, call_id: int | None) -> bool:
     return field(Body(reply.body).document, "id") != call_id or _refuses_revision(reply)
 
 
-def may_send_again(stale: Reply, *, had_session: bool, safe: bool) -> bool:
-    """Only a lost session or a refused revision shows that the server never looked at the call."""
-    return safe or (stale.fault is None and (had_session or _refuses_revision(stale)))
+def may_send_again(stale: Reply, *, writes: bool) -> bool:
+    """Only a refused revision proves that the server never looked at the call."""
+    return not writes or _refuses_revision(stale)
 
 
 def _refuses_revision(reply: Reply) -> bool:

@@ -30,7 +30,10 @@ class Step(Generic[T]):
     decide: Callable[[Facts], T]
     call_id: str | None = None
     key: str | None = None
+    # Its twins are wanted: those for this person, and those of the last hour or of `any_age`.
     fingerprint: str | None = None
+    person: str | None = None
+    any_age: bool = False
     # The tool whose kill switch applies, with the agent's and the project's.
     tool: str | None = None
     # The revision of the catalog that the step was prepared from.
@@ -65,7 +68,8 @@ class Books:
 
     def add(self, call: CallRecord) -> None:
         call = self.calls.setdefault(call.id, call)
-        self._twins[call.project, call.fingerprint][call.id] = call
+        if call.twin_kind or (call.writes and call.sending):
+            self._twins[call.project, call.fingerprint][call.id] = call
 
     def decide(self, step: Step[T]) -> T:
         project, run = step.project, (step.project, step.run_id)
@@ -85,6 +89,9 @@ class Books:
         for kind, name in step.switches.items() if self.switches and step.tool else ():
             if (reason := self.switches.get((project, kind, name))) is not None:
                 facts.switches[kind] = reason
+        facts.usage.turn_to(self.now)
+        if facts.project_usage is not None:
+            facts.project_usage.turn_to(self.now)
         result = step.decide(facts)
         if step.call_id in self.changes.calls:
             self.add(self.changes.calls[step.call_id])

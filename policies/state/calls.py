@@ -1,26 +1,17 @@
-"""A call as it arrives, and as the ledger keeps it.
-
-held ──► approved ──► running ──► done
-  │          │         │ ▲ │
-  ▼          ▼         ▼ │ ▼
- done       done       open ──► unknown ──► done
-
-A refused call is done from the start, and a call that needs no person starts at running.
-`open` is a safe write that may have landed, which the agent's resend resumes.
-"""
+"""A call as it arrives, and as the ledger keeps it. `lifecycle.table` has its states' rules."""
 
 from decimal import Decimal
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from policies.access.principals import Principal
 from policies.config.allowances import UsageReport
 from policies.config.tiers import WRITES, Tier
-from policies.config.tools import Tool
+from policies.config.tools import RESEND_SECONDS, Tool
 from policies.loops.actions import Action
-from policies.state.escalations import Escalation, EscalationKind
+from policies.state.escalations import Escalation, EscalationKind, EscalationState
 from policies.values.envelope import Envelope, Executed, Status, answer
 from policies.values.findings import Loop, Severity
 
@@ -35,11 +26,10 @@ class Call(Struct, frozen=True, kw_only=True):
     caller: Principal
     run_id: str
     tool_name: str
-    # None only together with a refusal.
-    tool: Tool | None
     arguments: str
     fingerprint: str
-    # None only together with a refusal.
+    # These two are None only together with a refusal.
+    tool: Tool | None
     action: Action | None = None
     key: str | None = None
     note: str | None = None
@@ -48,13 +38,9 @@ class Call(Struct, frozen=True, kw_only=True):
     refusal: Envelope | None = None
     lease_seconds: float = 20
 
-    @property
-    def tool_is_unreadable(self) -> bool:
-        """Unlike a removed tool, it will be back, so its earlier calls must stay as they are."""
-        return self.tool is None and self.refusal is not None and self.refusal.retryable
-
 
 class CallState(StrEnum):
+    NEW = "new"
     HELD = "held"
     APPROVED = "approved"
     RUNNING = "running"
@@ -72,13 +58,31 @@ class TwinKind(StrEnum):
     REJECTED = "rejected"
 
 
-class Charge(Struct, array_like=True):
+class Reservation(Struct, array_like=True):
     """What a call holds of its limits, so that exactly this can be given back."""
 
     at: float
     scopes: list[str]
     amount: Decimal | None
     cost_usd: Decimal
+
+
+class Sending(Struct, kw_only=True, omit_defaults=True):
+    """The latest time that a call went out. One that never did has none."""
+
+    # Who holds the lease: an id that each sending mints for itself.
+    sender: str
+    sent_at: float = 0
+    timeout_seconds: float = 0
+    # No sending before this one may have taken effect.
+    sole_sender: bool = True
+    # When the first sending began that may have taken effect, and how long a resend is safe.
+    landed_at: float | None = None
+    resend_seconds: float = RESEND_SECONDS
+    # Until then a sender that has given no outcome could still be at work.
+    busy_until: float | None = field(default=None, name="quiet_at")
+    # The run's latest write before this one.
+    write_before: str | None = None
 
 
 class ShadowStop(Struct, frozen=True):
@@ -100,7 +104,7 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     tool: str
     tool_version: int | None = None
     tier: Tier | None = None
-    terms: str = ""
+    tool_digest: str = field(default="", name="terms")
     fingerprint: str
     note: str | None = None
     amount: Decimal | None = None
@@ -115,7 +119,7 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     attempts: int = 0
     # When the gateway must act unasked: the lease ends, the escalation expires, and so on.
     due_at: float | None = None
-    charge: Charge | None = None
+    reservation: Reservation | None = field(default=None, name="charge")
     # The day whose project caps it counts against.
     capped_on: int | None = None
     # How many calls were ahead of it in its run's limit.
@@ -125,7 +129,10 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     waived: tuple[str, ...] = ()
     # The latest decision, so that one whose commit went unacknowledged can be repeated.
     review_id: str | None = None
-    frees_key: bool = False
+    # How often a person has had it sent anew, each time under a new key.
+    retries: int = 0
+    # The check that last refused, answered or held it.
+    stopped_by: str | None = None
 
     loop: Loop | None = None
     shadow: tuple[ShadowStop, ...] = ()
@@ -141,17 +148,7 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     idempotent: bool = False
     keyed: bool = False
     local: bool = False
-    # Who holds the lease: an id that each sending mints for itself.
-    sender: str | None = None
-    sole_sender: bool = True
-    sent_at: float = 0
-    timeout_seconds: float = 0
-    # When an attempt first may have taken effect.
-    landed_at: float | None = None
-    # Set while a sender whose lease lapsed has not reported. Until then it could be at work.
-    quiet_at: float | None = None
-    # The run's latest write before this one.
-    write_before: str | None = None
+    sending: Sending | None = None
 
     @property
     def writes(self) -> bool:
@@ -166,7 +163,34 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
         return self.verdict is not None and self.verdict.executed is Executed.YES
 
     @property
-    def standing(self) -> TwinKind | None:
+    def landed_at(self) -> float | None:
+        return self.sending.landed_at if self.sending else None
+
+    def is_sent_by(self, sender: str) -> bool:
+        return self.sending is not None and self.sending.sender == sender
+
+    def is_for(self, person: str | None) -> bool:
+        """A call that names nobody matches anyone's."""
+        return person is None or self.on_behalf_of in (None, person)
+
+    def was(self, *states: EscalationState) -> bool:
+        return self.escalation is not None and self.escalation.state in states
+
+    @property
+    def frees_key(self) -> bool:
+        """Whether it ended with nothing for its key to guard or to replay."""
+        if self.state is not CallState.DONE or self.verdict is None:
+            return False
+        if self.verdict.retryable or self.verdict.executed is not Executed.NO:
+            return self.verdict.retryable
+        refused = self.was(
+            EscalationState.DENIED, EscalationState.EXPIRED, EscalationState.CANCELLED
+        )
+        # A tool's own "no" keeps its reservation, as it counts as a call.
+        return not (refused or self.reservation or self.verdict.duplicate_of)
+
+    @property
+    def twin_kind(self) -> TwinKind | None:
         reviewed = self.escalation is not None
         if self.state is CallState.DONE:
             if self.succeeded and (self.writes or reviewed or self.local):
@@ -212,6 +236,9 @@ class Send(Struct, frozen=True):
     # An earlier sending of it may have taken effect.
     landed: bool = False
     on_behalf_of: str | None = None
+    # The idempotency key for its upstream, and for how much longer a resend under it is safe.
+    key: str = ""
+    resend_seconds: float = RESEND_SECONDS
 
 
 class Wait(Struct, frozen=True):

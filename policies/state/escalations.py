@@ -22,14 +22,6 @@ class EscalationState(StrEnum):
     CANCELLED = "cancelled"
 
 
-class Hold(Struct, frozen=True):
-    """One reason why a call may not run without a person."""
-
-    # `approval`, `loop`, or `limit:` and the scope of that limit.
-    code: str
-    reason: str
-
-
 class Escalation(Struct, kw_only=True, omit_defaults=True):
     id: str
     # A call can go before a person more than once; this counts from 1.

@@ -12,10 +12,11 @@ from msgspec import Struct
 from policies.loops.history import History
 from policies.state.calls import CallRecord
 from policies.state.escalations import Escalation
-from policies.state.notices import Notice
-from policies.state.runs import Run
+from policies.state.notices import Notice, Topic, about_run
+from policies.state.runs import FollowedCall, Run
 from policies.state.tallies import Tally, TallyKind
 from policies.state.usage import AgentUsage
+from policies.values.findings import Loop, Severity
 
 SwitchKind = Literal["project", "agent", "tool"]
 
@@ -38,6 +39,8 @@ class Changes:
     results: dict[str, str] = field(default_factory=dict)
     # (project, agent, key) -> (call id, when the key lapses)
     keys: dict[tuple[str, str, str], tuple[str, float]] = field(default_factory=dict)
+    # (project, run id, call id)
+    followed: dict[tuple[str, str, str], FollowedCall] = field(default_factory=dict)
     escalations: dict[str, tuple[CallRecord, Escalation]] = field(default_factory=dict)
     # (project, run id) -> JSON text of what it was closed with
     closings: dict[tuple[str, str], str] = field(default_factory=dict)
@@ -68,8 +71,8 @@ class Facts:
     call: CallRecord | None = None
     # The call that the step's idempotency key names.
     keyed: CallRecord | None = None
-    # Calls with the same fingerprint: at least the latest of each standing, in the run and
-    # among the agent's.
+    # Calls with the same fingerprint: at least the latest of each kind in the run and among the
+    # agent's, and those that the run awaits.
     twins: list[CallRecord] = field(default_factory=list)
     # The kill switches that apply, with their reasons.
     switches: dict[SwitchKind, str] = field(default_factory=dict)
@@ -81,6 +84,35 @@ class Facts:
             self.run.index_call(call)
         if call.escalation is not None:
             self.changes.escalations[call.escalation.id] = (call, call.escalation)
+
+    def follow(self, call: CallRecord) -> FollowedCall:
+        """What the run has been told about that call, for changing. The latest used comes last."""
+        run = self.run
+        followed = run.followed[call.id] = run.followed.pop(call.id, FollowedCall(call.tool))
+        self.changes.followed[run.project, run.id, call.id] = followed
+        return followed
+
+    def note_loop(self, call: CallRecord, loop: Loop) -> None:
+        # In shadow mode a call that would have been stopped goes on to earn a mere warning.
+        if call.loop is None:
+            call.loop = loop
+            if loop.severity is not Severity.LOW:
+                self.run.loop = loop
+
+    def pause(self, cause: str, reason: str, *, in_public: str | None = None) -> None:
+        """`in_public` stands in for a reason that may quote what a tool redacts."""
+        if cause not in self.run.pauses:
+            what = f"is paused. {in_public or reason}"
+            self.notify(about_run(Topic.RUN_PAUSED, self.run, what, cause=cause))
+        self.run.pauses[cause] = reason
+        self.count_stop()
+
+    def count_stop(self) -> None:
+        """Against the agent, where a new run id does not hide it."""
+        if not self.run.was_stopped and not self.run.implicit:
+            self.run.was_stopped = True
+            self.usage.day_stopped_runs += 1
+            self.usage.stopped_runs += 1
 
     def audit(self, actor: str, action: str, target: str, **detail: Any) -> None:
         self.changes.events.append(Event(self.run.project, actor, action, target, detail))

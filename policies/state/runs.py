@@ -4,7 +4,7 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from policies.access.principals import Principal
 from policies.config.allowances import Allowance, UsageReport
@@ -12,7 +12,6 @@ from policies.state.calls import CallRecord
 from policies.values.findings import Loop, Severity
 from policies.values.names import IMPLICIT_PREFIX
 
-_MAX_ENCOUNTERS = 32
 _MAX_TOOLS = 48
 _MAX_UNDER_WAY = 16
 
@@ -24,8 +23,8 @@ class RunState(StrEnum):
     KILLED = "killed"
 
 
-class Encounter(Struct, array_like=True):
-    """What this run has been told about one earlier call."""
+class FollowedCall(Struct, array_like=True):
+    """What a run has been told about one earlier call."""
 
     tool: str
     # Resends answered "not yet", each of which invites one more.
@@ -34,14 +33,30 @@ class Encounter(Struct, array_like=True):
     resends: int = 0
     # `duplicate` answers that nobody invited.
     repeats: int = 0
-    # It has yet to hear the outcome.
-    awaiting: bool = False
-    # It sent its own copy while that call was unsettled.
+    # An agent was told to send it again, and has yet to hear the outcome.
+    awaited: bool = False
+    # The run sent its own copy while that call was unsettled, and its latest write at that time.
     joined: bool = False
-    # The run's latest write at that time.
     last_write: str | None = None
-    # When another write of the same tool last took effect.
+    # Only release 0.1.0 reads this, by its place.
     tool_used_at: float = 0
+    # Which agents await it, if that is known, and the latest request to hear of it.
+    agents: list[str] = []
+    heard_by: str | None = None
+
+    def is_awaited_by(self, agent: str, request_id: str) -> bool:
+        # A request whose commit went unacknowledged is decided again, and must hear the same.
+        awaits = self.awaited and (not self.agents or agent in self.agents)
+        return awaits or self.heard_by == request_id
+
+    def invite(self, agent: str) -> None:
+        self.agents = sorted({*self.agents, agent}) if self.awaited else [agent]
+        self.awaited = True
+
+    def hear(self, agent: str, request_id: str) -> None:
+        if self.is_awaited_by(agent, request_id):
+            self.agents = [other for other in self.agents if other != agent]
+            self.awaited, self.heard_by = self.awaited and bool(self.agents), request_id
 
 
 class Progress(Struct, frozen=True):
@@ -65,8 +80,9 @@ class Run(Struct, kw_only=True, omit_defaults=True):
 
     ended: RunState | None = None
     end_reason: str | None = None
-    # Who killed it, until its held calls are cancelled in their name.
+    # Who killed or closed it, until its waiting calls are ended in their name.
     cancelling_for: str | None = None
+    closing_for: str | None = None
     # Each cause of a pause, with its reason in a sentence.
     pauses: dict[str, str] = {}
 
@@ -121,7 +137,8 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     # The latest write that may have taken effect.
     last_write: str | None = None
     writes_under_way: list[str] = []
-    encounters: dict[str, Encounter] = {}
+    # By call id. A ledger gives a step at least those of its call and that call's twins.
+    followed: dict[str, FollowedCall] = field(default={}, name="encounters")
 
     @property
     def implicit(self) -> bool:
@@ -137,8 +154,8 @@ class Run(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def due_at(self) -> float | None:
-        """When the gateway must act unasked. At once, while a kill is unfinished."""
-        return self.silent_at if self.cancelling_for is None else self.created_at
+        """When the gateway must act unasked. At once, while its end is unfinished."""
+        return self.created_at if self.cancelling_for or self.closing_for else self.silent_at
 
     @property
     def silent_at(self) -> float | None:
@@ -166,30 +183,23 @@ class Run(Struct, kw_only=True, omit_defaults=True):
             seen = (self.severity or Severity.LOW, call.loop.severity)
             self.severity = max(seen, key=list(Severity).index)
 
-    def encounter(self, call: CallRecord) -> Encounter:
-        """The note on that call, made if need be. The least recently used one makes room."""
-        note = self.encounters[call.id] = self.encounters.pop(call.id, Encounter(call.tool))
-        if len(self.encounters) > _MAX_ENCOUNTERS:
-            del self.encounters[next(iter(self.encounters))]
-        return note
+    def awaits(self, call: CallRecord, agent: str, request_id: str) -> bool:
+        return call.id in self.followed and self.followed[call.id].is_awaited_by(agent, request_id)
 
     def write_started(self, call: CallRecord) -> None:
         if call.writes and call.run_id == self.id:
             self.writes_under_way = [*self.writes_under_way[1 - _MAX_UNDER_WAY :], call.id]
 
-    def write_ended(self, call: CallRecord, now: float, *, landed: bool) -> None:
-        if not call.writes or call.run_id != self.id:
+    def write_ended(self, call: CallRecord, *, landed: bool) -> None:
+        if not call.writes or call.run_id != self.id or (sending := call.sending) is None:
             return
         if call.id in self.writes_under_way:
             self.writes_under_way.remove(call.id)
-        if not landed:
+        if landed and self.last_write != call.id:
+            sending.write_before, self.last_write = self.last_write, call.id
+        elif not landed and self.last_write == call.id:
             # A person may find that a write had no effect after all.
-            self.last_write = call.write_before if self.last_write == call.id else self.last_write
-        elif self.last_write != call.id:
-            call.write_before, self.last_write = self.last_write, call.id
-            for call_id, note in self.encounters.items():
-                if note.tool == call.tool and call_id != call.id:
-                    note.tool_used_at = now
+            self.last_write = sending.write_before
 
 
 def new_run(project: str, run_id: str, agent: str, now: float) -> Run:

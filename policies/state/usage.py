@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from msgspec import Struct, field
 
-DAY = 86400
+HOUR, DAY = 3600, 86400
 
 
 class Pace(Struct, array_like=True):

@@ -2,7 +2,7 @@
 
 from policies.access.principals import Principal, Role
 from policies.state.calls import CallRecord
-from policies.state.runs import Run
+from policies.state.runs import FollowedCall, Run
 
 
 def sees_run(caller: Principal, run: Run) -> bool:
@@ -17,7 +17,6 @@ def sees_call(caller: Principal, call: CallRecord) -> bool:
     return caller.oversees or caller.owns_call(call.agent, call.run_id)
 
 
-def has_joined(caller: Principal, run: Run, call: CallRecord) -> bool:
+def has_joined(caller: Principal, run: Run, followed: FollowedCall | None) -> bool:
     """Its run sent a twin of that call, and was given that call's id to follow."""
-    note = run.encounters.get(call.id)
-    return run.includes(caller) and note is not None and note.joined
+    return run.includes(caller) and followed is not None and followed.joined

@@ -87,6 +87,11 @@ class Envelope(Struct, kw_only=True):
     escalation_id: str | None = None
     duplicate_of: str | None = None
 
+    @property
+    def shows_result(self) -> bool:
+        """A call that is under way may have one from an earlier sending."""
+        return self.status not in (Status.PENDING_APPROVAL, Status.IN_PROGRESS, Status.PROCEED)
+
 
 def answer(
     status: Status,

@@ -38,14 +38,6 @@ def check_run_id(run_id: str, what: str = "The run id") -> str:
     return run_id
 
 
-def header_text(value: str, name: str) -> str:
-    """Servers hand a header over as Latin-1. As UTF-8, it names what the same text does in JSON."""
-    try:
-        return value.encode("latin-1").decode()
-    except UnicodeDecodeError:
-        raise Invalid(f"{name} must be UTF-8") from None
-
-
 def implicit_run_id(agent: str) -> str:
     if _PLAIN_SUBJECT.fullmatch(agent):
         return IMPLICIT_PREFIX + agent

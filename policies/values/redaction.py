@@ -1,12 +1,16 @@
 """Keeping the values that a tool's `redact` names out of what leaves the gateway."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from policies.values.json_values import MISSING, encode_json, pointer_tokens, resolve_pointer
 
-# A shorter value, such as a card's security code, turns up inside other text by chance.
+# A shorter value, such as a card's security code, turns up inside other text by chance. It is
+# looked for only as a word of its own.
 _SHORTEST_QUOTED = 4
+_SHORT_WORD = re.compile(r"(?<!\w)\w{3}(?!\w)")
+_NUMBER = re.compile(r"(?<!\w)\d+(\.\d+)?(?!\w)")
 
 
 class Redactor:
@@ -23,6 +27,10 @@ class Redactor:
         paths = [pointer_tokens(pointer) for pointer in pointers]
         return [self._blank(document, paths, texts, quoted) for document in documents]
 
+    def without_numbers(self, text: str) -> str:
+        """For words about a secret amount, which a total or another spelling would give away."""
+        return _NUMBER.sub(lambda number: self._placeholder(number[0]), text)
+
     def _blank(self, value: Any, paths: list[list[str]], texts: set[str], quoted: list[str]) -> Any:
         if [] in paths:
             return self._placeholder(_text(value))
@@ -35,9 +43,14 @@ class Redactor:
         if isinstance(value, list):
             return [child(index, item) for index, item in enumerate(value)]
         text = _text(value)
-        if text in texts and (isinstance(value, str) or text in quoted):
+        if text in texts and (isinstance(value, str) or len(text) >= _SHORTEST_QUOTED - 1):
             return self._placeholder(text)
-        return self._unquote(value, quoted) if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        value = self._unquote(value, quoted)
+        return _SHORT_WORD.sub(
+            lambda word: self._placeholder(word[0]) if word[0] in texts else word[0], value
+        )
 
     def _unquote(self, text: str, quoted: list[str]) -> str:
         for secret in quoted:

@@ -391,8 +391,8 @@ async def test_an_invited_resend_is_not_done_again_after_other_writes(project):
     assert await statuses(project, B, A, A) == ["ok", "duplicate", "ok"]
 
 
-@pytest.mark.parametrize(("between", "status"), [("other", "ok"), ("act", "pending_approval")])
-async def test_an_approved_outcome_waits_until_its_tool_is_used_again(project, between, status):
+@pytest.mark.parametrize("between", ["other", "act"])
+async def test_an_approved_outcome_waits_until_it_is_heard(project, between):
     for tool in ("act", "other"):
         await project.tool(tool, "admin")
     for tool, arguments in (("act", A), (between, B)):
@@ -400,5 +400,7 @@ async def test_an_approved_outcome_waits_until_its_tool_is_used_again(project, b
 
     answer = await project.call("act", A)
 
-    assert (answer["status"], answer["replayed"]) == (status, status == "ok")
+    assert (answer["status"], answer["replayed"]) == ("ok", True)
+    assert "Nothing was done just now" in answer["message"]
+    assert await statuses(project, A) == ["pending_approval"]
     assert len(project.upstream.requests) == 2

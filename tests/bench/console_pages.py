@@ -19,9 +19,9 @@ from itertools import islice, product
 import aiohttp
 
 from gateway.database.connection import connect
-from gateway.ledger.documents import dump
+from gateway.ledger.documents import dump, dump_call
 from policies.config.tiers import Tier
-from policies.state.calls import CallRecord, CallState, Charge
+from policies.state.calls import CallRecord, CallState, Reservation
 from policies.state.escalations import Escalation, EscalationKind, EscalationState
 from policies.state.runs import Progress, new_run
 from policies.state.tallies import TallyKind
@@ -80,16 +80,16 @@ class Ledger:
                 state=CallState.DONE,
                 verdict=OK,
                 attempts=1,
-                charge=Charge(start + index, [TOOLS[tool]], None, Decimal("0.002")),
+                reservation=Reservation(start + index, [TOOLS[tool]], None, Decimal("0.002")),
             )
             if index == length - 1:
                 self._escalate(call, pending=held)
             yield {
                 **{key: getattr(call, key) for key in ("id", "project", "run_id", "index")},
                 **{key: getattr(call, key) for key in ("agent", "tool", "fingerprint", "state")},
-                "standing": call.standing,
+                "standing": call.twin_kind,
                 "exclusive": False,
-                "document": dump(call),
+                "document": dump_call(call),
                 "updated_at": moment(call.updated_at),
                 "arguments": arguments,
                 "result": f'{{"id":"{name}","text":"{"word " * 40}"}}',

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 from alembic import command
-from sqlalchemy.exc import DBAPIError
 
 from gateway.database.connection import connect, create_engine
 from gateway.database.migrate import VERSION_TABLE, alembic_config, is_migrated, migrate
+from policies.values.errors import Invalid
 
 TABLES = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
 
@@ -52,6 +52,6 @@ async def test_another_programs_revision_is_not_taken_for_ours(url):
 
 async def test_a_failed_migration_changes_nothing(url):
     await fetch(url, "CREATE TABLE calls ()")
-    with pytest.raises(DBAPIError, match="already exists"):
+    with pytest.raises(Invalid, match=r'"calls" already exists.*CREATE DATABASE'):
         await migrate(url)
     assert await fetch(url, TABLES) == ["calls"]

@@ -10,8 +10,9 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from gateway.calls.steps import claiming, reviewing, step_on
 from policies.access.principals import Principal, Role
-from policies.config.policy import build_policy, patch_overrides
+from policies.config.policy import build_policy
 from policies.config.tiers import Tier
 from policies.lifecycle import deadlines, reviews, run_control, steps
 from policies.lifecycle.run_control import Extension, MoreCalls, RunSettings
@@ -27,6 +28,7 @@ from policies.values.fingerprints import fingerprint
 from policies.values.names import implicit_run_id
 from tests.model.promises import DAY, Referee, require
 from tests.model.world import LARGE, LEASE, NOT_SENT, SMALL, TIMEOUT, TOOLS, Fate, Sender, World
+from tool_registry.overrides import patch_overrides
 
 NOON = 20_000 * DAY + DAY // 2
 PERSON = Principal(sub="approver", roles=frozenset({Role.APPROVER}))
@@ -226,9 +228,7 @@ class Gateway(RuleBasedStateMachine):
         if sender.outcome is None and now >= sender.cleared_until:
             sender.outcome = NOT_SENT
         elif sender.outcome is None:
-            sender.outcome = self.world.receive(
-                sender.tool, order.call_id, order.call_id, fate, now
-            )
+            sender.outcome = self.world.receive(sender.tool, order.call_id, order.key, fate, now)
             sender.attempts = 1
 
     def record(self, sender, twice):
@@ -246,21 +246,21 @@ class Gateway(RuleBasedStateMachine):
     @rule()
     def sweep(self):
         for run in list(self.ledger.runs.values()):
-            if killer := run.cancelling_for:
-                for call in self.in_state(CallState.HELD, CallState.OPEN):
+            if run.ended and run.due_at:
+                for call in self.in_state(CallState.HELD, CallState.APPROVED, CallState.OPEN):
                     if call.run_id == run.id:
-                        self.submit(steps.step_on(call, partial(deadlines.follow_kill, by=killer)))
-                self.change_run(run.id, run_control.note_kill_finished)
+                        self.submit(step_on(call, deadlines.follow_run_end))
+                self.change_run(run.id, partial(run_control.finish_ending, ended=run.ended))
         for call in list(self.ledger.calls.values()):
             if call.due_at is None or call.due_at > self.ledger.now:
                 continue
             if call.state is CallState.APPROVED and not call.local:
                 sender, tool = self.new_id("claim"), TOOLS[call.tool]
-                claim = steps.claiming(call, tool, self.policy, sender, LEASE)
+                claim = claiming(call, tool, self.policy, sender, LEASE)
                 if isinstance(order := self.submit(claim, twice=call.index % 2), Send):
                     self.start(order, sender)
             else:
-                self.submit(steps.step_on(call, deadlines.lapse))
+                self.submit(step_on(call, deadlines.lapse))
         self.referee.check_nothing_is_stuck()
 
     # People.
@@ -296,13 +296,11 @@ class Gateway(RuleBasedStateMachine):
         review = reviews.Review(
             id=self.new_id("review"), escalation_id=call.escalation.id, by=PERSON
         )
-
-        def decide(facts, call):
-            if not reviews.is_recorded(call, review):
-                ruling(facts, call, review)
-
+        day, tries = self.ledger.now // DAY, call.review_id
+        was_counted = call.state is CallState.DONE and call.capped_on == day
         with suppress(Refused):
-            self.submit(steps.step_on(call, decide), twice)
+            self.submit(reviewing(call, review, ruling), twice)
+        self.referee.retried[day] += was_counted and call.review_id != tries
 
     @rule(how=one_of((0, 1), ("kill", "close", "extend", "extend", "replace")))
     def control_a_run(self, how):

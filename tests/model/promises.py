@@ -149,7 +149,7 @@ class Referee:
         require(set(under_way.values()) <= {1}, "one twin is under way at a time", under_way)
 
     def check_reservations(self):
-        """Each counter is the sum of what calls hold, and a call holds its amount while it may pay."""
+        """Each counter is the sum of what calls hold, and a call that may pay holds its sum."""
         counted, held, today = Counter(), Counter(), self.books.now // DAY
         for (_, name), usage in self.books.agents.items():
             if usage.day == today:
@@ -163,7 +163,7 @@ class Referee:
         held["day", WHOLE_PROJECT, "all"] += self.retried[today]
         for call in self.books.calls.values():
             held["day", WHOLE_PROJECT, "all"] += call.capped_on == today
-            taken = call.charge
+            taken = call.reservation
             amount = (taken and taken.amount) or 0
             if call.state not in WAITING:
                 due = (call.amount or 0) if self._counts(call) else 0

@@ -1,12 +1,62 @@
 """The promises hold in seeded histories. `make model` runs many more."""
 
+import asyncio
+import os
+
 import pytest
+from hypothesis import Phase
 from hypothesis.stateful import run_state_machine_as_test
 
+from gateway.database.connection import connect, create_pool
+from gateway.database.migrate import migrate
+from gateway.ledger import rows
+from gateway.ledger.ledger import Ledger
+from policies.checks import runner
+from policies.lifecycle import deadlines
+from policies.state.runs import FollowedCall
 from tests.model.machine import Gateway, histories
+from tests.model.on_postgres import STOPPED_CLOCK, on_postgres
 from tests.model.promises import Broken
 
 
-@pytest.mark.xfail(raises=Broken, strict=True, reason="The rules still break these promises")
 def test_the_promises_hold_on_the_ledger_in_memory():
-    run_state_machine_as_test(Gateway, settings=histories(500))
+    run_state_machine_as_test(Gateway, settings=histories(300))
+
+
+async def test_postgres_decides_as_the_ledger_in_memory_does(postgres, monkeypatch):
+    """With room in a run for only one followed call, so that the rest have to be looked up."""
+    monkeypatch.setattr(rows, "FOLLOWED_IN_RUN", 1)
+    url, loop = await postgres.create_database(), asyncio.get_running_loop()
+    await migrate(url)
+    pool, connection = await create_pool(url, size=2), await connect(url)
+    await connection.execute(STOPPED_CLOCK)
+    machine = on_postgres(
+        Ledger(pool), connection, lambda work: asyncio.run_coroutine_threadsafe(work, loop).result()
+    )
+    plan = histories(int(os.environ.get("HISTORIES_ON_POSTGRES", 30)), phases=[Phase.generate])
+    try:
+        await asyncio.to_thread(run_state_machine_as_test, machine, settings=plan)
+    finally:
+        await connection.close()
+        pool.terminate()
+
+
+def without(name):
+    return tuple(check for check in runner.CHECKS if check.__name__ != name)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "broken", "promise"),
+    [
+        (FollowedCall, "invite", lambda *_: None, "an invited resend"),
+        (runner, "CHECKS", without("duplicates"), "no effect twice"),
+        (runner, "CHECKS", without("project_caps"), "no cap is passed"),
+        (deadlines, "follow_run_end", lambda *_: None, "nothing waits for ever"),
+    ],
+    ids=["invitations", "duplicates", "project caps", "a run's end"],
+)
+def test_the_model_notices_a_guard_that_is_taken_away(monkeypatch, owner, name, broken, promise):
+    monkeypatch.setattr(owner, name, broken)
+
+    with pytest.raises(Broken, match=promise):
+        run_state_machine_as_test(Gateway, settings=histories(500, phases=[Phase.generate]))

@@ -22,9 +22,9 @@ TOOLS = {
         Tool(name="update", tier=Tier.MUTATION),
         Tool(name="grant", tier=Tier.ADMIN),
         Tool(name="pay", **_PAYS),
-        Tool(name="pay_keyed", keyed=True, **_PAYS),
+        Tool(name="pay_keyed", keyed=True, key_seconds=KEY_SECONDS, **_PAYS),
         Tool(name="pay_local", local=True, **_PAYS),
-        Tool(name="update_keyed", tier=Tier.MUTATION, keyed=True),
+        Tool(name="update_keyed", tier=Tier.MUTATION, keyed=True, key_seconds=KEY_SECONDS),
         Tool(name="mail", tier=Tier.COMMUNICATION),
     )
 }

@@ -38,12 +38,12 @@ def test_a_compute_call_that_timed_out_is_left_to_the_agent_even_if_idempotent()
 
 
 @pytest.mark.parametrize(
-    ("reply", "had_session", "again"),
+    ("reply", "again"),
     [
-        (Reply(status=404), True, True),
-        (Reply(status=404, body=b'{"id": 1, "err', fault=Fault.BROKEN), True, False),
-        (Reply(status=400, body=b'{"error": {"code": -32022}}'), False, True),
+        (Reply(status=404), False),
+        (Reply(status=404, body=b'{"id": 1, "err', fault=Fault.BROKEN), False),
+        (Reply(status=400, body=b'{"error": {"code": -32022}}'), True),
     ],
 )
-def test_an_mcp_write_goes_again_only_if_its_server_never_looked_at_it(reply, had_session, again):
-    assert may_send_again(reply, had_session=had_session, safe=False) is again
+def test_an_mcp_write_goes_again_only_if_its_server_never_looked_at_it(reply, again):
+    assert may_send_again(reply, writes=True) is again

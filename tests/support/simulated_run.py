@@ -1,9 +1,9 @@
 """One run driven through the real `admit` and `settle`, in memory, on a clock of its own."""
 
 import json
-from collections import defaultdict, deque
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from itertools import count
 
 from policies.access.principals import Principal, Role
@@ -12,16 +12,14 @@ from policies.config.policy import build_policy
 from policies.config.tiers import Tier, ToolOverrides
 from policies.config.tools import Spend, Tool
 from policies.lifecycle import run_control
-from policies.lifecycle.admission import admit
-from policies.lifecycle.settlement import Report, settle
+from policies.lifecycle.settlement import Report
+from policies.lifecycle.steps import admitting, settling
 from policies.loops.actions import describe_action
-from policies.loops.history import History
 from policies.loops.results import observe
+from policies.replay.memory import MemoryLedger
 from policies.replies.outcomes import Outcome
+from policies.state.books import Step
 from policies.state.calls import Call, Send, Wait
-from policies.state.facts import Changes, Facts
-from policies.state.runs import new_run
-from policies.state.usage import AgentUsage
 from policies.values.envelope import Executed, Status
 from policies.values.findings import Severity
 from policies.values.fingerprints import fingerprint
@@ -69,11 +67,16 @@ class SimulatedRun:
     def __init__(self, *, implicit=False, gap=2, profile="default", agents=(), policy=None):
         self.now, self.gap = START, gap
         self.policy = build_policy(policy or {})
-        self.run = new_run("test", f"{IMPLICIT_PREFIX}a" if implicit else "task", "a", START)
+        self.ledger = MemoryLedger(START)
+        self.run = self.ledger.open_run(
+            "default", f"{IMPLICIT_PREFIX}a" if implicit else "task", "a"
+        )
         self.run.profile, self.run.agents = profile, agents
-        self.history, self.usage = History(), AgentUsage()
+        self.history, self.usage = (
+            self.ledger.histories["default", self.run.id],
+            self.ledger.agents["default", "a"],
+        )
         self.answers = []
-        self._twins = defaultdict(lambda: deque(maxlen=4))
         self._ids = count()
 
     def call(self, tool, arguments, reply, *, gap=None, seconds=0.05, agent="a"):
@@ -101,12 +104,13 @@ class SimulatedRun:
         return next(filter(is_stop, (self.call(*call, **how) for call in calls)), None)
 
     def report(self, **usage):
-        run_control.take_usage(self._facts(), UsageReport(**usage), self.policy)
+        take = partial(run_control.take_usage, report=UsageReport(**usage), policy=self.policy)
+        self.submit(Step(project="default", agent="a", run_id=self.run.id, decide=take))
 
     def admit(self, tool, arguments, agent="a"):
         twin_print = fingerprint(tool.name, arguments)
         call = Call(
-            id=f"call_{next(self._ids)}",
+            id=f"call_{next(self._ids):06}",
             caller=Principal(sub=agent, roles=frozenset({Role.AGENT})),
             run_id=self.run.id,
             tool_name=tool.name,
@@ -116,18 +120,17 @@ class SimulatedRun:
             action=describe_action(tool, arguments, twin_print),
             amount=Decimal(arguments["amount"]) if tool.spend else None,
         )
-        facts, twins = self._facts(), self._twins[twin_print]
-        facts.twins = list(twins)
-        decision = admit(facts, call, self.policy)
-        record = facts.changes.calls.get(call.id)
-        if record is not None and (isinstance(decision, Send) or record.standing):
-            twins.append(record)
-        return decision, record, call.action
+        return (
+            self.submit(admitting(call, self.policy)),
+            self.ledger.calls.get(call.id),
+            call.action,
+        )
 
     def settle(self, record, action, outcome):
         seen = observe(action, outcome)
         report = Report(sender=record.id, outcome=outcome, attempts=1, seen=seen)
-        return settle(self._facts(), record, report, self.policy)
+        order = Send(record.project, record.agent, record.run_id, record.id)
+        return self.submit(settling(order, report, self.policy))
 
     @property
     def flagged(self):
@@ -138,5 +141,6 @@ class SimulatedRun:
     def stopped(self):
         return [n for n, answer in enumerate(self.answers) if not answer.attempts]
 
-    def _facts(self):
-        return Facts(self.now, self.run, self.history, self.usage, Changes())
+    def submit(self, step):
+        self.ledger.now = self.now
+        return self.ledger.submit(step)

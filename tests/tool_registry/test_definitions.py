@@ -19,9 +19,9 @@ def refund(**upstream):
     return parse_definition("refund", REFUND | {"upstream": REFUND["upstream"] | upstream})
 
 
-def test_the_terms_of_a_tool_are_the_same_in_every_release():
+def test_the_digest_of_a_tool_is_the_same_in_every_release():
     """Held and open calls store this digest, so a new one would void them all at an upgrade."""
-    assert refund().as_tool("refund", 1).terms == "92760ad4a421205f2e9ada5fc07f7943"
+    assert refund().as_tool("refund", 1).digest == "92760ad4a421205f2e9ada5fc07f7943"
 
 
 def test_only_what_differs_from_the_defaults_is_stored():

@@ -32,7 +32,7 @@ def call(upstream, sender):
         target = HttpUpstream(**{"url": f"{upstream.url}/tool", **fields})
         tool = Tool(name="tool", tier=tier, keyed=bool(target.idempotency_header), errors=errors)
         request = build_request(target, arguments or {})
-        reply = await via.send(request, call_id="call-1", timeout_seconds=timeout, safe=tool.safe)
+        reply = await via.send(request, key="call-1", timeout_seconds=timeout, safe=tool.safe)
         return classify(reply, tool, now)
 
     return call

@@ -11,10 +11,11 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from policies.values.documents import differences, parse
+from policies.values.documents import parse
 from policies.values.errors import Invalid
 from policies.values.fingerprints import fingerprint
 from policies.values.names import check_simple_name
+from tool_registry.differences import differences
 from tool_registry.importers.drafts import Draft, Proposal
 from tool_registry.importers.naming import marked
 from tool_registry.manifest_file import parse_document, read_bytes

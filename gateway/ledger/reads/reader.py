@@ -4,18 +4,20 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
+from msgspec import Raw
 from sqlmodel import col, func, or_, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from gateway.ledger.documents import load_call, load_escalation, load_run, load_usage
-from gateway.ledger.tables import AgentRow, CallRow, EscalationRow, RunRow
+from gateway.ledger.documents import load_call, load_escalation, load_followed, load_run, load_usage
+from gateway.ledger.tables import AgentRow, CallRow, EscalationRow, FollowedRow, RunRow
 from gateway.paging import Page, Paging
 from policies.state.books import WHOLE_PROJECT
 from policies.state.calls import CallRecord
 from policies.state.escalations import Escalation, EscalationState
 from policies.state.facts import SwitchKind
-from policies.state.runs import Run
+from policies.state.runs import FollowedCall, Run
 from policies.state.usage import AgentUsage
+from policies.values.envelope import Envelope
 from policies.values.errors import NotFound
 from policies.values.json_values import decode_stored
 from policies.values.names import quoted
@@ -30,6 +32,12 @@ class StoredCall:
     record: CallRecord
     arguments: str
     result: str | None
+
+    def envelope(self) -> Envelope:
+        envelope = self.record.envelope()
+        if self.result is not None and envelope.shows_result:
+            envelope.result = Raw(self.result)
+        return envelope
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,10 @@ class Reader:
 
     async def call(self, call_id: str) -> StoredCall:
         return await self._with_result(await self._get(CallRow, "call", call_id))
+
+    async def followed(self, run: Run, call_id: str) -> FollowedCall | None:
+        row = await self.session.get(FollowedRow, (call_id, run.id))
+        return run.followed.get(call_id, load_followed(row.document) if row else None)
 
     async def calls(self, run_id: str, paging: Paging, agent: str | None) -> Page[StoredCall]:
         filters = _given({"run_id": run_id, "agent": agent})

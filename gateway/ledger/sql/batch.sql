@@ -11,7 +11,11 @@ SELECT set_config('lock_timeout', '100ms', true),
        set_config('enable_bitmapscan', 'off', true),
        set_config('enable_hashjoin', 'off', true),
        set_config('enable_mergejoin', 'off', true),
-       set_config('jit', 'off', true);
+       set_config('jit', 'off', true),
+       -- A commit that a crash can take back guards nothing. Every other value waits for the disk.
+       set_config(
+           'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
+       );
 
 -- name: lock
 -- An upsert that updates nothing inserts the missing rows and locks the others. The arrays are
@@ -48,20 +52,33 @@ JOIN switches USING (project, kind, name)
 UNION ALL
 -- Locked, because renewing a lease takes no lock but the call's own.
 SELECT 'call', '', id, '', document, date_part('epoch', due_at), NULL
-FROM (SELECT id, document, due_at FROM calls WHERE id = ANY ($8::text[]) FOR UPDATE) c
+FROM (SELECT id, document, due_at FROM calls WHERE id = ANY ($10::text[]) FOR UPDATE) c
+UNION ALL
+SELECT 'followed', w.project, run_id, call_id, f.document, NULL, NULL
+FROM unnest($8::text[], $9::text[], $10::text[]) w (project, run_id, call_id)
+JOIN followed_calls f USING (call_id, run_id)
 UNION ALL
 SELECT 'key', k.project, k.agent, k.key, c.document, date_part('epoch', c.due_at), NULL
-FROM unnest($9::text[], $10::text[], $11::text[]) w (project, agent, key)
+FROM unnest($11::text[], $12::text[], $13::text[]) w (project, agent, key)
 JOIN idempotency_keys k USING (project, agent, key)
 JOIN calls c ON c.id = k.call_id
 WHERE k.expires_at > tiergate_now()
 UNION ALL
--- The latest twin of each standing, so the cost does not grow with their number.
--- Most calls have none, which one probe shows.
-SELECT 'twin', '', t.id, '', t.document, date_part('epoch', t.due_at), NULL
+-- Twins come with what the run was told about them. First those that it still follows.
+SELECT 'twin', f.project, f.run_id, f.document, c.document, date_part('epoch', c.due_at), NULL
+FROM unnest($14::text[], $16::text[], $17::text[]) w (project, run_id, fingerprint)
+JOIN followed_calls f USING (project, run_id, fingerprint)
+JOIN calls c ON c.id = f.call_id
+WHERE f.needed_until > tiergate_now()
+UNION ALL
+-- Then the latest of each kind, so the cost does not grow with their number. Most calls have
+-- none, which one probe shows.
+SELECT 'twin', w.project, w.run_id,
+       (SELECT document FROM followed_calls f WHERE (f.call_id, f.run_id) = (t.id, w.run_id)),
+       t.document, date_part('epoch', t.due_at), NULL
 FROM (
-    SELECT * FROM unnest($12::text[], $13::text[], $14::text[], $15::text[])
-        w (project, agent, run_id, fingerprint)
+    SELECT * FROM unnest($14::text[], $15::text[], $16::text[], $17::text[], $18::text[], $19::bool[])
+        w (project, agent, run_id, fingerprint, person, any_age)
     WHERE (
         SELECT true FROM calls c
         WHERE (c.fingerprint, c.project) = (w.fingerprint, w.project) AND c.standing IS NOT NULL
@@ -69,16 +86,29 @@ FROM (
     )
     OFFSET 0
 ) w
-CROSS JOIN unnest(ARRAY['unsettled', 'succeeded', 'rejected']) s (standing)
+CROSS JOIN LATERAL (
+    -- Other people's twins have to be stepped over, so no further back than the rules look.
+    SELECT standing, CASE
+        WHEN w.person IS NULL OR w.any_age OR standing = 'unsettled' THEN '-infinity'
+        ELSE tiergate_now() - interval '1 hour'
+    END AS since
+    FROM unnest(ARRAY['unsettled', 'succeeded', 'rejected']) standing
+) s
 CROSS JOIN LATERAL (
     (SELECT id, document, due_at FROM calls c
      WHERE (c.fingerprint, c.project, c.run_id, c.standing)
          = (w.fingerprint, w.project, w.run_id, s.standing)
+       AND c.updated_at > CASE WHEN w.run_id LIKE 'implicit:%' THEN s.since ELSE '-infinity' END
+       AND (w.person IS NULL OR c.state = 'unknown' OR strpos(c.document, w.person) > 0
+            OR strpos(c.document, '"on_behalf_of":') = 0)
      ORDER BY c.updated_at DESC LIMIT 1)
     UNION ALL
     (SELECT id, document, due_at FROM calls c
      WHERE (c.fingerprint, c.project, c.agent, c.standing)
          = (w.fingerprint, w.project, w.agent, s.standing)
+       AND c.updated_at > s.since
+       AND (w.person IS NULL OR c.state = 'unknown' OR strpos(c.document, w.person) > 0
+            OR strpos(c.document, '"on_behalf_of":') = 0)
      ORDER BY c.updated_at DESC LIMIT 1)
 ) t;
 
@@ -138,6 +168,15 @@ WHERE (SELECT count(*) FROM calls_updated) >= 0;
 INSERT INTO escalations (id, project, run_id, call_id, kind, state, created_at, document, risk)
 VALUES ($1, $2, $3, $4, $5, $6, to_timestamp($7), $8, $9)
 ON CONFLICT (id) DO UPDATE SET state = excluded.state, document = excluded.document;
+
+-- name: write_followed
+-- One that is needed no more stays in view a while, for a step that is repeated.
+INSERT INTO followed_calls (call_id, run_id, project, fingerprint, needed_until, document)
+SELECT id, $1, project, fingerprint,
+       CASE WHEN $3 THEN 'infinity' ELSE tiergate_now() + interval '5 minutes' END, $4
+FROM calls WHERE id = $2
+ON CONFLICT (call_id, run_id)
+DO UPDATE SET needed_until = excluded.needed_until, document = excluded.document;
 
 -- name: write_event
 INSERT INTO audit_log (project, actor, action, target, detail) VALUES ($1, $2, $3, $4, $5);

@@ -6,6 +6,10 @@ WITH held AS (
     SELECT c.id FROM unnest($1::text[], $2::text[]) w (id, sender)
     JOIN calls c USING (id, sender)
     WHERE c.state = 'running' AND c.due_at > tiergate_now()
+      -- As in `begin`: a sender must not outlive a renewal that a crash took back.
+      AND set_config(
+          'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
+      ) IS NOT NULL
     FOR UPDATE OF c SKIP LOCKED
 )
 UPDATE calls SET due_at = tiergate_now() + make_interval(secs => $3)
@@ -15,13 +19,18 @@ RETURNING sender;
 -- name: due_calls
 -- Only candidates: each is looked at again under the ledger's locks.
 SELECT document FROM calls WHERE due_at <= tiergate_now()
-ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED;
+ORDER BY due_at, id LIMIT $1 FOR UPDATE SKIP LOCKED;
 
 -- name: answered_calls
--- A local call that is approved has news too: its host may proceed.
+-- A local call that is approved has news too: its host may proceed. A large result that
+-- is still on its way, with $2 in its place, is waited for.
 SELECT id FROM calls
 WHERE id = ANY ($1::text[])
-  AND (state IN ('done', 'open', 'unknown') OR (state = 'approved' AND due_at > tiergate_now()));
+  AND (state IN ('done', 'open', 'unknown') OR (state = 'approved' AND due_at > tiergate_now()))
+  AND NOT coalesce(
+      octet_length(result) = length($2) AND result = $2
+      AND updated_at > tiergate_now() - interval '30 seconds', false
+  );
 
 -- name: call_arguments
 SELECT arguments FROM calls WHERE id = $1;
@@ -29,12 +38,16 @@ SELECT arguments FROM calls WHERE id = $1;
 -- name: call_result
 SELECT result FROM calls WHERE id = $1;
 
+-- name: store_result
+UPDATE calls SET result = $3 WHERE id = $1 AND octet_length(result) = length($2) AND result = $2;
+
 -- name: due_runs
 SELECT project, id, agent FROM runs WHERE due_at <= tiergate_now()
 ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED;
 
 -- name: waiting_calls_of_run
-SELECT document FROM calls WHERE (project, run_id) = ($1, $2) AND state IN ('held', 'open');
+SELECT document FROM calls
+WHERE (project, run_id) = ($1, $2) AND state IN ('held', 'approved', 'open');
 
 -- name: stops_of_calls
 -- Rows are (call id, tool, 'run' and the run, or a switch's kind and its reason).

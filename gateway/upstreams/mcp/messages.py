@@ -32,6 +32,7 @@ class McpRequest(msgspec.Struct, frozen=True, kw_only=True):
     tool: str
     arguments: dict[str, Any]
     input_schema: dict[str, Any]
+    writes: bool
     on_progress: OnProgress | None = None
     trace: dict[str, str] = {}
 
@@ -70,6 +71,11 @@ def discover() -> Outgoing:
 def initialize() -> Outgoing:
     params = {"protocolVersion": HANDSHAKES[0], "capabilities": {}, "clientInfo": _CLIENT}
     return _request("initialize", params, None)
+
+
+def ping(revision: str) -> Outgoing:
+    """The newer revision has no `ping`, and any answer will do."""
+    return discover() if revision == MODERN else _request("ping", {}, None)
 
 
 def notification(method: str, **params: Any) -> Outgoing:

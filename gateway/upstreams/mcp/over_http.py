@@ -40,10 +40,17 @@ class HttpServers:
         key = (caller, msgspec.json.encode((upstream.url, upstream.headers, upstream.oauth)))
         for last_try in (False, True):
             negotiation = self._negotiation(key, upstream, timeout_seconds)
+            was_kept = negotiation.done()
             if not await deadline.waited_for(negotiation):
                 return NOT_READY
             if isinstance(agreement := negotiation.result(), Reply):
                 return agreement
+            # A lost session's answer looks like that of a server which acted and then failed.
+            # So a write asks first, with a request that is harmless.
+            asks_first = request.writes and was_kept and agreement.session_id and not last_try
+            if asks_first and await self._is_forgotten(upstream, agreement, timeout_seconds / 4):
+                self._forget(key, negotiation)
+                continue
             if (seconds := deadline.seconds_to_send()) is None:
                 return NOT_READY
             message = messages.tool_call(request, agreement.revision)
@@ -56,12 +63,20 @@ class HttpServers:
                 self._withdraw(upstream, message, agreement)
             if not is_stale(reply, message.id):
                 break
-            if self._sessions.get(key) is negotiation:
-                del self._sessions[key]
-            had_session = agreement.session_id is not None
-            if last_try or not may_send_again(reply, had_session=had_session, safe=safe):
+            self._forget(key, negotiation)
+            if not may_send_again(reply, writes=request.writes):
                 break
         return reply
+
+    async def _is_forgotten(
+        self, upstream: McpUpstream, agreement: Agreement, seconds: float
+    ) -> bool:
+        ping = messages.ping(agreement.revision)
+        return is_stale(await self._post(upstream, ping, agreement, seconds), ping.id)
+
+    def _forget(self, key: tuple[Caller, bytes], negotiation: Negotiation) -> None:
+        if self._sessions.get(key) is negotiation:
+            del self._sessions[key]
 
     def _negotiation(
         self, key: tuple[Caller, bytes], upstream: McpUpstream, timeout_seconds: float
@@ -110,7 +125,6 @@ class HttpServers:
         return await self._sender.send(
             request,
             upstream.oauth,
-            call_id="",
             timeout_seconds=timeout_seconds,
             safe=safe,
             is_answer=is_answer,

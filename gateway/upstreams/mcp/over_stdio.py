@@ -8,12 +8,12 @@ import msgspec
 from gateway.upstreams.deadline import NOT_READY, Deadline
 from gateway.upstreams.mcp import messages
 from gateway.upstreams.mcp.messages import McpRequest
-from gateway.upstreams.mcp.negotiation import Agreement, negotiate
-from gateway.upstreams.mcp.process import ServerProcess
+from gateway.upstreams.mcp.negotiation import negotiate
+from gateway.upstreams.mcp.process import OnUnanswered, ServerProcess
 from policies.replies.reply import Fault, Reply
 from tool_registry.mcp_upstream import McpUpstream
 
-Started = tuple[ServerProcess, Agreement] | Reply
+Started = ServerProcess | Reply
 
 # A launcher such as npx may have to fetch the server first.
 _START_SECONDS = 120
@@ -26,22 +26,30 @@ class StdioServers:
         self._servers: dict[bytes, asyncio.Task[Started]] = {}
         self._processes: set[ServerProcess] = set()
 
-    async def call(self, request: McpRequest, project: str, *, timeout_seconds: float) -> Reply:
+    async def call(
+        self,
+        request: McpRequest,
+        project: str,
+        timeout_seconds: float,
+        on_unanswered: OnUnanswered | None,
+    ) -> Reply:
         upstream, deadline = request.upstream, Deadline(timeout_seconds)
         key = msgspec.json.encode((project, upstream.command, upstream.env, upstream.cwd))
-        starting = self._servers.get(key)
-        if starting is None or (starting.done() and not _is_up(starting.result())):
-            starting = self._servers[key] = asyncio.create_task(self._start(upstream))
-        if not await deadline.waited_for(starting):
-            return Reply(fault=Fault.NEVER_LEFT, cause="its server is still starting")
-        if isinstance(started := starting.result(), Reply):
-            return started
-        if (seconds := deadline.seconds_to_send()) is None:
-            return NOT_READY
-        process, agreement = started
-        process.has_seen_arguments = True
-        message = messages.tool_call(request, agreement.revision)
-        return await process.exchange(message, seconds)
+        for _ in range(2):
+            starting = self._servers.get(key)
+            if starting is None or (starting.done() and not _is_up(starting.result())):
+                starting = self._servers[key] = asyncio.create_task(self._start(upstream))
+            if not await deadline.waited_for(starting):
+                return Reply(fault=Fault.NEVER_LEFT, cause="its server is still starting")
+            if isinstance(process := starting.result(), Reply):
+                return process
+            if process.sign_of_life and not await deadline.waited_for(process.sign_of_life):
+                return Reply(fault=Fault.NEVER_LEFT, cause="its server has stopped answering")
+            if _is_up(process) and (seconds := deadline.seconds_to_send()) is not None:
+                process.has_seen_arguments = True
+                message = messages.tool_call(request, process.revision)
+                return await process.exchange(message, seconds, on_unanswered)
+        return NOT_READY
 
     async def close(self) -> None:
         for starting in self._servers.values():
@@ -67,8 +75,9 @@ class StdioServers:
         if isinstance(agreement, Reply):
             await process.stop()
             return agreement
-        return process, agreement
+        process.revision = agreement.revision
+        return process
 
 
 def _is_up(started: Started) -> bool:
-    return not isinstance(started, Reply) and started[0].alive
+    return not isinstance(started, Reply) and started.alive and not started.retired

@@ -1,21 +1,31 @@
-"""One running stdio server: a line of JSON each way, with many calls in flight."""
+"""One running stdio server: a line of JSON each way, with many calls in flight.
+
+A request that times out is still in the server's pipe, or in its hands. So its answer is listened
+for, and a server that stays silent is stopped. Only then is it sure that a write will not happen.
+"""
 
 import asyncio
 import os
 import re
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
 
 from gateway.upstreams.mcp import messages
-from gateway.upstreams.mcp.messages import Outgoing
+from gateway.upstreams.mcp.messages import HANDSHAKES, Outgoing
 from gateway.upstreams.scrubbing import scrub, secrets_in_variables
 from policies.replies.reply import Fault, Reply
 from tool_registry.mcp_upstream import McpUpstream
 
 # All that it inherits. The gateway's own variables hold its key and its database.
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR")
+OnUnanswered = Callable[[asyncio.Future[Reply]], None]
+# By then a server has answered a write that was given up on, or has been stopped.
+STOPPED_WITHIN = 3600
+_LONGEST_DRAIN = STOPPED_WITHIN / 3
+_SHORTEST_GRACE, _LONGEST_GRACE = 5, 30
 _ENDS = 256
 _ID = re.compile(rb'"id"\s*:\s*(\d{1,18})\s*[,}]')
 _GONE = Reply(fault=Fault.BROKEN, cause="its server process ended")
@@ -30,6 +40,12 @@ class ServerProcess:
         self._name = (upstream.command or ("",))[0]
         self._secrets = secrets_in_variables(upstream.env)
         self._waiting: dict[int | str | None, tuple[Outgoing, asyncio.Future[Reply]]] = {}
+        # One for each call that is still waited for.
+        self._callers: set[asyncio.Future[None]] = set()
+        self._watches: set[asyncio.Task[None]] = set()
+        # While this is pending, the server may be hung, and is given no more calls.
+        self.sign_of_life: asyncio.Future[Reply] | None = None
+        self.revision, self.retired = HANDSHAKES[0], False
         self._last_words = b""
         # From then on, what it prints may quote them, and stays out of the log.
         self.has_seen_arguments = False
@@ -55,23 +71,68 @@ class ServerProcess:
     def alive(self) -> bool:
         return not self._reading.done() and self._process.returncode is None
 
-    async def exchange(self, message: Outgoing, timeout_seconds: float) -> Reply:
+    async def exchange(
+        self, message: Outgoing, timeout_seconds: float, on_unanswered: OnUnanswered | None = None
+    ) -> Reply:
+        """A write that must not happen unseen has `on_unanswered`, which gets its late answer."""
         if not self.alive:
             return Reply(fault=Fault.NEVER_LEFT, cause=_GONE.cause)
-        self._write(message)
         if message.id is None:
+            self._write(message)
             return Reply(status=202)
-        answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-        self._waiting[message.id] = (message, answer)
+        answer = self._ask(message)
+        self._callers.add(caller := asyncio.get_running_loop().create_future())
         try:
             async with asyncio.timeout(timeout_seconds):
-                return await answer
+                return await asyncio.shield(answer)
         except TimeoutError:
             return Reply(fault=Fault.TIMED_OUT, cause=f"the limit of {timeout_seconds:g} s passed")
         finally:
-            del self._waiting[message.id]
-            if answer.cancelled():
-                self._write(messages.notification("notifications/cancelled", requestId=message.id))
+            self._callers.remove(caller)
+            caller.set_result(None)
+            if not answer.done():
+                self._give_up(message, answer, timeout_seconds, on_unanswered)
+
+    def _give_up(
+        self,
+        message: Outgoing,
+        answer: asyncio.Future[Reply],
+        timeout_seconds: float,
+        on_unanswered: OnUnanswered | None,
+    ) -> None:
+        self._write(messages.notification("notifications/cancelled", requestId=message.id))
+        if self.sign_of_life is None or self.sign_of_life.done():
+            self.sign_of_life = self._ask(messages.ping(self.revision))
+        if on_unanswered is None:
+            answer.cancel()
+        else:
+            on_unanswered(answer)
+        due = self.sign_of_life if on_unanswered is None else answer
+        watch = asyncio.create_task(self._stop_unless(due, timeout_seconds))
+        self._watches.add(watch)
+        watch.add_done_callback(self._watches.discard)
+
+    def _ask(self, message: Outgoing) -> asyncio.Future[Reply]:
+        answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        self._waiting[message.id] = (message, answer)
+        answer.add_done_callback(lambda _: self._waiting.pop(message.id))
+        self._write(message)
+        return answer
+
+    async def _stop_unless(self, answer: asyncio.Future[Reply], timeout_seconds: float) -> None:
+        # A server that takes one call at a time may only be busy with another.
+        await self._drain()
+        grace = min(max(timeout_seconds, _SHORTEST_GRACE), _LONGEST_GRACE)
+        if (await asyncio.wait([answer], timeout=grace))[0]:
+            return
+        self.retired = True
+        await self._drain()
+        log.warning("MCP server left a call unanswered, and is stopped", command=self._name)
+        await self.stop()
+
+    async def _drain(self) -> None:
+        if self._callers:
+            await asyncio.wait(list(self._callers), timeout=_LONGEST_DRAIN)
 
     async def stop(self) -> None:
         assert self._process.stdin is not None

@@ -1,6 +1,6 @@
 """`tiergate` with its guard for duplicates broken, to show that the checker notices."""
 
-from policies.lifecycle import duplicates
+from policies.checks import duplicates
 
 if __name__ == "__main__":
     # Before anything imports it by name. No call is then exclusive, so the unique index is idle.

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from policies.config.tools import Tool
-from policies.lifecycle.transitions import CHECK_FIRST
+from policies.replies.advice import CHECK_FIRST
 from policies.replies.outcomes import Outcome
 from policies.values.envelope import Envelope, Executed, Status
 
@@ -66,7 +66,8 @@ def cut_short(tool: Tool, stop: Envelope, *, on_the_wire: bool) -> Outcome:
         executed=Executed.UNKNOWN,
         message=f"{stop.message} This call was cut off once sent, and may have taken effect.",
         next_action=CHECK_FIRST,
-        terminate=stop.terminate,
+        # Another run may come to hear this, and only the killed one has ended.
+        terminate=stop.terminate and stop.status is not Status.RUN_STOPPED,
     )
 
 

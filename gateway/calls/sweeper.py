@@ -1,4 +1,4 @@
-"""Acting when the time has come: approved calls, expiry, lapsed leases, silent or killed runs."""
+"""Acting when the time has come: approved calls, expiry, lapsed leases, silent or ended runs."""
 
 import asyncio
 import time
@@ -8,22 +8,25 @@ from functools import partial
 from gateway.calls.dispatch import Dispatcher
 from gateway.calls.ids import new_id
 from gateway.calls.leases import Lease
+from gateway.calls.steps import claiming, step_on
 from gateway.ledger.documents import load_call
 from gateway.ledger.errors import LedgerUnavailable, StaleCatalog
 from gateway.ledger.ledger import Ledger
 from gateway.tasks import Tasks, attempt
 from gateway.telemetry.answers import account
 from gateway.telemetry.traces import call_span
+from policies.access.capacity import Capacity, refuse_crowded, seats_of
 from policies.access.screening import unreadable_tool
 from policies.config.policy import Policy
 from policies.lifecycle.budgets import check_heartbeat
-from policies.lifecycle.deadlines import follow_kill, lapse
-from policies.lifecycle.run_control import note_kill_finished
-from policies.lifecycle.steps import claiming, step_on
+from policies.lifecycle.deadlines import follow_run_end, lapse
+from policies.lifecycle.run_control import finish_ending
 from policies.state.books import Step
-from policies.state.calls import CallRecord, CallState, Send
+from policies.state.calls import CallRecord, CallState, Decision, Send
 from policies.state.facts import Facts
-from tool_registry.catalog import RegisteredTool
+from policies.state.runs import RunState
+from policies.values.envelope import Envelope
+from tool_registry.catalog import Catalog, RegisteredTool
 from tool_registry.registry import Registry
 
 _AT_ONCE = 200
@@ -35,6 +38,7 @@ class Sweeper:
     ledger: Ledger
     dispatcher: Dispatcher
     tasks: Tasks
+    capacity: Capacity
     lease_seconds: float
 
     async def sweep(self) -> None:
@@ -50,49 +54,65 @@ class Sweeper:
         await asyncio.gather(*(attempt(partial(self.act_on_run, *row)) for row in rows))
 
     async def act_on_run(self, project: str, run_id: str, agent: str) -> None:
-        """Pause it if it has gone silent, and end its held and open calls if it was killed."""
+        """Pause it if it has gone silent. If it has ended, so do the calls that wait in it."""
         step = partial(Step, project=project, run_id=run_id, agent=agent)
 
-        def look(facts: Facts) -> str | None:
+        def look(facts: Facts) -> RunState | None:
             check_heartbeat(facts)
-            return facts.run.cancelling_for
+            return facts.run.ended
 
-        if (killer := await self.ledger.submit(step(decide=look))) is None:
+        if (ended := await self.ledger.submit(step(decide=look))) is None:
             return
-        # Each under its own agent's lock, which the kill's commit does not hold.
+        # Each under its own agent's lock, which the commit that ended the run did not hold.
         rows = await self.ledger.fetch("waiting_calls_of_run", project, run_id)
-        steps = [step_on(load_call(row[0]), partial(follow_kill, by=killer)) for row in rows]
+        steps = [step_on(load_call(document), follow_run_end) for (document,) in rows]
         await asyncio.gather(*map(self.ledger.submit, steps))
-        await self.ledger.submit(step(decide=note_kill_finished))
+        await self.ledger.submit(step(decide=partial(finish_ending, ended=ended)))
 
     async def act_on(self, call: CallRecord) -> None:
-        if call.state is CallState.APPROVED and not call.local:
-            # Shielded, since a claim that is committed has to be followed through.
-            await asyncio.shield(self.tasks.spawn(self._claim(call)))
-        else:
+        if call.state is not CallState.APPROVED or call.local:
             await self.ledger.submit(step_on(call, lapse))
+            return
+        # A task of its own, since a claim that is committed has to be followed through.
+        claimed = asyncio.Event()
+        self.tasks.spawn(attempt(partial(self._run_approved, call, claimed)))
+        await claimed.wait()
 
-    async def _claim(self, call: CallRecord) -> None:
-        """Claiming an approved call and recording the intent to send it are one commit."""
-        lease = Lease(call.id, new_id("claim"), time.monotonic())
-        catalog = await self.registry.current(call.project)
+    async def _run_approved(self, call: CallRecord, claimed: asyncio.Event) -> None:
+        """It takes its seats like any call. Where there are none, it waits for a later sweep."""
+        seats = seats_of(call.project, call.agent, call.tool)
+        crowd = self.capacity.take(seats)
+        try:
+            lease = Lease(call.id, new_id("claim"), time.monotonic())
+            catalog = await self.registry.current(call.project)
+            order = await self._claim(
+                call, lease, catalog, refuse_crowded(crowd) if crowd else None
+            )
+            claimed.set()
+            if isinstance(order, Send):
+                await self._send(order, lease, catalog.tools[call.tool], catalog.policy)
+        finally:
+            claimed.set()
+            self.capacity.leave(() if crowd else seats)
+
+    async def _claim(
+        self, call: CallRecord, lease: Lease, catalog: Catalog, refusal: Envelope | None
+    ) -> Decision | None:
+        if catalog.needs_newer_gateway(call.tool):
+            refusal = unreadable_tool(call.tool)
         tool = catalog.tools.get(call.tool)
-
-        refusal = unreadable_tool(call.tool) if catalog.needs_newer_gateway(call.tool) else None
         rules = tool.rules if tool else None
         step = claiming(call, rules, catalog.policy, lease.sender, self.lease_seconds, refusal)
         step.revision = catalog.revision
         try:
-            order = await self.ledger.submit(step)
+            return await self.ledger.submit(step)
         except StaleCatalog:
-            return  # It is still due, so the next sweep takes it.
+            return None  # It is still due, so the next sweep takes it.
         except LedgerUnavailable as outage:
             if outage.in_doubt:
                 unsent = Send(call.project, call.agent, call.run_id, call.id)
-                self.dispatcher.abandon(unsent, lease.sender)
+                self.dispatcher.recorder.abandon(unsent, lease.sender, catalog.policy)
             raise
-        if isinstance(order, Send) and tool is not None:
-            self.tasks.spawn(attempt(partial(self._send, order, lease, tool, catalog.policy)))
 
     async def _send(self, order: Send, lease: Lease, tool: RegisteredTool, policy: Policy) -> None:
         with call_span(tool.name, None, over_mcp=False) as span:

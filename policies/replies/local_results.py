@@ -4,10 +4,8 @@ from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from policies.lifecycle.transitions import CHECK_FIRST
-from policies.replies.advice import after_failure
+from policies.replies.advice import CHECK_FIRST, after_failure
 from policies.replies.outcomes import Outcome
-from policies.state.calls import CallRecord
 from policies.values.envelope import Executed, Status
 from policies.values.json_values import encode_json
 
@@ -35,14 +33,14 @@ class LocalResult(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
             raise ValueError("`executed` cannot be true with an `error`, or false without one")
 
 
-def local_outcome(call: CallRecord, reported: LocalResult) -> Outcome:
+def local_outcome(tool: str, reported: LocalResult, *, writes: bool) -> Outcome:
     if reported.error is None:
         empty = reported.result in (None, "")
         return Outcome(
             status=Status.OK,
             executed=Executed.YES,
             result=encode_json(reported.result).decode(),
-            message=f"{call.tool} succeeded, and its result is empty." if empty else None,
+            message=f"{tool} succeeded, and its result is empty." if empty else None,
             next_action="Go on. Calling it again will not bring more." if empty else None,
         )
     error = reported.error
@@ -53,19 +51,17 @@ def local_outcome(call: CallRecord, reported: LocalResult) -> Outcome:
         return Outcome(
             status=Status.RATE_LIMITED,
             executed=Executed.NO,
-            message=f"{call.tool} is rate-limited: {reason or 'it gave no reason.'}",
+            message=f"{tool} is rate-limited: {reason or 'it gave no reason.'}",
             next_action=after_failure(
-                Status.RATE_LIMITED, Executed.NO, writes=call.writes, wait_seconds=wait
+                Status.RATE_LIMITED, Executed.NO, writes=writes, wait_seconds=wait
             ),
             retry_after_seconds=wait,
         )
-    executed = Executed.UNKNOWN if call.writes and reported.executed is None else Executed.NO
+    executed = Executed.UNKNOWN if writes and reported.executed is None else Executed.NO
     advice = "Do not repeat this call unchanged. Mend what the error names, or try another way."
     return Outcome(
         status=Status.TOOL_ERROR,
         executed=executed,
-        message=f"{call.tool} failed: {reason}"
-        if reason
-        else f"{call.tool} failed with no reason.",
+        message=f"{tool} failed: {reason}" if reason else f"{tool} failed with no reason.",
         next_action=advice if executed is Executed.NO else CHECK_FIRST,
     )

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from contextlib import suppress
 
+from gateway.ledger.documents import NOT_STORED
 from gateway.ledger.ledger import Ledger
 
 
@@ -27,7 +28,9 @@ class Watcher:
 
     async def poll(self) -> None:
         if self._waiters:
-            for (call_id,) in await self._ledger.fetch("answered_calls", list(self._waiters)):
+            for (call_id,) in await self._ledger.fetch(
+                "answered_calls", list(self._waiters), NOT_STORED
+            ):
                 for answered in self._waiters.get(call_id, ()):
                     answered.set()
 

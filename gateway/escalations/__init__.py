@@ -1,1 +1,0 @@
-"""Calls that wait for a person: decisions, running what was approved, and expiry."""

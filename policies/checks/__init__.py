@@ -1,0 +1,1 @@
+"""Whether a call may run: one file for each check. `runner` has the list."""

@@ -1,0 +1,109 @@
+"""Whether a call repeats an earlier one that succeeded, or that a person refused.
+
+Keys guard against the network, which resends a request. Fingerprints guard against the model,
+which sends the same call anew.
+"""
+
+from functools import partial
+
+from policies.checks.verdicts import ALLOW, LOOP_HOLD, Answer, Candidate, Hold, Refuse, Verdict
+from policies.config.tiers import Tier, TierRules
+from policies.config.tools import Tool
+from policies.state.calls import CallRecord
+from policies.state.escalations import EscalationState
+from policies.state.facts import Facts
+from policies.state.usage import HOUR
+from policies.values.envelope import Envelope, Status, answer
+from policies.values.findings import Kind, Loop, LoopStep, Severity
+
+
+def denied_before(facts: Facts, call: Candidate) -> Verdict:
+    for twin in twins_of(facts, call.record) if call.is_new else ():
+        refused = twin.was(EscalationState.DENIED, EscalationState.EXPIRED)
+        if refused and _is_remembered(facts, twin, call.rules):
+            return Refuse(twin.envelope(), screened_out=True)
+    return ALLOW
+
+
+def duplicates(facts: Facts, call: Candidate) -> Verdict:
+    record = call.record
+    if not facts.twins or not guards_twins(call.tool, call.rules):
+        return ALLOW
+    succeeded = (twin for twin in twins_of(facts, record) if twin.succeeded)
+    if not call.is_new:
+        # What was known when it was made has been weighed. A late report may have come since.
+        late = next((twin for twin in succeeded if twin.updated_at > record.created_at), None)
+        return Answer(duplicate_of(late)) if late else ALLOW
+    if (twin := next((t for t in succeeded if still_stands(facts, t, call)), None)) is None:
+        return ALLOW
+    followed, envelope = facts.run.followed.get(twin.id), duplicate_of(twin)
+    count = partial(_count_repeat, facts, twin)
+    if followed and followed.invited:
+        return Answer(envelope, then=count, screened_out=True)
+    if not (followed and followed.repeats):
+        return Answer(envelope, then=count, loop=_repeat(twin, record, Severity.MODERATE))
+    reason = (
+        f"This call to {twin.tool} already succeeded as {twin.id}, and the agent keeps "
+        "sending it. Approving does it a second time."
+    )
+    loop = _repeat(twin, record, Severity.CRITICAL)
+    return Hold(LOOP_HOLD, reason, loop=loop, in_shadow=Answer(envelope))
+
+
+def twins_of(facts: Facts, call: CallRecord, *, anyones: bool = False) -> list[CallRecord]:
+    """Those of this run or this agent, for the same person, newest first."""
+    twins = [
+        twin
+        for twin in facts.twins
+        if twin.id != call.id
+        and (twin.run_id == facts.run.id or twin.agent == call.agent)
+        and (anyones or twin.is_for(call.on_behalf_of))
+    ]
+    return sorted(twins, key=lambda twin: (twin.updated_at, twin.id), reverse=True)
+
+
+def guards_twins(tool: Tool, rules: TierRules) -> bool:
+    return tool.writes and not tool.idempotent and rules.dedupe != "none"
+
+
+def still_stands(facts: Facts, twin: CallRecord, call: Candidate) -> bool:
+    """Whether a twin that succeeded leaves this call nothing to do."""
+    strict = call.rules.dedupe == "strict"
+    if _is_remembered(facts, twin, call.rules):
+        run = facts.run
+        latest = twin.id if twin.run_id == run.id else run.followed[twin.id].last_write
+        return strict or (run.last_write == latest and not run.writes_under_way)
+    return strict and call.tool.tier is Tier.FINANCIAL and twin.updated_at > facts.now - HOUR
+
+
+def _count_repeat(facts: Facts, twin: CallRecord) -> None:
+    followed = facts.follow(twin)
+    followed.repeats += not followed.invited
+    followed.invited = max(followed.invited - 1, 0)
+
+
+def duplicate_of(twin: CallRecord) -> Envelope:
+    envelope = answer(
+        Status.DUPLICATE,
+        f"This same call to {twin.tool} has already succeeded, so it was not done again. "
+        "The result is that of the earlier call.",
+        "Treat this step as done and go on with the next. Do not send it again. If a second one "
+        "is really wanted, tell the user that it needs a person's approval.",
+    )
+    envelope.duplicate_of = twin.id
+    return envelope
+
+
+def _is_remembered(facts: Facts, twin: CallRecord, rules: TierRules) -> bool:
+    """It is this run's, or one that this run joined. An implicit run forgets it in time."""
+    run, followed = facts.run, facts.run.followed.get(twin.id)
+    lookback = HOUR if rules.dedupe == "strict" else 60
+    if run.implicit and twin.updated_at <= facts.now - lookback:
+        return False
+    return twin.run_id == run.id or (followed is not None and followed.joined)
+
+
+def _repeat(twin: CallRecord, call: CallRecord, severity: Severity) -> Loop:
+    calls = (twin, call) if twin.run_id == call.run_id else (call,)
+    steps = tuple(LoopStep(each.index, each.tool) for each in calls)
+    return Loop(severity, Kind.SIDE_EFFECT_REPEAT, steps, "duplicate")

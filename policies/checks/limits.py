@@ -1,0 +1,92 @@
+"""Call limits: per minute and per day for an agent, and per run.
+
+A call is counted in scopes: its tier, and its tool if that has limits of its own. Each limit
+is checked in the tool's scope where the tool overrides it, and in the tier's otherwise.
+"""
+
+from math import ceil
+
+from policies.checks.verdicts import ALLOW, Candidate, Hold, Refuse, Verdict
+from policies.config.tiers import NO_OVERRIDES
+from policies.config.tools import Tool
+from policies.state.calls import CallRecord, CallState
+from policies.state.facts import Facts
+from policies.values.envelope import Envelope, Status, answer
+
+TOOL_SCOPE = "tool:"
+LIMIT_HOLD = "limit:"
+_LIMITS = ("max_calls_per_run", "max_calls_per_minute", "max_calls_per_day", "max_seconds_per_run")
+
+
+def limits(facts: Facts, call: Candidate) -> Verdict:
+    run, tool, rules = facts.run, call.tool, call.rules
+    scope, daily = scope_of(tool, "max_calls_per_day"), rules.max_calls_per_day
+    if daily is not None and facts.usage.day_calls.get(scope, 0) >= daily:
+        message = f"You may make {daily} calls a day to {_subject(scope)}, and have made them."
+        return Refuse(_exceeded(message, " before midnight UTC"))
+    # A call that is resent from another run is within the limits of its own.
+    if run.implicit or call.record.run_id != run.id:
+        return ALLOW
+    scope, seconds = scope_of(tool, "max_seconds_per_run"), rules.max_seconds_per_run
+    seconds = seconds and seconds + run.extra_seconds.get(scope, 0)
+    if seconds is not None and run.scope_seconds.get(scope, 0) >= seconds:
+        message = f"This run has used its {seconds:g} seconds of {_subject(scope)}."
+        return Refuse(_exceeded(message, " in this run"), in_shadow=ALLOW)
+    scope = scope_of(tool, "max_calls_per_run")
+    limit = rules.max_calls_per_run + run.extra_calls.get(scope, 0)
+    if place_in_run(facts, call) < limit:
+        return ALLOW
+    message = f"This run may make {limit} calls to {_subject(scope)}, and has made them."
+    if rules.on_limit == "escalate":
+        return Hold(LIMIT_HOLD + scope, message, in_shadow=ALLOW)
+    return Refuse(_exceeded(message, " in this run"), in_shadow=ALLOW)
+
+
+def rate(facts: Facts, call: Candidate) -> Verdict:
+    scope, limit = scope_of(call.tool, "max_calls_per_minute"), call.rules.max_calls_per_minute
+    if limit == 0:
+        return Refuse(_exceeded(f"Policy allows no calls to {_subject(scope)}.", ""))
+    wait = ceil(facts.usage.wait_for_room(scope, limit, facts.now))
+    if wait <= 0 or is_in_the_minute(facts, call.record):
+        return ALLOW
+    message = f"You may make {limit} calls a minute to {_subject(scope)}, and have made them."
+    advice = f"Wait {wait} seconds, then send the same call again."
+    return Refuse(answer(Status.RATE_LIMITED, message, advice, retry_after_seconds=wait))
+
+
+def is_in_the_minute(facts: Facts, call: CallRecord) -> bool:
+    """A held call was counted when it came, so a prompt approval needs no more room."""
+    return call.state is CallState.APPROVED and call.created_at > facts.now - 60
+
+
+def place_in_run(facts: Facts, call: Candidate) -> int:
+    ahead = facts.run.scope_calls.get(scope_of(call.tool, "max_calls_per_run"), 0)
+    # A call keeps its place, or those that were held behind it would push it past the limit.
+    kept = call.record.place if call.rules.on_limit == "escalate" else None
+    return ahead if kept is None else min(kept, ahead)
+
+
+def scopes_of(tool: Tool) -> list[str]:
+    own = tool.overrides != NO_OVERRIDES and any(_is_own(tool, limit) for limit in _LIMITS)
+    return [tool.tier, TOOL_SCOPE + tool.name] if own else [tool.tier]
+
+
+def scope_of(tool: Tool, limit: str) -> str:
+    return TOOL_SCOPE + tool.name if _is_own(tool, limit) else tool.tier
+
+
+def _is_own(tool: Tool, limit: str) -> bool:
+    return getattr(tool.overrides, limit) is not None
+
+
+def _subject(scope: str) -> str:
+    return scope.removeprefix(TOOL_SCOPE) if scope.startswith(TOOL_SCOPE) else f"{scope} tools"
+
+
+def _exceeded(message: str, when: str) -> Envelope:
+    return answer(
+        Status.LIMIT_EXCEEDED,
+        message,
+        f"Do not send this call again{when}: it will be refused. Finish with what you have, "
+        "and tell the user what is left undone.",
+    )

@@ -1,0 +1,41 @@
+"""Whether a new call would carry on a loop. `policies.loops` has the detector."""
+
+from functools import partial
+
+from policies.checks.verdicts import ALLOW, LOOP_HOLD, Allow, Candidate, Hold, Refuse, Verdict
+from policies.config.policy import Policy
+from policies.loops import ladder
+from policies.loops.actions import Action
+from policies.loops.steps import Setting
+from policies.state.facts import Facts
+from policies.values.findings import Severity
+
+
+def loops(facts: Facts, call: Candidate) -> Verdict:
+    history, action = facts.history, call.action
+    if action is None:
+        return ALLOW
+    if (loop := ladder.find_stop(history, action, setting_of(facts, action, call.policy))) is None:
+        return ALLOW
+    if ladder.is_way_out(history, action):
+        return Allow(then=partial(setattr, history, "grace", False))
+    reason = f"The agent is in a loop. {ladder.describe(loop)}"
+    if loop.severity is Severity.CRITICAL:
+        return Hold(LOOP_HOLD, reason, loop=loop, in_shadow=ALLOW)
+
+    def count() -> None:
+        ladder.note_refusal(history, action)
+        facts.count_stop()
+
+    escalated = history.refusals + 1 >= ladder.MAX_REFUSALS and not facts.run.implicit
+    refusal = ladder.refuse(loop, escalated=escalated)
+    if escalated:
+        reason += f" It went on after {ladder.MAX_REFUSALS - 1} refusals."
+        return Hold(LOOP_HOLD, reason, refusal, loop=loop, then=count, in_shadow=ALLOW)
+    return Refuse(refusal, reason, loop=loop, then=count, in_shadow=ALLOW)
+
+
+def setting_of(facts: Facts, action: Action, policy: Policy) -> Setting:
+    run = facts.run
+    members = (run.agent, *run.agents) if run.agents else ()
+    return Setting(policy.loop_rules(action.source), facts.now, run.implicit, members)

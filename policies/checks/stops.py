@@ -1,0 +1,62 @@
+"""What stops a call whatever it is: its run, a kill switch, or a fault found on its arrival."""
+
+from functools import partial
+
+from policies.checks.budget import BUDGET, refuse_spent
+from policies.checks.verdicts import ALLOW, Candidate, Refuse, Verdict
+from policies.state.calls import CallState
+from policies.state.facts import Facts, SwitchKind
+from policies.state.runs import Run, RunState
+from policies.values.envelope import Envelope, Status, answer
+
+_END_TURN = "Make no more tool calls. Tell the user what is done, what is not, and why you stopped."
+
+
+def run_state(facts: Facts, call: Candidate) -> Verdict:
+    run = facts.run
+    # A pause or a close stops the agent, not a call that a person has weighed. A kill stops both.
+    weighed = call.record.state is CallState.APPROVED and run.ended is not RunState.KILLED
+    if weighed or (stop := refuse_inactive(run)) is None:
+        return ALLOW
+    if (disabled := refuse_switched_off(facts.switches, call.record.tool)) and disabled.terminate:
+        return Refuse(disabled)
+    if run.state is RunState.PAUSED and BUDGET in run.pauses and not run.told_of_budget:
+        told = partial(setattr, run, "told_of_budget", True)
+        return Refuse(refuse_spent(run.pauses[BUDGET]), then=told)
+    return Refuse(stop)
+
+
+def switches(facts: Facts, call: Candidate) -> Verdict:
+    disabled = refuse_switched_off(facts.switches, call.record.tool)
+    return Refuse(disabled, screened_out=True) if disabled else ALLOW
+
+
+def screening(facts: Facts, call: Candidate) -> Verdict:
+    return Refuse(call.refusal, screened_out=True) if call.refusal else ALLOW
+
+
+def refuse_switched_off(switches: dict[SwitchKind, str], tool: str) -> Envelope | None:
+    if not switches:
+        return None
+    for kind in ("project", "agent"):
+        if kind in switches:
+            message = f"An administrator has disabled this {kind}{_because(switches[kind])}"
+            return answer(Status.DISABLED, message, _END_TURN, terminate=True)
+    return answer(
+        Status.DISABLED,
+        f"An administrator has quarantined {tool}{_because(switches['tool'])}",
+        f"Do not call {tool} again, and do not reach for the same effect by other means. "
+        "Go on without it if you can, and tell the user that it is switched off.",
+    )
+
+
+def refuse_inactive(run: Run) -> Envelope | None:
+    if run.state is RunState.ACTIVE:
+        return None
+    if run.state is RunState.PAUSED:
+        return answer(Status.RUN_PAUSED, f"This run is paused. {run.reason}", _END_TURN)
+    return answer(Status.RUN_STOPPED, f"The run {run.id} has ended. {run.reason}", _END_TURN)
+
+
+def _because(reason: str) -> str:
+    return f": {reason}" if reason else "."

@@ -1,0 +1,127 @@
+"""The one way into `running`: the checks, the reservation, and then a hold or a start."""
+
+from msgspec.structs import replace
+
+from policies.checks.duplicates import guards_twins
+from policies.checks.runner import Clearance, run_checks
+from policies.checks.verdicts import LOOP_HOLD, Answer, Candidate, Hold, Refuse
+from policies.config.tiers import Tier
+from policies.config.tools import Tool
+from policies.lifecycle.moves import ask_what_happened, escalate, move
+from policies.lifecycle.reservations import reserve, set_aside
+from policies.lifecycle.table import Event, next_state
+from policies.replies.advice import unknown_outcome
+from policies.state.calls import CallRecord, CallState, Decision, Send, Sending, Wait
+from policies.state.escalations import EXPIRES_AFTER, EscalationKind
+from policies.state.facts import Facts
+from policies.state.tallies import TallyKind
+from policies.values.envelope import Envelope, Executed, Status, answer
+
+# In place of a tool that is not there. Its refusal comes before any check that needs a real one.
+NO_TOOL = Tool(name="", tier=Tier.READ_ONLY, digest="none")
+
+
+def start_again(facts: Facts, call: Candidate) -> Decision:
+    """For a stored call that is approved, or open."""
+    changed = call.tool.digest != call.record.tool_digest and not call.must_wait
+    if changed and call.record.state is CallState.APPROVED:
+        call.refusal = _approval_void(call.record)
+    with set_aside(facts, call.record):
+        ruling = run_checks(facts, call)
+    return carry_out(facts, call, ruling)
+
+
+def carry_out(facts: Facts, call: Candidate, ruling: Refuse | Answer | Clearance) -> Decision:
+    record, tool = call.record, call.tool
+    if not isinstance(ruling, Clearance):
+        return _refuse(facts, record, ruling.envelope)
+    if record.state is not CallState.OPEN:
+        record.tool_version, record.exclusive = tool.version, guards_twins(tool, call.rules)
+        record.idempotent, record.keyed, record.local = tool.idempotent, tool.keyed, tool.local
+    elif ruling.holds:
+        message = f"This call to {tool.name} may have taken effect, and a resend needs a person."
+        move(facts, record, Event.HOLD, unknown_outcome(message))
+        ask_what_happened(facts, record)
+        return record.envelope()
+    if ruling.has_room:
+        reserve(facts, call)
+    if ruling.holds:
+        return _hold(facts, record, ruling.holds)
+    sending = record.sending = record.sending or Sending(sender=call.sender)
+    sending.sender, sending.sent_at = call.sender, facts.now
+    sending.sole_sender = sending.landed_at is None
+    sending.timeout_seconds, sending.resend_seconds = (
+        call.rules.timeout_seconds,
+        tool.resend_seconds,
+    )
+    move(facts, record, Event.START, None)
+    # Nobody renews a host's lease: it has until the tool's timeout.
+    record.due_at = facts.now + (sending.timeout_seconds if record.local else call.lease_seconds)
+    return go_ahead(facts, record)
+
+
+def go_ahead(facts: Facts, call: CallRecord) -> Decision:
+    assert call.sending is not None
+    if call.local:
+        advice = f"Run the tool once, then post its result or error to /v1/calls/{call.id}/result."
+        envelope = answer(Status.PROCEED, f"{call.tool} may run now.", advice)
+        return replace(envelope, executed=Executed.UNKNOWN, call_id=call.id, run_id=call.run_id)
+    return Send(
+        *(call.project, call.agent, call.run_id, call.id),
+        profile=call.profile or facts.run.profile,
+        landed=call.landed_at is not None,
+        on_behalf_of=call.on_behalf_of,
+        key=f"{call.id}_{call.retries}" if call.retries else call.id,
+        resend_seconds=call.sending.resend_seconds - (facts.now - (call.landed_at or facts.now)),
+    )
+
+
+def _refuse(facts: Facts, call: CallRecord, refusal: Envelope) -> Envelope:
+    if next_state(call, Event.REFUSE) is CallState.OPEN:
+        message = f"{refusal.message} An earlier attempt may have taken effect."
+        refusal = replace(refusal, executed=Executed.UNKNOWN, message=message, duplicate_of=None)
+    elif call.state is CallState.NEW or not refusal.retryable:
+        return move(facts, call, Event.REFUSE, refusal)
+    elif not call.local:
+        # An approval outlasts a refusal that will pass. It goes behind the others that are due.
+        call.due_at = facts.now
+        facts.save(call)
+    return replace(call, verdict=refusal).envelope()
+
+
+def _hold(facts: Facts, call: CallRecord, holds: list[Hold]) -> Decision:
+    codes, reason = tuple(hold.code for hold in holds), " ".join(hold.reason for hold in holds)
+    looping = LOOP_HOLD in codes
+    kind = EscalationKind.LOOP if looping else EscalationKind.APPROVAL
+    escalation = escalate(facts, call, kind, reason)
+    escalation.holds, escalation.expires_at = codes, facts.now + EXPIRES_AFTER
+    verdict = holds[0].envelope or awaiting_approval(reason, terminate=looping)
+    envelope = move(facts, call, Event.HOLD, verdict)
+    if looping:
+        facts.tally(TallyKind.LOOP_HELD, call)
+    if looping and not facts.run.implicit:
+        how = f"An approver can resume the run by deciding {escalation.id}."
+        facts.pause(escalation.id, f"{reason} {how}", in_public=f"It is in a loop. {how}")
+    return envelope if holds[0].envelope else Wait(envelope)
+
+
+def awaiting_approval(reason: str, *, terminate: bool) -> Envelope:
+    message = f"Held for a person, and not carried out yet. {reason}"
+    advice = (
+        "Tell the user that this step waits for a person's approval, and go on with work that "
+        "does not depend on it. To learn the outcome, send exactly the same call again later. "
+        "Do not change it or split it up."
+    )
+    stop = "Stop here, and tell the user that this step waits for a person's decision."
+    return answer(
+        Status.PENDING_APPROVAL, message, stop if terminate else advice, terminate=terminate
+    )
+
+
+def _approval_void(call: CallRecord) -> Envelope:
+    return answer(
+        Status.DENIED,
+        f"Not carried out: {call.tool} was removed, or changed its tier, destination, schema or "
+        "spend, after this call was held, so the approval is void.",
+        "If this step is still wanted, check the tool's current definition and send it anew.",
+    )
