@@ -72,7 +72,8 @@ class Dispatcher:
                 self.tasks.spawn(self._follow_through(order, lease, tool.rules, policy, None))
         if outcome.result is not None:
             envelope.result = Raw(outcome.result)
-        return faults.answer_cut(envelope, lease.stop) if lease.stop else envelope
+        run_id = lease.resumed_in or order.run_id
+        return faults.answer_cut(envelope, lease.stop, run_id) if lease.stop else envelope
 
     async def _execute(
         self,

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from policies.checks.budget import BUDGET, refuse_spent
 from policies.checks.verdicts import ALLOW, Candidate, Refuse, Verdict
 from policies.state.calls import CallState
@@ -55,7 +57,8 @@ def refuse_inactive(run: Run) -> Envelope | None:
         return None
     if run.state is RunState.PAUSED:
         return answer(Status.RUN_PAUSED, f"This run is paused. {run.reason}", _END_TURN)
-    return answer(Status.RUN_STOPPED, f"The run {run.id} has ended. {run.reason}", _END_TURN)
+    ended = answer(Status.RUN_STOPPED, f"The run {run.id} has ended. {run.reason}", _END_TURN)
+    return replace(ended, run_id=run.id)
 
 
 def _because(reason: str) -> str:

@@ -71,8 +71,8 @@ def cut_short(tool: Tool, stop: Envelope, *, on_the_wire: bool) -> Outcome:
     )
 
 
-def answer_cut(recorded: Envelope, stop: Envelope) -> Envelope:
-    """The ledger keeps a cut write as unknown. Its caller must hear first that the run is over."""
-    if stop.status is Status.RUN_STOPPED and recorded.status is Status.OUTCOME_UNKNOWN:
+def answer_cut(recorded: Envelope, stop: Envelope, run_id: str) -> Envelope:
+    """The ledger keeps a cut write as unknown. A caller whose run is over hears that first."""
+    if stop.run_id == run_id and recorded.status is Status.OUTCOME_UNKNOWN:
         return replace(recorded, status=Status.RUN_STOPPED, terminate=True)
     return recorded

@@ -257,3 +257,20 @@ async def test_redacted_results_that_differed_are_still_progress(project, upstre
     await repeat(project, len(names), "next_customer")
 
     assert await agreed_verdict(project) == set()
+
+
+@pytest.mark.parametrize("amount", [737, Decimal("737.50"), "737"])
+async def test_a_redacted_amount_is_in_no_message_and_no_total(project, upstream, amount):
+    spend = SPEND | {"max_per_run": 1500}
+    await project.tool("pay", "financial", spend=spend, redact=["/amount"])
+    upstream.script("/pay", reply(json={"paid": amount if amount == 737 else "?", "text": "737?"}))
+    held, denied, _ = [await project.call("pay", {"amount": amount, "n": n}) for n in range(3)]
+    await project.decide(denied, "deny", reason="737 is too much")
+    if amount == 737:
+        await project.decide(held, "approve")
+
+    calls = (await export(project))["calls"]
+
+    said = str([(call["arguments"], call["result"]) for call in calls])
+    assert ("737" in said, "147" in said) == (False, False)
+    assert "already spent" in calls[2]["result"]

@@ -1,10 +1,12 @@
 """Kill switches for a run, an agent, a tool and a project."""
 
 import asyncio
+from functools import partial
 from urllib.parse import quote
 
 import pytest
 
+from tests.support.gateway import eventually
 from tests.support.project import SPEND, Project
 from tests.support.upstream import hang, reply
 
@@ -194,3 +196,25 @@ async def test_a_killed_runs_open_write_is_not_sent_again_from_another_run(proje
     assert (left_open["retryable"], again["status"]) == (True, "pending_approval")
     assert [found["kind"] for found in await project.escalations()] == ["outcome_unknown"]
     assert len(upstream.requests) == 1
+
+
+async def test_a_switch_and_a_revocation_wait_for_no_edit(project, gateway, clock):
+    """More edits than a replica has connections are stuck, behind a lock on one tool."""
+    await project.tool("pay", "mutation")
+    tools = [{"name": "pay", "tier": "admin", "upstream": {"kind": "local"}}]
+    stuck = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+    async with clock.connection.transaction():
+        await clock.connection.execute(
+            "SELECT FROM tools WHERE project = $1 FOR UPDATE", project.name
+        )
+        apply = partial(project.post, "/v1/manifests", project.admin, {"tools": tools}, via=gateway)
+        applying = asyncio.gather(*(apply() for _ in range(8)))
+        await eventually(lambda: clock.connection.fetchval(stuck))
+
+        disabled = await project.post("/v1/project/disable", project.admin, via=gateway)
+        answer = await project.call("pay", via=gateway)
+        revoked = await project.post("/v1/revocations", project.admin, {"sub": "a"}, via=gateway)
+
+        assert (disabled.code, answer["status"], revoked.code) == (200, "disabled", 201)
+        assert not applying.done()
+    assert {applied.code for applied in await applying} == {200}

@@ -193,6 +193,8 @@ class HandshakeServer:
             return web.Response(status=202)
         assert request.headers["MCP-Protocol-Version"] == "2025-06-18"
         self.calls.append((session, message["params"]["arguments"]))
+        if callable(self.answer):
+            return self.answer()
         if isinstance(self.answer, int):
             return web.Response(status=self.answer, headers={"Retry-After": "60"})
         if isinstance(self.answer, tuple):
@@ -334,3 +336,22 @@ async def test_with_no_session_to_lose_a_400_sends_no_write_again(project, upstr
     await project.call("act")
 
     assert [request.json["method"] for request in upstream.requests].count("tools/call") == sent
+
+
+@pytest.mark.parametrize("status", [400, 404])
+@pytest.mark.parametrize("body", [None, {"id": None, "error": {"code": -32600, "message": "Gone"}}])
+@pytest.mark.parametrize("forgets", [False, True])
+async def test_a_write_that_is_answered_like_a_lost_session_is_sent_once(
+    project, gateway, status, body, forgets
+):
+    def fail():
+        server.sessions = set() if forgets else server.sessions
+        return web.json_response(body, status=status) if body else web.Response(status=status)
+
+    async with handshake_server(project) as server:
+        await project.call("act", {"n": 1}, via=gateway)
+        server.answer = fail
+        first, again = [await project.call("act", {"n": 2}, via=gateway) for _ in range(2)]
+
+    assert (first["status"], first["attempts"]) == ("outcome_unknown", 1)
+    assert (again["status"], len(server.calls)) == ("pending_approval", 2)

@@ -55,3 +55,13 @@ async def test_a_failed_migration_changes_nothing(url):
     with pytest.raises(Invalid, match=r'"calls" already exists.*CREATE DATABASE'):
         await migrate(url)
     assert await fetch(url, TABLES) == ["calls"]
+
+
+@pytest.mark.parametrize("start", [migrate, is_migrated])
+@pytest.mark.parametrize("encoding", ["LATIN1", "SQL_ASCII"])
+async def test_a_database_that_is_not_utf8_is_refused(postgres, start, encoding):
+    name = f"{start.__name__}_{encoding.lower()}"
+    await fetch(postgres.url, f"CREATE DATABASE {name} TEMPLATE template0 ENCODING '{encoding}'")
+
+    with pytest.raises(Invalid, match=f"{encoding}.*ENCODING 'UTF8'"):
+        await start(postgres.url.replace("/postgres?", f"/{name}?"))

@@ -135,6 +135,36 @@ async def test_a_hold_that_its_agent_never_heard_of_is_withdrawn(fragile, projec
     assert len(upstream.requests) == 1
 
 
+async def test_a_call_that_was_given_up_on_leaves_the_projects_cap_free(fragile, project):
+    _, proxy, _ = fragile
+    await project.policy(project={"max_calls_per_day": 1})
+    await project.get("/v1/policy")
+    with database_lost_at_next_commit(proxy):
+        assert (await project.call("pay", {"amount": 20}))["status"] == "unavailable"
+
+    async def undone():
+        return (await project.get("/v1/runs/run-1")).get("usage", {}).get("spend") == {"pay": 0}
+
+    await eventually(undone)
+    assert (await project.call("pay", {"amount": 21}))["status"] == "ok"
+
+
+async def test_an_outcome_that_was_told_unseen_is_told_again(fragile, project, upstream):
+    _, proxy, _ = fragile
+    await project.tool("grant", "admin")
+    held = [await project.call("grant", {"user": user}) for user in ("ann", "bob")]
+    for call in held:
+        await project.decide(call, "approve")
+    with database_lost_at_next_commit(proxy):
+        assert (await project.call("grant", {"user": "ann"}))["status"] == "unavailable"
+    connection = await connect(proxy.url)
+    awaited = "SELECT needed_until = 'infinity' FROM followed_calls WHERE call_id = $1"
+    await eventually(lambda: connection.fetchval(awaited, held[0]["call_id"]))
+    await connection.close()
+
+    assert (await project.call("grant", {"user": "ann"}))["call_id"] == held[0]["call_id"]
+
+
 async def test_connections_to_a_former_primary_are_not_kept(fragile, project):
     server, proxy, _ = fragile
     admin, name = await connect(server.url), proxy.url.partition("?")[0].rpartition("/")[2]

@@ -147,8 +147,12 @@ async def test_a_call_that_the_database_rejects_fails_alone(project, upstream, g
     assert upstream.seen("/poisoned") == []
 
 
-@pytest.mark.parametrize("killed", ["first", "second"])
-async def test_a_write_resumed_from_another_run_is_cut_by_either_kill(project, upstream, killed):
+@pytest.mark.parametrize(
+    ("killed", "status"), [("first", "outcome_unknown"), ("second", "run_stopped")]
+)
+async def test_a_write_resumed_from_another_run_is_cut_by_either_kill(
+    project, upstream, killed, status
+):
     keyed, policy = {"idempotency_header": "Idempotency-Key"}, {"max_attempts": 1}
     await project.tool("pay", "financial", spend=SPEND, upstream=keyed, policy=policy)
     upstream.script("/pay", reply(503), hang())
@@ -159,4 +163,5 @@ async def test_a_write_resumed_from_another_run_is_cut_by_either_kill(project, u
     await project.post(f"/v1/runs/{killed}/kill", project.host)
 
     answer = await asyncio.wait_for(resumed, 20)
-    assert (answer["status"], answer["executed"]) == ("run_stopped", "unknown")
+    assert (answer["status"], answer["executed"]) == (status, "unknown")
+    assert answer["terminate"] is (killed == "second")

@@ -50,6 +50,8 @@ class Gateway:
     """`tiergate serve`. Keyword arguments are settings, as in `lease_seconds=2`."""
 
     module = "gateway"
+    # Where its code is, if not in this checkout.
+    source = None
 
     def __init__(self, database_url, *arguments, **settings):
         self.database_url, self._arguments = database_url, arguments
@@ -78,7 +80,11 @@ class Gateway:
         command = [sys.executable, "-m", self.module, "serve", "--port", str(self.port)]
         with self._log.open("a") as log:
             self.process = subprocess.Popen(
-                [*command, *self._arguments], env=environment, stdout=log, stderr=log
+                [*command, *self._arguments],
+                cwd=self.source,
+                env=environment,
+                stdout=log,
+                stderr=log,
             )
         await eventually(self._is_ready, 90)
 

@@ -1,0 +1,69 @@
+"""Calls for two different people are not twins."""
+
+import asyncio
+
+import pytest
+
+from tests.support.project import SPEND
+from tests.support.upstream import reply
+
+SMALL, LARGE = {"amount": 5}, {"amount": 500}
+
+
+@pytest.fixture
+async def pay(project):
+    await project.tool("pay", "financial", spend=SPEND)
+
+    def pay(person, arguments=SMALL, **options):
+        token = project.token("agent-1", "agent", tiers=["financial"], on_behalf_of=person)
+        return project.call("pay", arguments, token=token, **options)
+
+    return pay
+
+
+@pytest.mark.parametrize("run", ["run-1", None])
+@pytest.mark.parametrize("people", [("ann", "bob"), ('a"nn', 'a"n'), ("zoë\\", "zoë")])
+async def test_each_person_is_paid_once(pay, upstream, run, people):
+    first = [await pay(person, run=run) for person in people]
+    again = [await pay(person, run=run) for person in people]
+
+    assert [answer["result"] for answer in first] == [{"n": 1}, {"n": 2}]
+    assert [answer["duplicate_of"] for answer in again] == [answer["call_id"] for answer in first]
+
+
+async def test_two_peoples_payments_run_side_by_side(pay, upstream):
+    upstream.script("/pay", reply(json="paid", until=(release := asyncio.Event())))
+    paying = asyncio.gather(pay("ann"), pay("bob"))
+    await upstream.wait_for("/pay", 2)
+    release.set()
+
+    assert [answer["status"] for answer in await paying] == ["ok", "ok"]
+
+
+@pytest.mark.parametrize("people", [("ann", None), (None, "ann")])
+async def test_a_call_that_names_nobody_matches_anyones(pay, people):
+    assert [(await pay(person))["status"] for person in people] == ["ok", "duplicate"]
+
+
+async def test_a_hold_and_a_denial_are_one_persons(pay, project):
+    anns, bobs = await pay("ann", LARGE), await pay("bob", LARGE)
+    await project.decide(anns, "deny", reason="Not hers")
+    await project.decide(bobs, "approve")
+
+    assert [(await pay(who, LARGE))["status"] for who in ("ann", "bob")] == ["denied", "ok"]
+
+
+async def test_an_unknown_outcome_holds_everyones_twins(pay, project, upstream):
+    upstream.script("/pay", reply(502), reply(json="for bob"))
+    unknown = await pay("ann")
+    assert (await pay("bob"))["escalation_id"] == unknown["escalation_id"]
+
+    await project.decide(unknown, "resolve", executed=True)
+
+    assert (await pay("bob"))["result"] == "for bob"
+
+
+async def test_one_persons_key_does_not_replay_for_another(pay):
+    await pay("ann", key="k")
+
+    assert (await pay("bob", key="k"))["status"] == "idempotency_conflict"
