@@ -10,6 +10,9 @@ from ruamel.yaml import YAML
 
 from gateway.cli import main
 from gateway.settings import Settings
+from policies.checks.runner import CHECKS
+from policies.lifecycle.table import TABLE
+from policies.state.calls import CallState
 from tests.support.docs import PAGES, ROOT, blocks
 from tool_registry.manifest_file import read_manifest
 
@@ -79,3 +82,18 @@ async def test_the_gateway_takes_every_manifest_and_part_of_one(project, tmp_pat
         answer = await project.post("/v1/manifests?dry_run=true", project.admin, manifest)
 
         assert answer.code == 200, (page.relative_to(ROOT), answer)
+
+
+def test_the_architecture_shows_the_table_and_the_checks_as_they_are():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    life, checks = page.split("## A call's life")[1].split("## Glossary")[0].split("## The checks")
+
+    def rows(section):
+        lines = [line for line in section.splitlines() if line.startswith("| `")]
+        return [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines]
+
+    assert rows(life) == [
+        [event, *(moves.get(state, "") or "by outcome" * (state in moves) for state in CallState)]
+        for event, moves in TABLE.items()
+    ]
+    assert [name for name, _ in rows(checks)] == [check.__name__ for check in CHECKS]

@@ -17,6 +17,7 @@ from gateway.telemetry import metrics
 from policies.state.books import WHOLE_PROJECT, Step
 from policies.state.notices import Topic
 
+_READ_ALL = SQL["read"] + SQL["read_more"]
 log = structlog.get_logger()
 
 
@@ -31,7 +32,10 @@ async def run_batch(connection: "PoolConnectionProxy[Any]", steps: list[Step[Any
 
     await connection.execute(SQL["begin"])
     await connection.execute(SQL["lock"], *agents, *runs)
-    rows = await connection.fetch(SQL["read"], *agents, *runs[:2], *_wanted(steps))
+    calls = columns([(s.project, s.run_id, s.call_id) for s in steps if s.call_id], 3)
+    more = _more_to_read([step for step in steps if step.tool is not None])
+    query = _READ_ALL if more else SQL["read"]
+    rows = await connection.fetch(query, *agents, *runs[:2], *calls, *more)
     try:
         books = LockedRows(rows)
     except msgspec.ValidationError as error:
@@ -44,8 +48,10 @@ async def run_batch(connection: "PoolConnectionProxy[Any]", steps: list[Step[Any
     return results
 
 
-def _wanted(steps: list[Step[Any]]) -> list[Sequence[Any]]:
-    switches = {(s.project, *switch) for s in steps if s.tool for switch in s.switches.items()}
+def _more_to_read(steps: list[Step[Any]]) -> list[Sequence[Any]]:
+    if not steps:
+        return []
+    switches = {(s.project, *switch) for s in steps for switch in s.switches.items()}
     twins = {
         (s.project, s.agent, s.run_id, s.fingerprint, naming(s.person), s.any_age)
         for s in steps
@@ -53,7 +59,6 @@ def _wanted(steps: list[Step[Any]]) -> list[Sequence[Any]]:
     }
     return [
         *columns(switches, 3),
-        *columns([(s.project, s.run_id, s.call_id) for s in steps if s.call_id], 3),
         *columns({(s.project, s.agent, s.key) for s in steps if s.key}, 3),
         *columns(twins, 6),
     ]

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from policies.loops.history import History
 from policies.state.calls import CallRecord, Sending
@@ -41,14 +42,12 @@ def dump(document: Escalation | Run | FollowedCall | AgentUsage) -> str:
 
 def dump_call(call: CallRecord) -> str:
     """Flat, and with the flag that release 0.1.0 reads."""
-    document = msgspec.to_builtins(call)
-    document |= document.pop("sending", {})
+    # That release would resend a retry under its first key. With another digest it does not resend.
+    digest = f"{call.tool_digest}/{call.retries}" if call.retries else call.tool_digest
+    members = _encode(replace(call, sending=None, retries=0, tool_digest=digest))[:-1]
     if call.frees_key:
-        document["frees_key"] = True
-    if document.pop("retries", 0):
-        # That release would resend it under its first key. With these terms, it does not resend.
-        document["terms"] = f"{call.tool_digest}/{call.retries}"
-    return _encode(document).decode()
+        members += b',"frees_key":true'
+    return (members + (b"," + _encode(call.sending)[1:] if call.sending else b"}")).decode()
 
 
 def load_call(document: str) -> CallRecord:

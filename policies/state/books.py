@@ -34,7 +34,8 @@ class Step(Generic[T]):
     fingerprint: str | None = None
     person: str | None = None
     any_age: bool = False
-    # The tool whose kill switch applies, with the agent's and the project's.
+    # The tool whose kill switch applies, with the agent's and the project's. Without one, a step
+    # gets no switches, no twins and no key.
     tool: str | None = None
     # The revision of the catalog that the step was prepared from.
     revision: int | None = None
@@ -86,7 +87,7 @@ class Books:
             keyed=self.calls.get(keyed_id) if lapses_at > self.now else None,
             twins=list(self._twins[project, step.fingerprint].values()) if step.fingerprint else [],
         )
-        for kind, name in step.switches.items() if self.switches and step.tool else ():
+        for kind, name in step.switches.items() if self.switches and step.tool is not None else ():
             if (reason := self.switches.get((project, kind, name))) is not None:
                 facts.switches[kind] = reason
         facts.usage.turn_to(self.now)

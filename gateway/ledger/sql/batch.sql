@@ -4,18 +4,14 @@
 -- Every lookup below is by key. The planner is told so, or a plan made while a table was empty
 -- would go on scanning it as it grows.
 BEGIN ISOLATION LEVEL READ COMMITTED;
-SELECT set_config('lock_timeout', '100ms', true),
-       set_config('idle_in_transaction_session_timeout', '3s', true),
-       set_config('plan_cache_mode', 'force_generic_plan', true),
-       set_config('enable_seqscan', 'off', true),
-       set_config('enable_bitmapscan', 'off', true),
-       set_config('enable_hashjoin', 'off', true),
-       set_config('enable_mergejoin', 'off', true),
-       set_config('jit', 'off', true),
-       -- A commit that a crash can take back guards nothing. Every other value waits for the disk.
-       set_config(
-           'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
-       );
+SET LOCAL lock_timeout = '100ms';
+SET LOCAL idle_in_transaction_session_timeout = '3s';
+SET LOCAL plan_cache_mode = force_generic_plan;
+SET LOCAL enable_seqscan = off;
+SET LOCAL enable_bitmapscan = off;
+SET LOCAL enable_hashjoin = off;
+SET LOCAL enable_mergejoin = off;
+SET LOCAL jit = off;
 
 -- name: lock
 -- An upsert that updates nothing inserts the missing rows and locks the others. The arrays are
@@ -35,6 +31,10 @@ ON CONFLICT (project, id) DO UPDATE SET document = NULL WHERE false;
 -- A statement of its own, so that it sees what was committed while `lock` waited.
 -- Rows are (what, project, name, detail, document, number, history).
 SELECT 'now', '', '', '', NULL::text, date_part('epoch', tiergate_now()), NULL::bytea
+-- A commit that a crash can take back guards nothing. Every other value waits for the disk.
+FROM set_config(
+    'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
+)
 UNION ALL
 SELECT 'agent', w.project, w.name, '',
        (SELECT document FROM agents a WHERE (a.project, a.name) = (w.project, w.name)), NULL, NULL
@@ -46,17 +46,20 @@ JOIN runs r USING (project, id)
 UNION ALL
 SELECT 'revision', name, '', '', NULL, revision, NULL FROM projects WHERE name = ANY ($1)
 UNION ALL
-SELECT 'switch', project, name, kind, reason, NULL, NULL
-FROM unnest($5::text[], $6::text[], $7::text[]) w (project, kind, name)
-JOIN switches USING (project, kind, name)
-UNION ALL
 -- Locked, because renewing a lease takes no lock but the call's own.
 SELECT 'call', '', id, '', document, date_part('epoch', due_at), NULL
-FROM (SELECT id, document, due_at FROM calls WHERE id = ANY ($10::text[]) FOR UPDATE) c
+FROM (SELECT id, document, due_at FROM calls WHERE id = ANY ($7::text[]) FOR UPDATE) c
 UNION ALL
 SELECT 'followed', w.project, run_id, call_id, f.document, NULL, NULL
-FROM unnest($8::text[], $9::text[], $10::text[]) w (project, run_id, call_id)
+FROM unnest($5::text[], $6::text[], $7::text[]) w (project, run_id, call_id)
 JOIN followed_calls f USING (call_id, run_id)
+
+-- name: read_more
+-- The rest of `read`. Settling needs none of it, and each part costs time even when it is empty.
+UNION ALL
+SELECT 'switch', project, name, kind, reason, NULL, NULL
+FROM unnest($8::text[], $9::text[], $10::text[]) w (project, kind, name)
+JOIN switches USING (project, kind, name)
 UNION ALL
 SELECT 'key', k.project, k.agent, k.key, c.document, date_part('epoch', c.due_at), NULL
 FROM unnest($11::text[], $12::text[], $13::text[]) w (project, agent, key)

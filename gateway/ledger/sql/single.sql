@@ -6,7 +6,7 @@ WITH held AS (
     SELECT c.id FROM unnest($1::text[], $2::text[]) w (id, sender)
     JOIN calls c USING (id, sender)
     WHERE c.state = 'running' AND c.due_at > tiergate_now()
-      -- As in `begin`: a sender must not outlive a renewal that a crash took back.
+      -- As in `read`: a sender must not outlive a renewal that a crash took back.
       AND set_config(
           'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
       ) IS NOT NULL

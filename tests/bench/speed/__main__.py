@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 
 import uvloop
 
-from tests.bench.speed import peers, strains
+from tests.bench.speed import peers, release, strains
 from tests.bench.speed.contenders import Field
 from tests.bench.speed.report import table
 
 PARTS = {
     "http": peers.http_upstream,
     "mcp": peers.mcp_upstream,
+    "release": release.speed,
+    "manifest": release.a_large_manifest,
+    "results": release.large_results,
     "sharing": strains.sharing,
     "stored": strains.a_full_ledger,
     "slow": strains.a_slow_tool,

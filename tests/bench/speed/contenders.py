@@ -105,11 +105,12 @@ class Field(AsyncExitStack):
             renamed=lambda tool: tool.replace("_", "-"),
         )
 
-    async def tiergate(self, database=None):
+    async def tiergate(self, database=None, source=ROOT):
         database = database or await self.postgres.create_database()
         program = await self._start(
             *(sys.executable, "-m", "gateway", "serve", "--port", "{port}"),
             ready=lambda url: answers_ok(f"{url}/readyz"),
+            folder=source,
             TIERGATE_DATABASE_URL=database,
             TIERGATE_SECRET_KEY=SECRET_KEY,
         )

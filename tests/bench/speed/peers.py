@@ -15,7 +15,7 @@ async def http_upstream(field, plan):
     fastmcp = _on_both_revisions("FastMCP", await field.fastmcp("http"))
     doors = [ours, bare, await field.contextforge(), *fastmcp]
     for kind, tool in KINDS.items():
-        rates, added = await _compare(field, plan, doors, tool, f"An HTTP upstream, {kind}")
+        rates, added = await compare(field, plan, doors, tool, f"An HTTP upstream, {kind}")
         rate, bare_rate, contextforge_rate, *fastmcp_rates = rates
         yield at_least(f"REST {kind}, calls/s over the pass-through's", rate / bare_rate, 0.35)
         yield at_least(f"REST {kind}, calls/s over FastMCP's", rate / max(fastmcp_rates), 3)
@@ -33,7 +33,7 @@ async def mcp_upstream(field, plan):
     # As any client does first. It loads the SDK, which counts in the gateway's memory.
     await Wire(project, STATELESS).tools()
     for kind, tool in KINDS.items():
-        rates, added = await _compare(field, plan, doors, tool, f"MCP to MCP, {kind}")
+        rates, added = await compare(field, plan, doors, tool, f"MCP to MCP, {kind}")
         # Our slower revision, against their faster.
         yield at_least(f"MCP {kind}, calls/s over FastMCP's", min(rates[:2]) / max(rates[2:]), 2)
         yield at_most(f"MCP {kind}, added p50 over FastMCP's", max(added[:2]) / min(added[2:]), 1)
@@ -47,7 +47,7 @@ def _on_both_revisions(name, program, **options):
     ]
 
 
-async def _compare(field, plan, doors, tool, title):
+async def compare(field, plan, doors, tool, title):
     crowded = await alternate(field, doors, tool, plan)
     direct, *alone = await alternate(field, [field.direct, *doors], tool, plan.brief(), callers=1)
     rows = [

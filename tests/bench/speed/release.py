@@ -1,0 +1,93 @@
+"""Today's code against release 0.1.0: at full speed, with a large manifest, and large results."""
+
+import asyncio
+import secrets
+import time
+from collections import Counter
+
+from tests.bench.speed.contenders import own_runs
+from tests.bench.speed.doors import Mcp
+from tests.bench.speed.peers import compare
+from tests.bench.speed.report import at_least, at_most, table
+from tests.bench.speed.workload import KINDS, READ
+from tests.support.project import SPEND
+from tests.support.releases import source_of
+from tests.support.upstream import Upstream, reply
+
+NAMES = ("Tiergate", "0.1.0")
+
+
+async def both(field):
+    return [
+        await field.tiergate(),
+        await field.tiergate(source=field.enter_context(source_of("0.1.0"))),
+    ]
+
+
+async def speed(field, plan):
+    gateways = dict(zip(NAMES, await both(field), strict=True))
+    rest = [await field.rest(gateway, name=name) for name, gateway in gateways.items()]
+    mcp = [
+        Mcp(name=name, programs=[gateway], identity=own_runs(await field.project(gateway, "mcp")))
+        for name, gateway in gateways.items()
+    ]
+    for door, doors in (("REST", rest), ("MCP", mcp)):
+        for kind, tool in KINDS.items():
+            rates, added = await compare(field, plan, doors, tool, f"{door}, {kind}")
+            yield at_least(f"{door} {kind}, calls/s over 0.1.0's", rates[0] / rates[1], 1)
+            yield at_most(f"{door} {kind}, added p50 over 0.1.0's", added[0] / added[1], 1)
+
+
+async def timed(request):
+    began = time.perf_counter()
+    return await request, time.perf_counter() - began
+
+
+async def a_large_manifest(field, _):
+    schema = {"type": "object", "properties": {f"field_{n}": {"type": "string"} for n in range(8)}}
+    where = {"url": field.upstream.url, "headers": {"Key": "a-secret"}}
+    tool = {"tier": "mutation", "upstream": where, "input_schema": schema}
+    manifest, rows = {"tools": [{"name": f"t{n}", **tool} for n in range(2000)]}, []
+    for name, gateway in zip(NAMES, await both(field), strict=True):
+        project = await field.project(gateway)
+        applying = asyncio.create_task(
+            timed(project.post("/v1/manifests", project.admin, manifest))
+        )
+        await asyncio.sleep(0.3)
+        switched, waited = await timed(project.post("/v1/project/disable", project.admin))
+        applied, seconds = await applying
+        assert applied.code == 200, applied
+        _, after = await timed(project.post("/v1/project/enable", project.admin))
+        rows.append((name, seconds, waited, str(switched.code), after))
+    columns = ("", "Apply, s", "A switch meanwhile, s", "Its answer", "One just after, s")
+    table("A manifest of 2,000 tools", columns, rows)
+    yield at_most("Applying 2,000 tools, over 0.1.0's time", rows[0][1] / rows[1][1], 0.5)
+    yield at_most("A switch meanwhile, over 0.1.0's time", rows[0][2] / rows[1][2], 0.1)
+
+
+async def large_results(field, _):
+    rows, result = [], secrets.token_hex(int(3.9 * 2**20))
+    for name, gateway in zip(NAMES, await both(field), strict=True):
+        async with Upstream() as upstream:
+            rows.append((name, *await _flood(await field.project(gateway), upstream, result)))
+    table(
+        "32 payments at once, each answering 7.8 MiB", ("", "ok", "A neighbour's slowest, s"), rows
+    )
+    yield at_most("A neighbour's slowest call, over 0.1.0's", rows[0][2] / rows[1][2], 0.5)
+
+
+async def _flood(project, upstream, result):
+    await project.tool("pay", "financial", spend=SPEND, upstream={"url": f"{upstream.url}/pay"})
+    upstream.script("/pay", reply(json=result, until=(release := asyncio.Event())))
+    neighbour, waits = project.token("neighbour", "agent"), []
+
+    async def pay(n):
+        return (await project.call("pay", {"amount": 1, "n": n}))["status"]
+
+    paying = asyncio.gather(*map(pay, range(32)))
+    await upstream.wait_for("/pay", 32)
+    release.set()
+    while not paying.done():
+        reading = project.call(READ, {"id": f"i{len(waits)}"}, run="own", token=neighbour)
+        waits.append((await timed(reading))[1])
+    return str(Counter(await paying)["ok"]), max(waits)
