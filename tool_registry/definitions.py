@@ -6,10 +6,11 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
+from policies.config.effects import infer_effect
 from policies.config.error_rules import ErrorRule
 from policies.config.tiers import Tier, ToolOverrides, parse_tier
 from policies.config.tools import RESEND_SECONDS, Spend, Tool, digest_of, require_amounts
-from policies.values.documents import check_entries, parse
+from policies.values.documents import check_entries, entries, parse
 from policies.values.errors import Invalid
 from policies.values.json_values import Pointer, decode_stored
 from tool_registry.http_upstream import HttpUpstream, Place
@@ -37,6 +38,8 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     cost_usd: Decimal = Decimal(0)
     idempotent: bool = False
     polling: bool = False
+    # None leaves it to be inferred.
+    repeatable: bool | None = None
     errors: tuple[ErrorRule, ...] = ()
     redact: tuple[Pointer, ...] = ()
     policy: ToolOverrides = ToolOverrides()
@@ -95,6 +98,8 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             keyed=http is not None and http.idempotency_header is not None,
             key_seconds=http.key_seconds if http else RESEND_SECONDS,
             polling=self.polling,
+            effect=infer_effect(name, argument_names(self.input_schema)),
+            repeatable=self.repeatable,
             spend=self.spend,
             redacts_amount=self.spend is not None
             and any(f"{self.spend.amount}/".startswith(f"{hidden}/") for hidden in self.redact),
@@ -104,12 +109,20 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         )
 
 
+def argument_names(schema: dict[str, Any]) -> list[str]:
+    return [name for name, _ in entries(schema, "properties")]
+
+
 def parse_definition(name: str, document: Any) -> ToolDefinition:
     if not isinstance(document, dict):
         raise Invalid("A tool must be an object, with at least `tier` and `upstream`")
     if document.get("name", name) != name:
         raise Invalid(f"name: the tool is {name}; to rename it, register it under the new name")
-    ignored = {"name", *(_REPORTED if document.keys() >= _REPORTED else ())}
+    ignored = {"name"}
+    if document.keys() >= _REPORTED:
+        # What was only inferred stays so, or it would outlive a change of tier.
+        inferred = document.get("repeatable") == document.get("inferred_repeatable")
+        ignored |= {*_REPORTED, "inferred_repeatable", *(["repeatable"] if inferred else [])}
     document = {key: value for key, value in document.items() if key not in ignored}
     if isinstance(document.get("tier"), str):
         document["tier"] = parse_tier(document["tier"])

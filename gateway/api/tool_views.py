@@ -17,6 +17,7 @@ class ToolSummary(Struct, kw_only=True):
     tier: Tier
     description: str
     input_schema: dict[str, Any]
+    repeatable: bool
 
 
 class ToolView(ToolDefinition, frozen=True, kw_only=True):
@@ -27,6 +28,8 @@ class ToolView(ToolDefinition, frozen=True, kw_only=True):
     disabled: bool
     owner: str | None
     rules: TierRules
+    # `repeatable` is what is in force. This is the same where the definition leaves it unset.
+    inferred_repeatable: bool | None
 
 
 class OpenAiFunction(TypedDict):

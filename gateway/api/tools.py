@@ -150,10 +150,15 @@ async def _quarantined(visit: Visit) -> set[str]:
 def _view(visit: Visit, tool: RegisteredTool, quarantined: set[str]) -> ToolView | ToolSummary:
     view = asdict(tool.definition)
     view |= {"name": tool.name, "version": tool.version, "disabled": tool.name in quarantined}
+    view["repeatable"] = tool.rules.repeats()
+    inferred = view["repeatable"] if tool.definition.repeatable is None else None
     if Role.ADMIN not in visit.caller.roles:
         return ToolSummary(**{name: view[name] for name in ToolSummary.__struct_fields__})
     return ToolView(
-        **view, owner=tool.owner, rules=visit.catalog.policy.rules(tool.rules, "default")
+        **view,
+        inferred_repeatable=inferred,
+        owner=tool.owner,
+        rules=visit.catalog.policy.rules(tool.rules, "default"),
     )
 
 

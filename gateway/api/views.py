@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict
 
 from gateway.ledger.reads.reader import StoredCall, StoredEscalation
-from policies.checks.limits import TOOL_SCOPE
+from policies.checks.limits import REPEATABLE_SCOPE, TOOL_SCOPE
 from policies.config.tiers import Tier
 from policies.state.calls import CallState, ShadowStop
 from policies.state.escalations import EscalationKind, EscalationState
@@ -34,6 +34,8 @@ class CallCounts(Struct):
     def of(cls, by_scope: dict[str, int]) -> "CallCounts":
         counts = cls({}, {})
         for scope, count in by_scope.items():
+            if scope.startswith(REPEATABLE_SCOPE):
+                continue
             group = counts.tools if scope.startswith(TOOL_SCOPE) else counts.tiers
             group[scope.removeprefix(TOOL_SCOPE)] = count
         return counts

@@ -117,7 +117,7 @@ class Calls:
         call, tool = stored.record, catalog.tools.get(stored.record.tool)
         if not call.local or call.sending is None:
             raise Conflict("Only a call that was answered `proceed` takes a result")
-        outcome = local_outcome(call.tool, reported, writes=call.writes)
+        outcome = local_outcome(call.tool, reported, call.tier)
         seen = observed(
             lambda: action_of(tool.rules, decode_stored(stored.arguments)) if tool else None,
             outcome,

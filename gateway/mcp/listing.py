@@ -9,7 +9,9 @@ from weakref import WeakKeyDictionary
 
 from cachetools import cached
 
+from gateway.mcp.notices import widen
 from policies.config.tiers import Tier
+from policies.values.documents import to_document
 from policies.values.errors import Invalid, Malformed
 from policies.values.json_values import encode_json
 from policies.values.names import check_simple_name
@@ -50,7 +52,8 @@ def promised_output(tool: RegisteredTool, *, handshake: bool) -> ArgumentSchema 
 def _compiled_output(tool: RegisteredTool) -> ArgumentSchema | None:
     # Clients compile it too, and one that they cannot would cost them the whole list.
     with suppress(Invalid):
-        return ArgumentSchema(tool.definition.output_schema or {})
+        ArgumentSchema(schema := tool.definition.output_schema or {})
+        return ArgumentSchema(widen(to_document(schema)))
     return None
 
 
@@ -70,7 +73,7 @@ def _describe(tool: RegisteredTool, *, handshake: bool) -> dict[str, Any]:
         "_meta": {"dev.tiergate/tier": definition.tier.value},
     }
     if promised_output(tool, handshake=handshake):
-        described["outputSchema"] = _for_clients(definition.output_schema)
+        described["outputSchema"] = widen(_for_clients(definition.output_schema))
     return described
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from gateway.mcp.notices import NOTICE, notice_of
 from policies.values.envelope import Envelope, Status
 from policies.values.errors import Invalid
 from policies.values.json_values import encode_json
@@ -49,6 +50,7 @@ def result_of(
         )
     if envelope.message or envelope.next_action or envelope.loop or envelope.budget:
         body["content"].append(_text(json.dumps(without_result(envelope), ensure_ascii=False)))
+        _add_notice(body, notice_of(envelope), promised)
     return _result(envelope, body, is_error=unfit)
 
 
@@ -76,6 +78,16 @@ def _body(answer: bytes, from_mcp: bool, structured: bool, sieve: Sieve) -> Resu
             if "content" in sieve({**form, "resultType": "complete"}):
                 return form
     return {"content": blocks}
+
+
+def _add_notice(body: Result, notice: str, promised: ArgumentSchema | None) -> None:
+    structured = body.get(_STRUCTURED)
+    if notice and isinstance(structured, dict):
+        widened = {_STRUCTURED: {**structured, NOTICE: notice}}
+        body |= widened if promised is None or _fits(widened, promised) else {}
+    elif notice and promised is None:
+        # It has no room for one, and without it a client shows the text.
+        body.pop(_STRUCTURED, None)
 
 
 def _parsed(answer: bytes) -> Any:

@@ -7,6 +7,7 @@ which sends the same call anew.
 from functools import partial
 
 from policies.checks.verdicts import ALLOW, LOOP_HOLD, Answer, Candidate, Hold, Refuse, Verdict
+from policies.config.effects import Effect
 from policies.config.tiers import Tier, TierRules
 from policies.config.tools import Tool
 from policies.state.calls import CallRecord
@@ -15,6 +16,12 @@ from policies.state.facts import Facts
 from policies.state.usage import HOUR
 from policies.values.envelope import Envelope, Status, answer
 from policies.values.findings import Kind, Loop, LoopStep, Severity
+
+# The writes that cannot undo one which made a thing, or added to one.
+_LEAVE_STANDING = {
+    Effect.CREATE: (Effect.CREATE, Effect.ADD, Effect.SET),
+    Effect.ADD: (Effect.CREATE, Effect.ADD),
+}
 
 
 def denied_before(facts: Facts, call: Candidate) -> Verdict:
@@ -27,7 +34,7 @@ def denied_before(facts: Facts, call: Candidate) -> Verdict:
 
 def duplicates(facts: Facts, call: Candidate) -> Verdict:
     record = call.record
-    if not facts.twins or not guards_twins(call.tool, call.rules):
+    if not facts.twins or record.repeatable or not guards_twins(call.tool, call.rules):
         return ALLOW
     succeeded = (twin for twin in twins_of(facts, record) if twin.succeeded)
     if not call.is_new:
@@ -68,12 +75,20 @@ def guards_twins(tool: Tool, rules: TierRules) -> bool:
 
 def still_stands(facts: Facts, twin: CallRecord, call: Candidate) -> bool:
     """Whether a twin that succeeded leaves this call nothing to do."""
-    strict = call.rules.dedupe == "strict"
-    if _is_remembered(facts, twin, call.rules):
-        run = facts.run
-        latest = twin.id if twin.run_id == run.id else run.followed[twin.id].last_write
-        return strict or (run.last_write == latest and not run.writes_under_way)
-    return strict and call.tool.tier is Tier.FINANCIAL and twin.updated_at > facts.now - HOUR
+    run, strict = facts.run, call.rules.dedupe == "strict"
+    if call.record.repeatable:
+        return False
+    if not _is_remembered(facts, twin, call.rules):
+        return strict and call.tool.tier is Tier.FINANCIAL and twin.updated_at > facts.now - HOUR
+    latest = twin.id if twin.run_id == run.id else run.followed[twin.id].last_write
+    if strict or (run.last_write == latest and not run.writes_under_way):
+        return True
+    harmless = _LEAVE_STANDING.get(twin.effect) if call.rules.follow_effects else None
+    if harmless is None or twin.run_id != run.id:
+        return False
+    return all(
+        calls <= twin.index for effect, calls in run.landed.items() if effect not in harmless
+    )
 
 
 def _count_repeat(facts: Facts, twin: CallRecord) -> None:

@@ -14,6 +14,8 @@ from policies.state.facts import Facts
 from policies.values.envelope import Envelope, Status, answer
 
 TOOL_SCOPE = "tool:"
+# Before a tier's name: those of its calls that its count for a run does not bind.
+REPEATABLE_SCOPE = "repeatable:"
 LIMIT_HOLD = "limit:"
 _LIMITS = ("max_calls_per_run", "max_calls_per_minute", "max_calls_per_day", "max_seconds_per_run")
 
@@ -34,7 +36,7 @@ def limits(facts: Facts, call: Candidate) -> Verdict:
         return Refuse(_exceeded(message, " in this run"), in_shadow=ALLOW)
     scope = scope_of(tool, "max_calls_per_run")
     limit = rules.max_calls_per_run + run.extra_calls.get(scope, 0)
-    if place_in_run(facts, call) < limit:
+    if place_in_run(facts, call) < limit or (call.record.repeatable and scope == tool.tier):
         return ALLOW
     message = f"This run may make {limit} calls to {_subject(scope)}, and has made them."
     if rules.on_limit == "escalate":
@@ -60,15 +62,18 @@ def is_in_the_minute(facts: Facts, call: CallRecord) -> bool:
 
 
 def place_in_run(facts: Facts, call: Candidate) -> int:
-    ahead = facts.run.scope_calls.get(scope_of(call.tool, "max_calls_per_run"), 0)
+    calls, scope = facts.run.scope_calls, scope_of(call.tool, "max_calls_per_run")
+    ahead = calls.get(scope, 0) - calls.get(REPEATABLE_SCOPE + scope, 0)
     # A call keeps its place, or those that were held behind it would push it past the limit.
     kept = call.record.place if call.rules.on_limit == "escalate" else None
     return ahead if kept is None else min(kept, ahead)
 
 
-def scopes_of(tool: Tool) -> list[str]:
+def scopes_of(call: Candidate) -> list[str]:
+    tool = call.tool
     own = tool.overrides != NO_OVERRIDES and any(_is_own(tool, limit) for limit in _LIMITS)
-    return [tool.tier, TOOL_SCOPE + tool.name] if own else [tool.tier]
+    scopes = [tool.tier, TOOL_SCOPE + tool.name] if own else [tool.tier.value]
+    return [*scopes, REPEATABLE_SCOPE + tool.tier] if call.record.repeatable else scopes
 
 
 def scope_of(tool: Tool, limit: str) -> str:

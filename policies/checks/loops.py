@@ -27,7 +27,9 @@ def loops(facts: Facts, call: Candidate) -> Verdict:
         ladder.note_refusal(history, action)
         facts.count_stop()
 
-    escalated = history.refusals + 1 >= ladder.MAX_REFUSALS and not facts.run.implicit
+    # Refusing a click or a command is enough, however often, and the budget bounds the rest.
+    may_page = not (facts.run.implicit or action.repeatable)
+    escalated = may_page and history.refusals + 1 >= ladder.MAX_REFUSALS
     refusal = ladder.refuse(loop, escalated=escalated)
     if escalated:
         reason += f" It went on after {ladder.MAX_REFUSALS - 1} refusals."

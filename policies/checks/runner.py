@@ -44,7 +44,7 @@ def run_checks(facts: Facts, call: Candidate) -> Refuse | Answer | Clearance:
         if isinstance(verdict, Hold) and verdict.code in record.waived:
             continue
         if call.policy.shadow and verdict.in_shadow and isinstance(verdict, Hold | Refuse):
-            _note_shadow_stop(facts, record, verdict)
+            note_shadow_stop(facts, record, verdict)
             verdict = verdict.in_shadow
         if verdict.then is not None:
             verdict.then()
@@ -61,7 +61,7 @@ def run_checks(facts: Facts, call: Candidate) -> Refuse | Answer | Clearance:
     return clearance
 
 
-def _note_shadow_stop(facts: Facts, call: CallRecord, verdict: Hold | Refuse) -> None:
+def note_shadow_stop(facts: Facts, call: CallRecord, verdict: Hold | Refuse) -> None:
     if not call.shadow:
         facts.run.shadow_stops += 1
         facts.tally(TallyKind.SHADOW_STOP, call)

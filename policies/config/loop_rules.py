@@ -19,6 +19,7 @@ class LoopRules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     max_drift_steps: Steps = 5
     max_errors: Steps = 4
     max_same_error: Steps = 5
+    max_refused_calls: Steps = 10
     max_burst_calls: Steps = 7
     burst_seconds: Span = 10
     max_rewordings: Steps = 4

@@ -60,6 +60,8 @@ class TierRules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     timeout_seconds: Seconds = 30
     max_seconds_per_run: Seconds | None = None
     dedupe: Dedupe
+    # Under `consecutive`, go by what reads show and by what each write does, not by order alone.
+    follow_effects: bool = True
     approval: Approval = "never"
     require_key: bool = False
     # Calls in a row that find the upstream failing before its breaker opens; 0 turns it off.
@@ -86,6 +88,7 @@ class LimitOverrides(
 class ToolOverrides(LimitOverrides, frozen=True, kw_only=True):
     on_limit: OnLimit | None = None
     dedupe: Dedupe | None = None
+    follow_effects: bool | None = None
     approval: Approval | None = None
     require_key: bool | None = None
     breaker_failures: Count | None = None

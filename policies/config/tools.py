@@ -1,10 +1,12 @@
 """A tool as the rules see it: its risk and its promises, without where it lives."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
 from msgspec import Struct
 
+from policies.config.effects import REPEATING, Effect, only_reads
 from policies.config.error_rules import ErrorRule
 from policies.config.tiers import WRITES, Tier, ToolOverrides
 from policies.values.documents import to_document, without_defaults
@@ -61,6 +63,9 @@ class Tool(Struct, frozen=True, kw_only=True):
     keyed: bool = False
     key_seconds: float = RESEND_SECONDS
     polling: bool = False
+    effect: Effect = Effect.OTHER
+    # As its owner set it. None leaves it to be inferred.
+    repeatable: bool | None = None
     spend: Spend | None = None
     redacts_amount: bool = False
     cost_usd: Decimal = Decimal(0)
@@ -70,6 +75,14 @@ class Tool(Struct, frozen=True, kw_only=True):
     @property
     def writes(self) -> bool:
         return self.tier in WRITES
+
+    def repeats(self, texts: Iterable[str] = ()) -> bool:
+        """Whether it does something new each time, or does so given these arguments."""
+        if self.repeatable is not None:
+            return self.repeatable
+        if self.tier is not Tier.MUTATION or self.overrides.dedupe is not None:
+            return False
+        return self.effect in REPEATING or (self.effect is Effect.QUERY and only_reads(texts))
 
     @property
     def safe(self) -> bool:

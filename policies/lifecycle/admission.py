@@ -13,10 +13,12 @@ from msgspec.structs import replace
 from policies.checks.duplicates import duplicate_of, guards_twins
 from policies.checks.runner import Clearance, run_checks
 from policies.checks.verdicts import Answer, Candidate, Refuse
+from policies.config.effects import Effect
 from policies.config.policy import Policy
 from policies.config.tiers import HIGH_STAKES
 from policies.config.tools import Tool
 from policies.lifecycle import budgets, looping, resends
+from policies.lifecycle.refusals import count_refusal
 from policies.lifecycle.starting import NO_TOOL, carry_out, go_ahead
 from policies.lifecycle.surges import note_activity
 from policies.state.calls import Call, CallRecord, CallState, Decision, Send, Wait
@@ -95,8 +97,11 @@ def _decide(facts: Facts, request: Call, policy: Policy) -> Decision:
     if record.stopped_by != "budget":
         run.counted += 1
         note_activity(facts, record.agent, policy, 1, record.cost_usd)
-    if not isinstance(ruling, Refuse):
+    if isinstance(ruling, Refuse):
+        ruling = count_refusal(facts, call, ruling)
+    else:
         _bind_key(facts, request, record)
+        facts.history.refused = []
     return carry_out(facts, call, ruling)
 
 
@@ -126,6 +131,8 @@ def _record(facts: Facts, call: Call) -> CallRecord:
         amount=call.amount,
         amount_is_secret=tool is not None and tool.redacts_amount,
         cost_usd=tool.cost_usd if tool else Decimal(0),
+        repeatable=call.action is not None and call.action.repeatable,
+        effect=tool.effect if tool else Effect.OTHER,
         reported=run.reported,
         created_at=facts.now,
         updated_at=facts.now,

@@ -1,7 +1,9 @@
 """Keeping the history that the loop rules read."""
 
 from policies.checks.loops import setting_of
+from policies.config.effects import Effect
 from policies.config.policy import Policy
+from policies.lifecycle import undoing
 from policies.loops import ladder, news
 from policies.loops.results import Observation
 from policies.loops.steps import Setting, Step
@@ -21,6 +23,7 @@ def take_in(
     step = _step(call, seen, verdict, setting)
     news.record(history, step, seen, setting)
     verdict.progress = step.progress and verdict.status is Status.OK
+    _follow_effects(facts, call, step, seen, policy)
     if step.progress:
         facts.run.last_progress = Progress(facts.now, call.index, call.tool)
         if not facts.run.pauses:
@@ -29,6 +32,23 @@ def take_in(
         facts.note_loop(call, loop)
         if loop.severity is Severity.MODERATE:
             ladder.warn(verdict, loop)
+
+
+def _follow_effects(
+    facts: Facts, call: CallRecord, step: Step, seen: Observation, policy: Policy
+) -> None:
+    """Keep up with whether the run's writes still stand, which is what makes a twin a duplicate."""
+    run, written = facts.run, facts.run.written
+    if call.writes and (step.failed or not seen.action.values):
+        # It may have made nothing, or nothing that tells it from the next one.
+        call.effect = Effect.OTHER if call.effect in (Effect.CREATE, Effect.ADD) else call.effect
+    elif call.writes and not call.repeatable:
+        run.written = undoing.what_it_set(call.id, seen.action)
+    elif written is not None and written.call_id == run.last_write:
+        # A command that prints nothing has changed something, and that may be this.
+        changed = step.silent or undoing.shows_undone(written, step, seen)
+        if changed and policy.rules(seen.action.source, run.profile).follow_effects:
+            run.last_write = call.id
 
 
 def _step(call: CallRecord, seen: Observation, verdict: Envelope, setting: Setting) -> Step:
@@ -47,6 +67,8 @@ def _step(call: CallRecord, seen: Observation, verdict: Envelope, setting: Setti
         silent=seen.silent,
         pending=seen.pending,
         message=message,
+        screen=seen.screen,
+        slept=action.waits,
         started_at=call.sending.sent_at if call.sending else now,
         ended_at=now,
         retry_at=now + (verdict.retry_after_seconds or 0) if verdict.retryable else None,

@@ -24,7 +24,7 @@ def reserve(facts: Facts, call: Candidate) -> None:
     _count(facts, record, -1)
     if record.state is not CallState.OPEN:
         record.place, record.cost_usd = place_in_run(facts, call), tool.cost_usd
-        record.reservation = Reservation(facts.now, scopes_of(tool), record.amount, tool.cost_usd)
+        record.reservation = Reservation(facts.now, scopes_of(call), record.amount, tool.cost_usd)
     elif record.reservation and record.reservation.at // DAY != facts.usage.day:
         # Its own run may be out of this step's reach, so it keeps what it holds there.
         record.reservation.at = facts.now

@@ -7,13 +7,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from policies.config.tiers import Tier
+from policies.config.effects import ON_A_SCREEN
+from policies.config.tiers import WRITES, Tier
 from policies.config.tools import Tool
-from policies.loops.words import digest, sketch, snake_case, words_of
+from policies.loops.words import digest, sketch, words_of
+from policies.values.names import snake_case
 
 _MAX_VALUES = 256
 _PROSE_SPACES = 4
 _WORD = re.compile(r"\w+")
+_ELEMENT = re.compile(r"@?[a-z]{0,3}\d\w*")
 _OPERAND = re.compile(r"/|\w\.\w|\d\S|\S\d")
 _WAITING_TOOL = re.compile(r"(?<![a-z])(sleep|wait)(?![a-z])")
 _SLEEPS = re.compile(r"sleep[ (]\d")
@@ -27,22 +30,29 @@ class _Role(StrEnum):
         r"(\w+_)?(reason|reasoning|rationale|justification|explanation|thought|nonce)|why|try|"
         r"(attempt|retry|retries|iteration)(_n\w*|_count)?|counter|(request|idempotency)_(id|key)"
     )
+    # It points at something by a number that the tool made up, and may make up anew.
+    HANDLE = (
+        r"bid|ref|uid|pid|handle|(\w+_)?(element|node|session|process|shell|terminal)_id|session"
+    )
     RECIPIENT = r"to|recipients?|((to|target|next)_)?agent(_name)?"
     NOTE = r"(\w+_)?(notes?|comments?|remarks?)"
     PROSE = r"(?!.*ids?$).*(text|body|message|msg|subject|title|content|memo|descr|summary).*"
     VALUE = r"(?s:.*)"
 
 
-_AIMS = {_Role.VALUE, _Role.RECIPIENT}
+_AIMS = {_Role.VALUE, _Role.RECIPIENT, _Role.HANDLE}
 _REMARKS = {_Role.ASIDE, _Role.NOTE}
 
 
 class Action(Struct):
     source: Tool
     tool: str
+    # That of a repeatable write is `compute`, so that it is judged by its results.
     tier: Tier
+    repeatable: bool
     # Equal for twins.
     call: int
+    # Less its handles, if it has any.
     words: list[int]
     sketch: bytes
     # The names of its arguments, and their values as text.
@@ -50,6 +60,7 @@ class Action(Struct):
     values: list[str]
     # It lets time pass.
     waits: bool
+    has_handle: bool
     # A plain read needs none of the rest. What it is aimed at: its arguments less their prose.
     target: int = 0
     # It says something to someone.
@@ -57,25 +68,51 @@ class Action(Struct):
     # All that it has besides its target is remarks, which may change while the deed does not.
     remarks: bool = False
 
+    def without_remarks(self) -> list[tuple[str, str]]:
+        pairs = zip(self.names, self.values, strict=True)
+        return [(name, value) for name, value in pairs if _role_of(name) is not _Role.ASIDE]
+
+    @property
+    def clicks(self) -> bool:
+        """It touches something on a screen. Loading a page anew does not."""
+        loads = not self.names or "url" in self.names
+        return self.repeatable and self.source.effect in ON_A_SCREEN and not loads
+
 
 def describe_action(tool: Tool, arguments: dict[str, Any], fingerprint: str) -> Action:
     names, values = _fields(arguments, fingerprint)
-    text = " ".join(values)
-    words = words_of(text)
+    roles = list(map(_role_of, names))
+    if tool.effect in ON_A_SCREEN:
+        roles = [
+            _Role.HANDLE if _is_numbered(*each) else role
+            for role, *each in zip(roles, names, values, strict=True)
+        ]
+    text = " ".join(v for role, v in zip(roles, values, strict=True) if role is not _Role.HANDLE)
+    words, repeatable = words_of(text), tool.repeats(values)
+    by_results = repeatable and tool.tier in (Tier.MUTATION, Tier.ADMIN)
+    tier = Tier.COMPUTE if by_results else tool.tier
     action = Action(
         source=tool,
         tool=tool.name,
-        tier=tool.tier,
+        tier=tier,
+        repeatable=repeatable,
         call=int(fingerprint[:8], 16),
         words=words,
         sketch=sketch(words),
         names=names,
         values=values,
-        waits=not tool.writes and (_is_for_waiting(tool.name) or bool(_SLEEPS.search(text, 0, 99))),
+        waits=tier not in WRITES
+        and (_is_for_waiting(tool.name) or bool(_SLEEPS.search(text, 0, 99))),
+        has_handle=_Role.HANDLE in roles,
     )
-    if tool.tier is not Tier.READ_ONLY or not _REMARKS.isdisjoint(map(_role_of, names)):
+    if tool.tier is not Tier.READ_ONLY or not _REMARKS.isdisjoint(roles):
         _describe_deed(action)
     return action
+
+
+def _is_numbered(name: str, value: str) -> bool:
+    """As a screen's elements are, whatever the argument is called."""
+    return name in ("id", "index", "target", "element") and _ELEMENT.fullmatch(value) is not None
 
 
 def _describe_deed(action: Action) -> None:

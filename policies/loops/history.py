@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from policies.config.loop_rules import WINDOW
 from policies.loops.memory import Memory
 from policies.loops.steps import Step
+from policies.values.findings import LoopStep
 
 IMPLICIT_LOOKBACK = 600
 _MAX_LEADS = 384
@@ -28,6 +29,9 @@ class History(Struct, array_like=True):
     # One call not tried before may run, to give a refused agent a way out.
     grace: bool = False
     refused_call: int | None = None
+    # The calls that the gateway has refused for other reasons since one passed, and when last.
+    refused: list[tuple[int, LoopStep]] = []
+    refused_at: float = 0
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
@@ -56,7 +60,7 @@ class History(Struct, array_like=True):
         self.progress_at, self.cost_usd, self.refusals, self.grace = now, Decimal(0), 0, False
 
     def forget(self) -> None:
-        self.steps, self.memory = [], Memory()
+        self.steps, self.memory, self.refused = [], Memory(), []
 
     def look_back(self, now: float) -> None:
         """Drop what is too old for an implicit run to hold against its agent."""
@@ -64,5 +68,7 @@ class History(Struct, array_like=True):
         while self.steps and self.steps[0].ended_at < horizon:
             del self.steps[0]
         self.memory.drop_before(horizon)
+        if self.refused_at < horizon:
+            self.refused = []
         if not self.steps:
             self.note_progress(now)

@@ -1,5 +1,6 @@
 """Which calls a run made and what they got, packed small so that it reaches far back."""
 
+from itertools import pairwise
 from math import ceil
 from struct import Struct as Layout
 
@@ -29,6 +30,14 @@ class Memory(Struct, array_like=True):
     def has(self, call: int, echo: int) -> bool:
         pair = _PAIR.pack(call, echo)
         return pair in self.recent or pair in self.landmark
+
+    def has_answer(self, echo: int) -> bool:
+        return echo.to_bytes(4, "little") in self.recent
+
+    def came_after(self, echo: int, call: int) -> bool:
+        """Whether that call was ever made just after that answer."""
+        entries = pairwise(_ENTRY.iter_unpack(self.recent))
+        return any((before[1], after[0]) == (echo, call) for before, after in entries)
 
     def times_tried(self, call: int) -> int:
         packed = call.to_bytes(4, "little")

@@ -17,6 +17,7 @@ from policies.loops.words import absent_from
 
 # More than this is a text of the agent's own, not a value or two.
 _FEW_WORDS = 16
+_BLIND_STEPS = 20
 _FRUITLESS_TRIES = (News.SETBACK, News.STALE)
 
 
@@ -48,7 +49,14 @@ def _judge(history: History, step: Step, seen: Observation, setting: Setting) ->
             return News.WAIT
 
     if history.memory.has(step.call, step.echo):
+        if seen.ack and twin is not None:
+            # A key or a scroll says nothing of what it did, so it takes many to make a loop.
+            step.retries = 0 if history.progress_at > twin.ended_at else twin.retries + 1
+            if step.retries <= _BLIND_STEPS:
+                return News.WAIT
         news, earlier = News.REPEAT, step.call
+    elif _is_old_ground(history, step, seen):
+        news, earlier = News.STALE, step.call
     elif (elder := _same_answer(history, step, seen, setting)) is None:
         return _novelty(history, seen, asked_before=twin is not None)
     elif _follows_lead(history, action):
@@ -62,10 +70,19 @@ def _judge(history: History, step: Step, seen: Observation, setting: Setting) ->
     return news if left is None or step.overdue else News.WAIT
 
 
+def _is_old_ground(history: History, step: Step, seen: Observation) -> bool:
+    """Another handle led to an answer that the run has had."""
+    if step.failed or not history.memory.has_answer(step.echo):
+        return False
+    # Where the answer shows nothing, the handle is fresh only if it came with no news itself.
+    latest = history.steps[-1].news if history.steps else News.NEW
+    return seen.screen or (seen.action.has_handle and latest >= News.STALE)
+
+
 def _novelty(history: History, seen: Observation, *, asked_before: bool) -> News:
     if not seen.failed:
         return _success(seen)
-    if asked_before and seen.action.tier in patience.COMMANDS:
+    if asked_before and seen.action.tier in patience.COMMANDS and not seen.action.clicks:
         # The same test fails in another way, so something has moved.
         return News.NEW
     return News.WAIT if _follows_lead(history, seen.action) else News.SETBACK
@@ -81,7 +98,7 @@ def _sent_with_the_rest(history: History, step: Step) -> bool:
     """Calls sent in parallel are one try: the agent had not yet heard that it was fruitless."""
     since_progress = list(takewhile(lambda old: not old.progress, reversed(history.steps)))
     first = since_progress[-1:] or history.steps[-1:]
-    return bool(first) and step.started_at < first[0].ended_at
+    return bool(first) and step.started_at <= first[0].ended_at
 
 
 def _follows_lead(history: History, action: Action) -> bool:

@@ -1,4 +1,4 @@
-"""Taking out of a reply what changes every time: request ids, timestamps and durations.
+"""Taking out of a reply what changes every time: request ids, handles, timestamps and durations.
 
 Data can look just like them, so some things are always kept: the rows of a list, the times in a
 log, and an id that is named after something (`order_id`). What is in doubt is set aside, and
@@ -10,12 +10,13 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any
 
-from policies.loops.words import snake_case
+from policies.values.names import snake_case
 
 _LABELS = ("req", "trace", "span", "correlation", "invocation", "operation", "response", "query")
 _OF_THE_REQUEST = "|".join(("request", *_LABELS))
 _TIMESTAMP = re.compile(
-    r"[0-9](?:\d{3}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?|\d?:\d\d:\d\d|(?<![\w.]1)(?<=1)[5-9]\d{8}"
+    r"[0-9](?:\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?|T\d\d-\d\d-\d\d(?:-\d+)?)|"
+    r"\d?:\d\d:\d\d|(?<![\w.]1)(?<=1)[5-9]\d{8}"
     r"(?:\d{3}){0,3}\b)(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 )
 _TIMING = re.compile(
@@ -32,9 +33,26 @@ _BARE_IDS = [
     re.compile(rf"{label}\W{{1,4}}(?=[\w-]{{0,20}}\d)[\w-]{{8,}}")
     for label in ("id", "ref(?:erence)?")
 ]
+# These and `_HANDLES` are listed by what a text must hold, since looking for that is far faster.
+_OF_A_PROCESS = {
+    "pid": re.compile(r"pid\W{1,4}\d+"),
+    "process": re.compile(r"process(?:[ _]id)?\W{1,4}\d{3,}\b"),
+    "session": re.compile(r"session(?:[ _-]?id)?\W{1,4}(?=[\w-]{0,20}\d)[\w-]+"),
+}
+# How screens are described to models: `[12] link 'Home'`, `[12]<a>`, `[ref=e12]` or `uid=1_2`.
+_SCREEN = re.compile(r"\[(?:ref=|\w?\d+\] ?(?:<|\w+ \\?['\"]))|uid=\d+_")
+_HANDLES = {
+    "[": (re.compile(r"\[(?:ref=|id=)?[a-z]{0,3}\d\w*\]"), "[]"),
+    "id=": (re.compile(r"id=\\?['\"]?[a-z]{0,3}\d\w*"), "id="),
+    'd"': (re.compile(r'd"(?<=[iI]d"): ?(?:\d+|"[a-z]{0,3}\d\w*")'), 'd":0'),
+    '"ref"': (re.compile(r'"ref": ?(?:\d+|"\w+")'), '"ref":0'),
+    # Of a part that is not shown, and so of the handles in it.
+    "digest": (re.compile(r"digest[ :=]{1,2}\w{8,}"), ""),
+}
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _UNIT = re.compile(rb"0(?: ?(?:[mnu]|\xc2\xb5)?s| ?milli|x)")
 _TOKEN = re.compile(r"[\w.:-]+")
+_COUNT = re.compile(r"\d{1,4}(?:\.\d+)?[.:]?")
 _DIGIT = re.compile(r"\d")
 _EPOCHS = [(1.5 * 10**power, 2 * 10**power) for power in (9, 12, 15, 18)]
 
@@ -44,6 +62,7 @@ _LONGEST_STAMP = 100
 # These keep the cost of a huge reply down. What lies beyond them is compared as it is.
 _MAX_FIELDS = 256
 _MARGIN = 1024
+_LARGEST_SCREEN = 2**19
 
 
 class _Field(Enum):
@@ -58,6 +77,7 @@ class _Field(Enum):
     )
     TIME = r"(\w+_)?(duration|latency|uptime|runtime|timing|time|ms|millis)(_\w+)?"
     ID = r"id|uuid|guid|etag"
+    HANDLE = r"pid|handle|session|(\w+_)?(session|process|shell|terminal)_id"
     OF_A_RECEIPT = r"\w+_(id|uuid)|sid|ref|reference|seq|sequence|number|offset|version|revision"
     DATA = r"(?s:.*)"
 
@@ -67,11 +87,21 @@ def _field(name: str) -> _Field:
     return next(field for field in _Field if re.fullmatch(field.value, snake_case(name)))
 
 
-class Sieve:
-    """For one reply. `receipt` takes out any id too, as a write's receipt or an error needs."""
+def without_handles(text: str, *, of_a_screen: bool) -> str:
+    """A screen's elements are numbered anew each time that it is drawn."""
+    if len(text) > _LARGEST_SCREEN or not (of_a_screen or _SCREEN.search(text, 0, _MARGIN)):
+        return text
+    for sign, (pattern, instead) in _HANDLES.items():
+        if sign in text:
+            text = pattern.sub(instead, text)
+    return text
 
-    def __init__(self, *, receipt: bool = False) -> None:
-        self._receipt = receipt
+
+class Sieve:
+    """For one reply. `receipt` takes out any id too, and `counts` false any number at all."""
+
+    def __init__(self, *, receipt: bool = False, counts: bool = True) -> None:
+        self._receipt, self._counts = receipt, counts
         self._fields_left = _MAX_FIELDS
         # Noise if the same call got them, and perhaps the answer if different calls did.
         self.ids: list[Any] = []
@@ -100,9 +130,11 @@ class Sieve:
         if field is _Field.TIME or _is_epoch(value):
             self.times.append(value)
             return False
+        if not self._counts and not isinstance(value, str):
+            return False
         # A short id counts things, such as the events of a stream.
         fresh = field is _Field.ID and isinstance(value, str) and len(value) >= 8
-        if fresh or (self._receipt and field is not _Field.DATA):
+        if fresh or field is _Field.HANDLE or (self._receipt and field is not _Field.DATA):
             self.ids.append(value)
             return False
         return True
@@ -115,7 +147,7 @@ class Sieve:
         shape = text.encode().translate(_DIGITS_AS_ZERO)
         if b"0" not in shape:
             return text
-        if b"0:00" in shape or b"0000000000" in shape:
+        if b"0:00" in shape or b"0T00" in shape or b"0000000000" in shape:
             text = _set_aside(_TIMESTAMP, text, self.times)
         if _UNIT.search(shape):
             text = _set_aside(_SECONDS, _TIMING.sub("", text), self.times)
@@ -127,6 +159,12 @@ class Sieve:
     def _sift_ids(self, text: str) -> str:
         if any(map(text.__contains__, _LABELS)):
             text = _LABELLED_ID.sub("", text)
+        for word, pattern in _OF_A_PROCESS.items():
+            if word in text:
+                text = _set_aside(pattern, text, self.ids)
+        # What is left may be named after something, as `task_id` is.
+        if "_id" in text:
+            return text
         if text.count("-") >= 4:
             text = _set_aside(_UUID, text, self.ids)
         for pattern in _BARE_IDS:
@@ -134,7 +172,7 @@ class Sieve:
         return text
 
     def _unnumbered(self, token: re.Match[str]) -> str:
-        if not _DIGIT.search(token[0]):
+        if not _DIGIT.search(token[0]) or (self._counts and _COUNT.fullmatch(token[0])):
             return token[0]
         self.ids.append(token[0])
         return ""

@@ -29,12 +29,14 @@ def time_to_poll(
         return left
     rested = was_idle(history, at, rules) or history.busy <= history.memory.steps_since(earlier)
     # In an implicit run, files may have been edited where the gateway cannot see.
-    unseen = setting.implicit and (rested or _worked_since(history, earlier, at, rules))
-    if unseen and action.tier in COMMANDS and not action.addressed:
+    unseen_edits = setting.implicit and action.tier in COMMANDS and not action.clicks
+    rested = rested and (unseen_edits or _is_waiting(history, action, earlier, at, rules))
+    unseen = unseen_edits and (rested or _worked_since(history, earlier, at, rules))
+    if unseen and not action.addressed:
         return rules.max_poll_seconds
     if action.tier in WRITES:
         return None
-    if pending or action.waits:
+    if (pending and not action.clicks) or action.waits:
         return left
     if rested:
         return rules.max_poll_seconds if setting.implicit else left
@@ -52,6 +54,17 @@ def is_patient(history: History, action: Action, setting: Setting) -> bool:
         return left is not None and left >= 0
     # A person who comes back to an implicit run is not held to what its agent did before.
     return setting.implicit and action.tier not in WRITES and was_idle(history, now, setting.rules)
+
+
+def _is_waiting(history: History, action: Action, call: int, at: float, rules: LoopRules) -> bool:
+    """Whether the rest since that call was a wait, and not only an agent that is slow."""
+    steps = history.steps[-1 - history.memory.steps_since(call) :]
+    if any(step.slept for step in steps):
+        return True
+    starts = [*(step.started_at for step in steps[1:]), at]
+    gaps = [start - step.ended_at for step, start in zip(steps, starts, strict=False)]
+    slow = len(gaps) > 1 and 2 * sum(gap >= rules.poll_gap_seconds for gap in gaps) > len(gaps)
+    return not (slow or action.clicks)
 
 
 def _worked_since(history: History, call: int, at: float, rules: LoopRules) -> bool:

@@ -8,12 +8,14 @@ from zlib import crc32
 
 import msgspec
 
+from policies.config.effects import ON_A_SCREEN, Effect
 from policies.config.tiers import WRITES, Tier
 from policies.loops.actions import Action
-from policies.loops.noise import Sieve
+from policies.loops.noise import Sieve, without_handles
 from policies.loops.words import words_of
 from policies.replies.outcomes import Outcome
 from policies.values.envelope import Status
+from policies.values.names import snake_case
 
 _SAYS_UNFINISHED = re.compile(
     r"\b(?<!\d )(pending|running|queued|in[ _-]?progress|processing|waiting|building|compiling|"
@@ -22,6 +24,14 @@ _SAYS_UNFINISHED = re.compile(
 _STATE_FIELDS = {"status", "state", "phase", "Status", "State", "result", "message", "output"}
 _DONE_FIELDS = ("done", "ready", "finished", "complete", "completed")
 _SAYS_NOTHING_FOUND = re.compile(rb"\[\]|\b([Nn](o|ot|othing|one)|0 \w+)\b")
+_SAYS_ERROR = re.compile(
+    r"(?:#+ (?:Result\s+)?)?(?:\w*Error|ERROR|error|Failed)(?::|\n| (?:to|executing|while) )"
+)
+_OF_AN_ERROR = {
+    *("error", "errors", "error_code", "message", "msg", "detail", "details", "hint", "reason"),
+    *("code", "status", "status_code", "type", "request_id", "timestamp"),
+}
+_DIGIT = re.compile(rb"\d")
 _TALLY = re.compile(r"\b\d{1,4} (?:fail|pass|error|problem|test)")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
 # Longer than this, a reply is more than an acknowledgement.
@@ -43,6 +53,12 @@ class Observation(msgspec.Struct, frozen=True):
     # The same, leaving out any id and whatever it quotes, as for a message that was sent.
     receipt: int
     brief: bool = False
+    # It shows a screen, which is the same one whichever call led there.
+    screen: bool = False
+    # It only says that the call was made.
+    ack: bool = False
+    # What it says, out of any wrapping.
+    value: Any = None
     # A command that succeeded and printed nothing, as those that change things do.
     silent: bool = False
     # It says that what was asked about is still under way.
@@ -56,15 +72,18 @@ def observe(action: Action, outcome: Outcome) -> Observation:
     text = (outcome.message if failed else outcome.result) or "null"
     if not text.isascii():
         text = text.encode(errors="replace").decode()
+    plain = without_handles(text, of_a_screen=action.source.effect in ON_A_SCREEN)
+    screen = len(plain) != len(text)
     try:
-        return _observe(action, text if failed else _unwrap(_parse(text)), text, failed)
+        value = plain if failed else _unwrap(_parse(plain))
+        return _observe(action, value, plain, failed or (_is_error(value) and not screen), screen)
     except RecursionError:
-        return _observe(action, text, text, failed)
+        return _observe(action, plain, plain, failed, screen)
 
 
-def _observe(action: Action, value: Any, text: str, failed: bool) -> Observation:
+def _observe(action: Action, value: Any, text: str, failed: bool, screen: bool) -> Observation:
     if failed:
-        echo = _receipt(value, action)
+        echo = _receipt(value, action, counts=False)
         if action.tier is Tier.COMPUTE:
             # Three failed tests are not the same error as four.
             echo = crc32(_encode(_TALLY.findall(text[-_BRIEF:])), echo)
@@ -82,23 +101,35 @@ def _observe(action: Action, value: Any, text: str, failed: bool) -> Observation
         times = sieve.times if terse and b"[" not in quiet else []
         gist = crc32(_encode([sieve.ids, times]), echo) if sieve.ids or times else echo
     if writes or (brief and action.tier is Tier.COMPUTE):
-        receipt = _receipt(value, action)
+        receipt = _receipt(value, action, counts=False)
+    if writes:
+        # A number that advances is news, but for a payment or a message it only counts them.
+        counts = action.tier in (Tier.MUTATION, Tier.ADMIN) and _DIGIT.search(quiet)
+        echo = _receipt(value, action, counts=True) if counts else receipt
     words = words_of(value if isinstance(value, str) else text)
     return Observation(
         action=action,
         failed=failed,
         gist=gist,
-        echo=receipt if writes else echo,
+        echo=echo,
         receipt=receipt,
         brief=brief,
+        screen=screen,
+        ack=action.source.effect is Effect.NUDGE
+        and brief
+        and not screen
+        and _is_ack(rest, quiet, action),
+        value=value,
         silent=action.tier is Tier.COMPUTE and _is_silent(rest),
         pending=_is_pending(value),
         leads=[*filterfalse(set(action.words).__contains__, words)][:_MAX_LEADS],
     )
 
 
-def _receipt(value: Any, action: Action) -> int:
-    return crc32(_encode(Sieve(receipt=True).sift(_without_quotes(value, action, every=True))))
+def _receipt(value: Any, action: Action, *, counts: bool) -> int:
+    return crc32(
+        _encode(Sieve(receipt=True, counts=counts).sift(_without_quotes(value, action, every=True)))
+    )
 
 
 def _parse(text: str) -> Any:
@@ -153,6 +184,27 @@ def _says_something(value: Any) -> bool:
     if isinstance(value, dict):
         return any(map(_says_something, value.values()))
     return _LETTERS.search(value) is not None if isinstance(value, str) else True
+
+
+def _is_error(value: Any) -> bool:
+    """One that came as a success. A record that has an `error` among its data is none."""
+    if isinstance(value, str):
+        return _SAYS_ERROR.match(value) is not None
+    if not isinstance(value, dict) or len(value) > 16:
+        return False
+    if value.get("ok") is False or value.get("success") is False:
+        return True
+    others = {name for name, item in value.items() if item} - _OF_AN_ERROR
+    if value.get("status") == "error":
+        return others <= {"data"}
+    return bool(value.get("error") or value.get("errors")) and not others
+
+
+def _is_ack(value: Any, text: bytes, action: Action) -> bool:
+    said = text.decode().lower()
+    quoted = (word for word in snake_case(action.tool).split("_") + action.values if len(word) > 2)
+    echoes = any(word.lower() in said for word in quoted)
+    return _is_silent(value) or (echoes and not _SAYS_NOTHING_FOUND.search(text))
 
 
 def _is_silent(value: Any) -> bool:

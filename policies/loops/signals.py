@@ -62,7 +62,11 @@ def repeat(scene: Scene) -> list[Step]:
 def cycle(scene: Scene) -> list[Step]:
     """Only calls that were made before, with the answers they had then."""
     laps = scene.history.memory.times_tried(scene.action.call)
-    repeats = list(takewhile(lambda step: step.news is News.REPEAT, scene.stuck))
+    repeats = list(
+        takewhile(
+            lambda s: s.news is News.REPEAT or (s.screen and s.news is News.STALE), scene.stuck
+        )
+    )
     limit = scene.rules.max_cycle_steps
     # With slack, the latest step is this very call.
     before = scene.steps[scene.slack :]
@@ -71,13 +75,24 @@ def cycle(scene: Scene) -> list[Step]:
         limit += 2  # After a change, it is fair to go over old ground.
     elif laps >= 2 and limit > 1:
         limit -= 1
-    return repeats if laps and scene.reaches(repeats, limit) else []
+    if not (laps and scene.reaches(repeats, limit)):
+        return []
+    # On another screen, the same click is another step.
+    latest = repeats[0]
+    known = (
+        scene.slack
+        or not latest.screen
+        or scene.history.memory.came_after(latest.echo, scene.action.call)
+    )
+    return repeats if known else []
 
 
 def spread_repeat(scene: Scene) -> list[Step]:
     """The same call and answer, with other calls in between that changed nothing."""
     call = scene.action.call
-    unchanged = takewhile(lambda s: s.news is not News.CHANGE or s.call == call, scene.steps)
+    # What a repeatable step did may show only in the next thing that is read.
+    changed = News.NEW if scene.action.repeatable else News.CHANGE
+    unchanged = takewhile(lambda s: s.news > changed or s.call == call, scene.steps)
     asked = [step for step in unchanged if step.call == call]
     same = list(takewhile(lambda step: step.echo == asked[0].echo, asked))
     return same if scene.reaches(same, scene.rules.max_spread_repeats) else []
@@ -88,7 +103,13 @@ def error_streak(scene: Scene) -> list[Step]:
     failures = list(takewhile(lambda step: step.failed, scene.stuck))
     learning = 2 * sum(step.news is News.SETBACK for step in failures) > len(failures)
     limit = scene.rules.max_errors * (2 if learning else 1)
-    return failures if scene.reaches(failures, limit) and scene.carries_on(failures) else []
+    if not (scene.reaches(failures, limit) and scene.carries_on(failures)):
+        return []
+    # An error that is new may be one that the next call corrects.
+    corrects = failures[0].news is News.SETBACK and not scene.history.memory.times_tried(
+        scene.action.call
+    )
+    return [] if corrects and len(failures) == limit else failures
 
 
 def same_error(scene: Scene) -> list[Step]:

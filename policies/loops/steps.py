@@ -50,6 +50,9 @@ class Step(Struct, array_like=True, gc=False):
     # A poll that came after the time for polling was up.
     overdue: bool = False
     warned: bool = False
+    # It showed a screen, and it let time pass.
+    screen: bool = False
+    slept: bool = False
 
     @property
     def progress(self) -> bool:

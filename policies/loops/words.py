@@ -1,9 +1,7 @@
 """Texts as sets of hashed words, which are cheap to keep and to compare."""
 
-import re
 from zlib import crc32
 
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|[-. ]")
 # Lowers letters and blanks out what is no part of a word, many times faster than a regex.
 _FOLD = bytes(
     byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256)
@@ -18,10 +16,6 @@ _BITS = [1 << place for place in range(251)]
 
 def digest(text: str) -> int:
     return crc32(text.encode(errors="replace"))
-
-
-def snake_case(name: str) -> str:
-    return _HUMP.sub("_", name).lower().strip("_@$")
 
 
 def words_of(text: str) -> list[int]:

@@ -63,6 +63,8 @@ class Export:
             "tiergate": CallDetails(
                 polling=tool.polling,
                 idempotent=tool.idempotent,
+                repeatable=tool.repeatable,
+                effect=tool.effect,
                 cost_usd=tool.cost_usd,
                 policy=tool.overrides,
                 agent=None if record.agent == self._run.agent else record.agent,

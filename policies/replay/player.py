@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from policies.access.principals import Principal, Role
 from policies.checks.approval import APPROVAL_HOLD
+from policies.config.effects import infer_effect
 from policies.config.policy import Policy
 from policies.config.tiers import parse_tier
 from policies.config.tools import Tool
@@ -28,6 +29,7 @@ from policies.replies import faults
 from policies.replies.outcomes import Outcome
 from policies.state.books import Step, T
 from policies.state.calls import Call, CallRecord, Send
+from policies.values.documents import entries
 from policies.values.envelope import Executed, Status, answer
 from policies.values.findings import Kind, Severity
 from policies.values.fingerprints import fingerprint
@@ -54,6 +56,7 @@ class Stops(Struct):
     budget_stop: int | None = None
     kind: Kind | None = None
     severity: Severity | None = None
+    duplicates: list[int] = []
 
 
 def replay(recorded: RecordedRun, policy: Policy, traits: Mapping[str, Traits]) -> Stops:
@@ -87,11 +90,14 @@ class _Player:
     def play(self, index: int, recorded: RecordedCall, traits: Traits) -> None:
         self._advance(recorded.seconds_since_epoch())
         details, arguments = recorded.tiergate, recorded.argument_object()
+        named = dict(entries(traits.input_schema, "properties")) or arguments
         tool = Tool(
             name=recorded.tool,
             tier=parse_tier(traits.tier or recorded.tier),
             polling=traits.polling,
             idempotent=traits.idempotent,
+            effect=details.effect or infer_effect(recorded.tool, named),
+            repeatable=traits.repeatable,
             cost_usd=traits.cost_usd,
             overrides=replace(traits.policy, **dict.fromkeys(_LIFTED)),
         )
@@ -160,6 +166,8 @@ def _stops(run_id: str | int, records: Iterable[CallRecord]) -> Stops:
     for call in records:
         if stops.budget_stop is None and any(stop.status in _SPENT for stop in call.shadow):
             stops.budget_stop = call.index
+        if call.envelope().status is Status.DUPLICATE:
+            stops.duplicates.append(call.index)
         loop = call.loop
         if loop is None or loop.severity is Severity.LOW or stops.loop_stop is not None:
             continue

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from policies.config.allowances import Allowance, UsageReport
+from policies.config.effects import Effect
 from policies.config.tiers import Tier, ToolOverrides, parse_tier
 from policies.config.tools import require_amounts
 from policies.values.envelope import Executed, Status
@@ -25,6 +26,9 @@ class Traits(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tier: str | None = None
     polling: bool = False
     idempotent: bool = False
+    repeatable: bool | None = None
+    # Of a manifest's tool. Without one, a call's own arguments stand in for it.
+    input_schema: dict[str, Any] | None = None
     cost_usd: Decimal = Decimal(0)
     policy: ToolOverrides = ToolOverrides()
 
@@ -38,6 +42,7 @@ class Traits(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class CallDetails(Traits, frozen=True, kw_only=True):
+    effect: Effect | None = None
     agent: str | None = None
     status: Status | None = None
     executed: Executed | None = None

@@ -2,6 +2,7 @@
 
 import math
 
+from policies.config.tiers import Tier
 from policies.values.envelope import Envelope, Executed, Status, answer
 
 EMPTY = (
@@ -33,6 +34,16 @@ _MAYBE_DONE_BUT_SAFE = (
     "sending it unchanged will not do it twice. If it keeps failing, tell the user that it is "
     "unconfirmed."
 )
+_CORRECT_IT = (
+    "The tool gave this error itself. If it names a mistake in the call, correct that and call "
+    "again. Part of the call may have taken effect, so where that matters, first check with a "
+    "tool that only reads."
+)
+_CORRECT_WITH_CARE = (
+    "The tool gave this error itself. If it shows that a mistake in the call kept the tool from "
+    "acting, correct that and call again. Otherwise the call may have taken effect: check with a "
+    "tool that only reads, or tell the user that it is unconfirmed."
+)
 _BY_STATUS = {
     Status.INVALID_ARGUMENTS: "Do not repeat this call unchanged. Correct the arguments as the "
     "message says, then call again; ask the user for any value that you do not know.",
@@ -42,7 +53,7 @@ _BY_STATUS = {
     Status.UPSTREAM_AUTH: "Do not repeat this call: the tool refused the gateway's credentials, "
     "which you cannot change. Tell the user that the tool's owner must check its access.",
     Status.TOOL_ERROR: "Do not repeat this call unchanged: it had no effect and would fail again. "
-    "Take another approach, or tell the user what the message says.",
+    "Correct what the message names, take another approach, or tell the user.",
     Status.RATE_LIMITED: "Wait {wait}, then send this same call again. Meanwhile, do work that "
     "does not need this tool.",
     Status.UNAVAILABLE: "Wait {wait}, then send this same call again; that is safe. If it keeps "
@@ -68,6 +79,11 @@ def after_failure(
     if writes and executed is Executed.UNKNOWN:
         text = _IF_A_WRITE_MAY_HAVE_LANDED.get(status, text)
     return text.format(wait=f"{math.ceil(wait_seconds)} s" if wait_seconds else "a few seconds")
+
+
+def after_its_own_error(tier: Tier | None) -> str:
+    """For a write whose tool ran, and said that it failed, as with a typo in SQL."""
+    return _CORRECT_IT if tier is Tier.MUTATION else _CORRECT_WITH_CARE
 
 
 def unknown_outcome(message: str) -> Envelope:

@@ -119,11 +119,12 @@ def _failure(meaning: Meaning, message: str, reply: Reply, tool: Tool, now: floa
     if status in RETRYABLE or retry_headers.should_retry(reply.headers):
         stated = retry_headers.wait_seconds(reply.headers, now)
         wait = meaning.wait_seconds if stated is None else stated
+    own = write_may_have_landed and meaning.own_error
     return Outcome(
         status=status,
         executed=executed,
         message=message,
-        next_action=meaning.next_action
+        next_action=(advice.after_its_own_error(tool.tier) if own else meaning.next_action)
         or advice.after_failure(status, executed, writes=tool.writes, wait_seconds=wait),
         retry_after_seconds=None if status is Status.OUTCOME_UNKNOWN else wait,
         may_resend=status in RETRYABLE

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from policies.replies.advice import CHECK_FIRST, after_failure
+from policies.config.tiers import WRITES, Tier
+from policies.replies.advice import after_failure, after_its_own_error
 from policies.replies.outcomes import Outcome
 from policies.values.envelope import Executed, Status
 from policies.values.json_values import encode_json
@@ -33,7 +34,8 @@ class LocalResult(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
             raise ValueError("`executed` cannot be true with an `error`, or false without one")
 
 
-def local_outcome(tool: str, reported: LocalResult, *, writes: bool) -> Outcome:
+def local_outcome(tool: str, reported: LocalResult, tier: Tier | None) -> Outcome:
+    writes = tier in WRITES
     if reported.error is None:
         empty = reported.result in (None, "")
         return Outcome(
@@ -63,5 +65,5 @@ def local_outcome(tool: str, reported: LocalResult, *, writes: bool) -> Outcome:
         status=Status.TOOL_ERROR,
         executed=executed,
         message=f"{tool} failed: {reason}" if reason else f"{tool} failed with no reason.",
-        next_action=advice if executed is Executed.NO else CHECK_FIRST,
+        next_action=advice if executed is Executed.NO else after_its_own_error(tier),
     )

@@ -91,11 +91,11 @@ def unwrap(reply: Reply, *, writes: bool) -> Unwrapped | None:
     result = bytes(response.result)
     if not flags.is_error:
         return Unwrapped(meanings.SUCCEEDED, result)
-    return Unwrapped(meanings.FAILED, result, _failed(_text_of(Body(result).document)))
+    return Unwrapped(meanings.SAID_IT_FAILED, result, _failed(_text_of(Body(result).document)))
 
 
 def _protocol_error(error: _Error, *, rejected: bool) -> Unwrapped:
-    meaning = meanings.REJECTED if rejected or error.code in _NEVER_RAN else meanings.FAILED
+    meaning = meanings.REJECTED if rejected or error.code in _NEVER_RAN else meanings.SAID_IT_FAILED
     if error.code == _INVALID_PARAMS and not _PERHAPS_AFTERWARDS.search(error.message):
         meaning = meanings.INVALID
     return Unwrapped(meaning, what=_failed(error.message))

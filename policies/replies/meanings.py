@@ -12,6 +12,8 @@ class Meaning(Struct, frozen=True):
     # As in `Outcome`.
     declined: bool = False
     unhealthy: bool = False
+    # The tool ran, and gave the error itself.
+    own_error: bool = False
     # How long to wait when the upstream does not say.
     wait_seconds: float | None = None
     # Replaces the usual advice for the status.
@@ -40,6 +42,7 @@ CONFLICT = Meaning(Status.CONFLICT)
 BAD_CREDENTIALS = Meaning(Status.UPSTREAM_AUTH)
 REJECTED = Meaning(Status.TOOL_ERROR)
 FAILED = Meaning(Status.TOOL_ERROR, may_have_landed=True)
+SAID_IT_FAILED = Meaning(Status.TOOL_ERROR, may_have_landed=True, own_error=True)
 PAYMENT_DECLINED = Meaning(
     Status.TOOL_ERROR,
     declined=True,

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from policies.access.principals import Principal
 from policies.config.allowances import UsageReport
+from policies.config.effects import Effect
 from policies.config.tiers import WRITES, Tier
 from policies.config.tools import RESEND_SECONDS, Tool
 from policies.loops.actions import Action
@@ -148,6 +149,8 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     idempotent: bool = False
     keyed: bool = False
     local: bool = False
+    repeatable: bool = False
+    effect: Effect = Effect.OTHER
     sending: Sending | None = None
 
     @property

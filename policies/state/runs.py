@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from policies.access.principals import Principal
 from policies.config.allowances import Allowance, UsageReport
+from policies.config.effects import Effect
 from policies.state.calls import CallRecord
 from policies.values.findings import Loop, Severity
 from policies.values.names import IMPLICIT_PREFIX
@@ -57,6 +58,25 @@ class FollowedCall(Struct, array_like=True):
         if self.is_awaited_by(agent, request_id):
             self.agents = [other for other in self.agents if other != agent]
             self.awaited, self.heard_by = self.awaited and bool(self.agents), request_id
+
+
+class Field(Struct, array_like=True):
+    """One argument of a write, in hashes."""
+
+    name: int
+    value: int
+    length: int
+    words: list[int]
+    last_word: int
+
+
+class Written(Struct, array_like=True):
+    """What a write set, to compare later reads with."""
+
+    call_id: str
+    fields: list[Field]
+    # The first read of that thing since, and its answer.
+    read: tuple[int, int] | None = None
 
 
 class Progress(Struct, frozen=True):
@@ -134,9 +154,12 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     spend: dict[str, Decimal] = {}
     recent_spend: dict[str, list[tuple[float, Decimal]]] = {}
 
-    # The latest write that may have taken effect.
+    # The latest write that may have taken effect, or the call that has shown it to be undone.
     last_write: str | None = None
+    written: Written | None = None
     writes_under_way: list[str] = []
+    # By effect: how many calls the run had when a write of that kind last landed.
+    landed: dict[str, int] = {}
     # By call id. A ledger gives a step at least those of its call and that call's twins.
     followed: dict[str, FollowedCall] = field(default={}, name="encounters")
 
@@ -195,7 +218,10 @@ class Run(Struct, kw_only=True, omit_defaults=True):
             return
         if call.id in self.writes_under_way:
             self.writes_under_way.remove(call.id)
+        if call.repeatable and call.effect is Effect.QUERY:
+            return
         if landed and self.last_write != call.id:
+            self.landed[call.effect] = self.calls
             sending.write_before, self.last_write = self.last_write, call.id
         elif not landed and self.last_write == call.id:
             # A person may find that a write had no effect after all.

@@ -7,6 +7,7 @@ from policies.values.errors import Invalid
 
 IMPLICIT_PREFIX = "implicit:"
 
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|[-. ]")
 _SIMPLE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _PLAIN_SUBJECT = re.compile(r"[A-Za-z0-9_.:@-]{1,128}")
 
@@ -42,6 +43,10 @@ def implicit_run_id(agent: str) -> str:
     if _PLAIN_SUBJECT.fullmatch(agent):
         return IMPLICIT_PREFIX + agent
     return f"{IMPLICIT_PREFIX}~{sha256(agent.encode()).hexdigest()[:32]}"
+
+
+def snake_case(name: str) -> str:
+    return _HUMP.sub("_", name).lower().strip("_@$")
 
 
 def quoted(text: str, limit: int = 80) -> str:

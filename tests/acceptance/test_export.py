@@ -50,6 +50,7 @@ async def agreed_verdict(project, run="run-1"):
     }
     assert json.loads(replayed.stdout) == live | {
         "id": run,
+        "duplicates": [call["index"] for call in calls if call["status"] == "duplicate"],
         "kind": loop.get("kind"),
         "severity": loop.get("severity"),
     }
@@ -115,10 +116,11 @@ async def test_a_loop_replays_as_it_went_whatever_the_answer(project, upstream, 
     assert await agreed_verdict(project) == LOOP
 
 
-async def test_refusals_that_a_replay_cannot_see_stay_out_of_its_loops(project):
+@pytest.mark.parametrize("count", [2, 6])
+async def test_refusals_replay_as_they_went_though_their_cause_is_not_recorded(project, count):
     await project.tool("strict", "read_only", input_schema={"type": "object", "required": ["id"]})
-    await repeat(project, 5, "strict")
-    await repeat(project, 5, "nope")
+    await repeat(project, count, "strict")
+    await repeat(project, count, "nope")
     await repeat(project, 5)
 
     assert await agreed_verdict(project) == LOOP

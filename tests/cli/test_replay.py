@@ -15,6 +15,7 @@ PAY = {"tool": "pay", "tier": "financial", "arguments": {"amount": 500}, "result
 STUCK = {"id": "stuck", "calls": [SEARCH] * 8}
 HEALTHY = {"id": "healthy", "calls": [SEARCH | {"result": f"page {c}"} for c in "abcdefgh"]}
 NOTHING = dict.fromkeys(("loop_stop", "first_warning", "budget_stop", "kind", "severity"))
+NOTHING["duplicates"] = []
 
 
 def lines(*runs):

@@ -80,4 +80,5 @@ async def test_an_output_schema_is_shown_only_where_a_client_can_use_it(mcp, pro
     shown = {name: tool.get("outputSchema") for name, tool in (await mcp.tools()).items()}
 
     array = schemas["array"] if mcp.revision == STATELESS else None
+    assert list(shown["object"].pop("properties")) == ["tiergate_notice"]
     assert shown == {"object": schemas["object"], "array": array, "broken": None}

@@ -8,6 +8,7 @@ from itertools import count
 
 from policies.access.principals import Principal, Role
 from policies.config.allowances import UsageReport
+from policies.config.effects import infer_effect
 from policies.config.policy import build_policy
 from policies.config.tiers import Tier, ToolOverrides
 from policies.config.tools import Spend, Tool
@@ -45,6 +46,7 @@ def tool(name, tier="read_only", *, loops=None, **traits):
         approval="never" if roomy else None,
     )
     spend = Spend(amount="/amount") if tier == "financial" else None
+    traits.setdefault("effect", infer_effect(name, ()))
     return Tool(name=name, tier=Tier(tier), overrides=overrides, spend=spend, **traits)
 
 

@@ -63,6 +63,8 @@ def define(
     definition: dict[str, Any] = {"tier": guess.tier.value}
     if guess.creates:
         definition["policy"] = {"dedupe": "strict"}
+    if guess.repeatable:
+        definition["repeatable"] = True
     if guess.amount:
         # With no threshold at all, every amount would pass unreviewed.
         definition["spend"] = {"amount": literal(guess.amount), "approve_above": 0}

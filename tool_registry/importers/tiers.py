@@ -9,7 +9,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from policies.config.effects import ON_A_SCREEN, REPEATING, infer_effect
 from policies.config.tiers import WRITES, Tier
+from tool_registry.definitions import argument_names
 from tool_registry.importers import words as vocabulary
 from tool_registry.importers.words import spelt, words
 
@@ -37,6 +39,7 @@ class TierGuess:
     creates: bool = False
     # A pointer to the amount, where there can be no doubt of it.
     amount: str | None = None
+    repeatable: bool = False
 
 
 def propose(signs: Signs) -> TierGuess:
@@ -46,7 +49,20 @@ def propose(signs: Signs) -> TierGuess:
         if secret := _secret(signs, said):
             return TierGuess(Tier.ADMIN, f'it reads, but may reveal a secret ("{secret}")')
         return TierGuess(Tier.READ_ONLY, why)
+    effect = infer_effect(signs.name, argument_names(signs.schema))
     tier, sign = _write_tier(said)
+    # On a screen, a `key` is no credential and a `drop` removes nothing.
+    if (
+        effect in ON_A_SCREEN
+        and tier is Tier.ADMIN
+        and _any(said.subject, vocabulary.CONTROL - {"key", "drop"}) is None
+    ):
+        tier, sign = Tier.MUTATION, None
+    if effect in REPEATING and tier in (Tier.MUTATION, Tier.COMPUTE):
+        reason = (
+            f"{why}, and {sign or 'its name suggests a step that does something new each time'}"
+        )
+        return TierGuess(tier, reason, repeatable=True)
     creates = signs.method == "POST" and tier in WRITES and _creates(signs, said)
     amount = _amount(signs.schema) if tier is Tier.FINANCIAL else None
     return TierGuess(tier, f"{why}, and {sign}" if sign else why, creates, amount)

@@ -11,10 +11,10 @@ def _set(text: str) -> frozenset[str]:
 
 READS = _set(
     "browse count describe download exist facet fetch find get history info inspect list lookup "
-    "preview query read retrieve return scroll search show"
+    "preview query read retrieve return scroll search show screenshot snapshot"
 )
 # A POST can also return goods, show a banner or download a model.
-READS_EVEN_BY_POST = READS - _set("download fetch return show")
+READS_EVEN_BY_POST = READS - _set("download fetch return show screenshot snapshot")
 # After a read word, as in findReplace, these still cast doubt on a POST.
 REWRITES = _set("merge move replace set update")
 CREATES = _set(
