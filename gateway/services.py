@@ -93,6 +93,8 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         engine, registry = await stack.enter_async_context(open_registry(settings))
         pool = await create_pool(settings.database_url, size=settings.database_pool_size)
         stack.callback(pool.terminate)
+        late = Tasks()
+        stack.push_async_callback(late.finish, 2)
         upstreams = await stack.enter_async_context(
             open_upstreams(
                 host_rules(settings),
@@ -117,7 +119,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         )
         results = Results(ledger, watcher)
         recorder = Recorder(ledger, results, in_flight)
-        dispatcher = Dispatcher(ledger, executor, leases, recorder, in_flight)
+        dispatcher = Dispatcher(ledger, executor, leases, recorder, in_flight, late)
         sweeper = Sweeper(registry, ledger, dispatcher, in_flight, capacity, leases.seconds)
 
         courier = Courier(

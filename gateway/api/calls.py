@@ -2,6 +2,7 @@
 
 from codecs import BOM_UTF8
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any
 
 from litestar import get, post
@@ -20,13 +21,15 @@ from gateway.api.requests import (
 from gateway.api.responses import envelope_response
 from gateway.auth.authorization import authorize
 from gateway.calls.preparation import CallRequest
-from gateway.headers import header_text
+from gateway.incoming import has_hung_up, header_text
 from gateway.ledger.documents import NOT_STORED
-from gateway.ledger.reads.reader import Reader, StoredCall
+from gateway.ledger.reads.reader import Reader
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
 from policies.access.principals import Principal, Role
 from policies.replies.local_results import LocalResult
+from policies.state.calls import CallRecord, CallState
+from policies.state.runs import FollowedCall, Run
 from policies.state.visibility import has_joined, sees_call
 from policies.values.documents import parse
 from policies.values.envelope import Envelope
@@ -67,6 +70,7 @@ async def call_tool(request: AnyRequest, name: FromPath[str]) -> ASGIResponse:
             note=body.note,
             wait_seconds=preferred_wait(request),
             trace={name: headers[name] for name in CARRIERS if name in headers},
+            has_hung_up=partial(has_hung_up, request.receive),
         )
     except Refused:
         # It will not reach admission, and a token that may not call hears only that.
@@ -80,8 +84,16 @@ async def get_call(visit: Visiting, call_id: FromPath[str]) -> Envelope:
     """A call's current envelope."""
     async with visit.reading() as reader:
         call, caller = await reader.call(call_id), visit.caller
-        if not (sees_call(caller, call.record) or await _has_joined(reader, caller, call)):
-            raise NotFound(f"There is no call {quoted(call_id)}")
+        run, followed = await _following(reader, caller, call.record)
+    if not (sees_call(caller, call.record) or (run and has_joined(caller, run, followed))):
+        raise NotFound(f"There is no call {quoted(call_id)}")
+    if (
+        run
+        and followed
+        and call.record.state is CallState.DONE
+        and followed.is_unread_by(caller.sub)
+    ):
+        await visit.services.calls.note_read(call.record, run.id, caller.sub)
     envelope = call.envelope()
     return await visit.services.results.fill(envelope) if call.result == NOT_STORED else envelope
 
@@ -105,12 +117,15 @@ async def report_result(
     return envelope_response(await visit.services.calls.report(call, reported, visit.catalog))
 
 
-async def _has_joined(reader: Reader, caller: Principal, call: StoredCall) -> bool:
+async def _following(
+    reader: Reader, caller: Principal, call: CallRecord
+) -> tuple[Run | None, FollowedCall | None]:
+    """The caller's run, and what that was told about the call."""
     try:
-        run, _ = await reader.run(caller.run or call.record.run_id)
+        run, _ = await reader.run(caller.run or call.run_id)
     except NotFound:
-        return False
-    return has_joined(caller, run, await reader.followed(run, call.record.id))
+        return None, None
+    return run, await reader.followed(run, call.id)
 
 
 async def _read_call(request: AnyRequest, settings: Settings) -> tuple[CallBody, dict[str, Any]]:

@@ -22,6 +22,7 @@ from policies.config.tools import Tool
 from policies.lifecycle.settlement import Report, verdict_of
 from policies.replies import faults
 from policies.replies.classification import classify
+from policies.replies.reply import Reply
 from policies.state.calls import Send
 from policies.values.envelope import Envelope
 from policies.values.json_values import decode_stored
@@ -37,6 +38,8 @@ class Dispatcher:
     leases: Leases
     recorder: Recorder
     tasks: Tasks
+    # These end after the stdio servers, whose end is an answer too.
+    late_tasks: Tasks
 
     async def send(
         self,
@@ -54,7 +57,7 @@ class Dispatcher:
             envelope = await self.recorder.record(order, report, policy)
             outcome = report.outcome
         except LedgerUnavailable:
-            self.tasks.spawn(self._follow_through(order, lease, tool.rules, policy, report))
+            self.tasks.spawn(self._insist(order, lease, tool.rules, policy, report))
             landed = report.landed_earlier or order.landed
             outcome = faults.unrecorded(tool.rules, report.outcome, landed_earlier=landed)
             envelope = replace(
@@ -68,8 +71,7 @@ class Dispatcher:
             raise
         else:
             self.leases.drop(lease)
-            if lease.late_reply is not None:
-                self.tasks.spawn(self._follow_through(order, lease, tool.rules, policy, None))
+            self._listen_on(order, lease, tool.rules, policy)
         if outcome.result is not None:
             envelope.result = Raw(outcome.result)
         run_id = lease.resumed_in or order.run_id
@@ -101,23 +103,30 @@ class Dispatcher:
         if not report.attempts or lease.stop is not None:
             return report
         seen = observed(
-            lambda: prepared.call.action if prepared else action_of(tool.rules, arguments),
+            lambda: (
+                prepared.call.action
+                if prepared
+                else action_of(tool.rules, arguments, order.on_behalf_of)
+            ),
             report.outcome,
         )
         return replace(report, seen=seen)
 
-    async def _follow_through(
-        self, order: Send, lease: Lease, tool: Tool, policy: Policy, unrecorded: Report | None
+    async def _insist(
+        self, order: Send, lease: Lease, tool: Tool, policy: Policy, report: Report
     ) -> None:
-        """Its caller has had an answer, and the ledger has yet to get the whole truth."""
         try:
-            if unrecorded is not None:
-                await self.recorder.insist(order, unrecorded, policy)
+            await self.recorder.insist(order, report, policy)
         finally:
             self.leases.drop(lease)
-        if lease.late_reply is None:
-            return
-        for reply in (await asyncio.wait([lease.late_reply], timeout=STOPPED_WITHIN))[0]:
-            outcome = classify(replace(reply.result(), mcp=True), tool, time.time())
-            report = Report(sender=lease.sender, outcome=outcome, attempts=0)
-            await self.recorder.insist(order, report, policy)
+        self._listen_on(order, lease, tool, policy)
+
+    def _listen_on(self, order: Send, lease: Lease, tool: Tool, policy: Policy) -> None:
+        async def record(late: asyncio.Future[Reply]) -> None:
+            for reply in (await asyncio.wait([late], timeout=STOPPED_WITHIN))[0]:
+                outcome = classify(replace(reply.result(), mcp=True), tool, time.time())
+                report = Report(sender=lease.sender, outcome=outcome, attempts=0)
+                await self.recorder.insist(order, report, policy)
+
+        if lease.late_reply is not None:
+            self.late_tasks.spawn(record(lease.late_reply))

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 
 from gateway.calls.leases import Lease, Leases
 from gateway.ledger.errors import LedgerUnavailable
+from gateway.ledger.results import is_large
 from gateway.telemetry import metrics
 from gateway.upstreams.sending import Request, Upstreams
 from policies.config.tiers import TierRules
@@ -21,10 +22,14 @@ from policies.replies.retries import ToolHealth, retry_delay
 from policies.state.calls import Send
 from policies.values.envelope import Executed
 
+# About as fast as replies are read, so that everyone else gets half of the time.
+_BYTES_A_SECOND = 150 * 2**20
+
 
 class Executor:
     def __init__(self, upstreams: Upstreams, leases: Leases) -> None:
         self._upstreams, self._leases = upstreams, leases
+        self._turn = asyncio.Lock()
         # By version too, so that mending a tool closes its breaker.
         self.health: LRUCache[tuple[str, str, int], ToolHealth] = LRUCache(maxsize=50_000)
 
@@ -78,6 +83,8 @@ class Executor:
                         on_unanswered=partial(setattr, lease, "late_reply"),
                     )
                     metrics.UPSTREAM_SECONDS[tool.tier].observe(time.monotonic() - began)
+                    if is_large(reply.body) and lease.stop is None:
+                        await self._wait_for_a_turn(lease, len(reply.body))
                     outcome, on_the_wire = classify(reply, tool, time.time()), False
                     delay = retry_delay(outcome, attempts, rules, random.random())
                     if delay is None or not (retrying or health.may_retry()):
@@ -100,6 +107,14 @@ class Executor:
             attempts=attempts,
             landed_earlier=landed,
         )
+
+    async def _wait_for_a_turn(self, lease: Lease, size: int) -> None:
+        """Reading a large reply holds the event loop, so many at once would starve other calls."""
+        # Its outcome is in hand, so there is nothing left to cut.
+        sending, lease.sending = lease.sending, None
+        async with self._turn:
+            await asyncio.sleep(size / _BYTES_A_SECOND)
+        lease.sending = sending
 
     async def _holds(self, lease: Lease) -> bool:
         if not self._leases.is_good(lease):

@@ -1,5 +1,6 @@
 """Everything that can be known about a call without the ledger."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +36,7 @@ class CallRequest(Struct, frozen=True, kw_only=True):
     over_mcp: bool = False
     # Hears the upstream's reports of progress, as (progress, total, message). It must not block.
     on_progress: OnProgress | None = None
+    has_hung_up: Callable[[], Awaitable[bool]] | None = None
 
 
 @dataclass(slots=True)
@@ -86,7 +88,9 @@ def prepare(
         tool=tool.rules if tool else None,
         arguments=encode_json(asked.arguments).decode(),
         fingerprint=twin_print,
-        action=describe_action(tool.rules, asked.arguments, twin_print) if tool else None,
+        action=describe_action(tool.rules, asked.arguments, twin_print, caller.on_behalf_of)
+        if tool
+        else None,
         key=asked.key,
         note=asked.note,
         amount=amount,
@@ -96,5 +100,5 @@ def prepare(
     return Prepared(call, tool, request)
 
 
-def action_of(tool: Tool, arguments: dict[str, Any]) -> Action:
-    return describe_action(tool, arguments, fingerprint(tool.name, arguments))
+def action_of(tool: Tool, arguments: dict[str, Any], person: str | None) -> Action:
+    return describe_action(tool, arguments, fingerprint(tool.name, arguments), person)

@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from gateway.auth.tokens import Credential
 from gateway.calls.dispatch import Dispatcher
@@ -22,11 +24,13 @@ from gateway.telemetry.answers import account
 from gateway.telemetry.traces import call_span
 from policies.access.capacity import Capacity, Seat, refuse_crowded, seats_of
 from policies.access.principals import Role
+from policies.lifecycle import resends
 from policies.lifecycle.settlement import Report, verdict_of
 from policies.lifecycle.steps import admitting
 from policies.replies import faults
 from policies.replies.local_results import LocalResult, local_outcome
-from policies.state.calls import Call, Decision, Send, Wait
+from policies.state.books import Step
+from policies.state.calls import Call, CallRecord, Decision, Send, Wait
 from policies.values.envelope import Envelope
 from policies.values.errors import Conflict
 from policies.values.json_values import decode_stored
@@ -58,11 +62,17 @@ class Calls:
         seats = seats_of(call.caller.project, call.caller.sub, None)
         if not asked.wait_seconds or self.capacity.take(seats):
             return decision.envelope
+        assert decision.envelope.call_id is not None
         try:
-            if current := await self._wait(call, decision.envelope, asked.wait_seconds):
-                return current
+            await self.watcher.wait(decision.envelope.call_id, asked.wait_seconds)
         finally:
             self.capacity.leave(seats)
+        # Or it would pass for having heard the outcome, and its resend for a new call.
+        if asked.has_hung_up and await asked.has_hung_up():
+            return decision.envelope
+        # Also when the wait ran out: by now a held call may be approved, and running.
+        if current := await self._collect(call, decision.envelope):
+            return current
         # A resend gets an approved local call its `proceed`, or asks anew for a cancelled one.
         decision, _ = await self._take_on(credential, asked)
         return decision.envelope if isinstance(decision, Wait) else decision
@@ -100,17 +110,25 @@ class Calls:
             metrics.IN_FLIGHT.dec()
             self.capacity.leave(seats)
 
-    async def _wait(self, call: Call, pending: Envelope, seconds: float) -> Envelope | None:
-        assert pending.call_id is not None
-        await self.watcher.wait(pending.call_id, seconds)
+    async def _collect(self, call: Call, pending: Envelope) -> Envelope | None:
         try:
-            # Also when the wait ran out: by now a held call may be approved, and running.
             envelope = await self.ledger.submit(collecting(call, pending))
         except LedgerUnavailable as outage:
             if outage.in_doubt:
                 self.recorder.unhear(call)
             return pending
         return envelope and await self.results.fill(envelope)
+
+    async def note_read(self, call: CallRecord, run_id: str, agent: str) -> None:
+        step = Step(
+            project=call.project,
+            agent=agent,
+            run_id=run_id,
+            call_id=call.id,
+            decide=partial(resends.note_read, agent=agent),
+        )
+        with suppress(LedgerUnavailable):
+            await self.ledger.submit(step)
 
     async def report(self, stored: StoredCall, reported: LocalResult, catalog: Catalog) -> Envelope:
         """Settle a local call with what its host says came of it."""
@@ -119,7 +137,11 @@ class Calls:
             raise Conflict("Only a call that was answered `proceed` takes a result")
         outcome = local_outcome(call.tool, reported, call.tier)
         seen = observed(
-            lambda: action_of(tool.rules, decode_stored(stored.arguments)) if tool else None,
+            lambda: (
+                action_of(tool.rules, decode_stored(stored.arguments), call.on_behalf_of)
+                if tool
+                else None
+            ),
             outcome,
         )
         report = Report(sender=call.sending.sender, outcome=outcome, attempts=1, seen=seen)
@@ -150,6 +172,10 @@ class Calls:
         fresh = prepared if decision.call_id == call.id else None
         lease = Lease(decision.call_id, call.id, started, None if fresh else call.run_id)
         sent = await self.dispatcher.send(decision, lease, prepared.tool, catalog.policy, fresh)
+        if decision.run_id != call.run_id and not sent.retryable:
+            # It was recorded under its own run, and this one has heard of it too.
+            with suppress(LedgerUnavailable):
+                await self.ledger.submit(collecting(call, sent))
         return sent, call
 
     async def _admit(

@@ -51,7 +51,8 @@ def collecting(call: Call, pending: Envelope) -> Step[Envelope | None]:
         assert awaited is not None
         if awaited.state is CallState.HELD:
             return pending
-        cancelled = awaited.run_id != call.run_id and resends.ended_with_its_run(awaited)
+        joined = (awaited.run_id, awaited.agent) != (call.run_id, call.caller.sub)
+        cancelled = joined and resends.ended_with_its_maker(awaited)
         if cancelled or (awaited.state is CallState.APPROVED and awaited.local):
             return None
         return resends.collect(facts, awaited, call.caller.sub, call.id)

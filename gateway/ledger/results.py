@@ -19,7 +19,7 @@ _TRIES, _WAIT_SECONDS = 8, 10
 log = structlog.get_logger()
 
 
-def is_large(result: str | None) -> bool:
+def is_large(result: str | bytes | None) -> bool:
     return result is not None and len(result) > LARGE_BYTES
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from codecs import BOM_UTF8
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -12,6 +13,7 @@ from litestar.types import ASGIApp
 from gateway.auth.authorization import authorize
 from gateway.auth.tokens import Credential
 from gateway.calls.preparation import CallRequest
+from gateway.incoming import has_hung_up
 from gateway.mcp import shortcut
 from gateway.mcp.calling import call_tool, is_mcp
 from gateway.mcp.messages import Message
@@ -59,6 +61,7 @@ async def answer(
                 wait_seconds=wait_seconds,
                 trace=message.trace(request.headers),
                 over_mcp=True,
+                has_hung_up=partial(has_hung_up, request.receive),
             )
     except Exception as error:
         return refuse(error, Message.roughly(body))

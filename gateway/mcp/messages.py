@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from gateway.headers import header_text
+from gateway.incoming import header_text
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
 from policies.replies.body import field, string

@@ -44,9 +44,10 @@ class Capacity:
 
 
 def seats_of(project: str, agent: str, tool: str | None) -> tuple[Seat, ...]:
-    """A caller who only waits for a person takes none of its tool's."""
-    shared = ((Crowd.AGENT, project, agent), (Crowd.GATEWAY, "", ""))
-    return shared if tool is None else ((Crowd.TOOL, project, tool), *shared)
+    """Callers who only wait are counted apart, or they could keep out the calls they wait for."""
+    if tool is None:
+        return ((Crowd.AGENT, f"{project} waiting", agent), (Crowd.GATEWAY, "waiting", ""))
+    return ((Crowd.TOOL, project, tool), (Crowd.AGENT, project, agent), (Crowd.GATEWAY, "", ""))
 
 
 def refuse_crowded(crowd: Crowd) -> Envelope:

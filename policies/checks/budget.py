@@ -17,8 +17,12 @@ Account = tuple[str, Any, Any]
 
 
 def budget(facts: Facts, call: Candidate) -> Verdict:
-    cost = call.tool.cost_usd
-    if not (reason := call.is_new and first_spent(accounts(facts.run, call.policy), cost)):
+    cost, asked = call.tool.cost_usd, accounts(facts.run, call.policy)
+    if not call.is_new:
+        # It was counted when it came, and only a cost that it has given back has to fit again.
+        unreserved = cost and call.record.reservation is None and call.record.run_id == facts.run.id
+        asked = [account for account in asked if account[0] == "cost_usd" and unreserved]
+    if (reason := first_spent(asked, cost)) is None:
         return ALLOW
 
     def pause() -> None:

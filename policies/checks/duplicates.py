@@ -10,7 +10,7 @@ from policies.checks.verdicts import ALLOW, LOOP_HOLD, Answer, Candidate, Hold, 
 from policies.config.effects import Effect
 from policies.config.tiers import Tier, TierRules
 from policies.config.tools import Tool
-from policies.state.calls import CallRecord
+from policies.state.calls import CallRecord, CallState
 from policies.state.escalations import EscalationState
 from policies.state.facts import Facts
 from policies.state.usage import HOUR
@@ -34,9 +34,18 @@ def denied_before(facts: Facts, call: Candidate) -> Verdict:
 
 def duplicates(facts: Facts, call: Candidate) -> Verdict:
     record = call.record
-    if not facts.twins or record.repeatable or not guards_twins(call.tool, call.rules):
+    if not facts.twins or not guards_twins(call.tool, call.rules):
         return ALLOW
-    succeeded = (twin for twin in twins_of(facts, record) if twin.succeeded)
+    approved = record.state is CallState.APPROVED
+    for other in twins_of(facts, record, anyones=True) if approved else ():
+        if other.state is CallState.UNKNOWN and f"unknown:{other.id}" not in record.waived:
+            reason = (
+                f"The same call for another person, {other.id}, may or may not have taken effect."
+            )
+            return Hold(f"unknown:{other.id}", reason)
+    succeeded = (
+        twin for twin in twins_of(facts, record) if twin.succeeded and not record.repeatable
+    )
     if not call.is_new:
         # What was known when it was made has been weighed. A late report may have come since.
         late = next((twin for twin in succeeded if twin.updated_at > record.created_at), None)

@@ -48,8 +48,8 @@ def rate(facts: Facts, call: Candidate) -> Verdict:
     scope, limit = scope_of(call.tool, "max_calls_per_minute"), call.rules.max_calls_per_minute
     if limit == 0:
         return Refuse(_exceeded(f"Policy allows no calls to {_subject(scope)}.", ""))
-    wait = ceil(facts.usage.wait_for_room(scope, limit, facts.now))
-    if wait <= 0 or is_in_the_minute(facts, call.record):
+    room = limit + is_in_the_minute(facts, call.record)
+    if (wait := ceil(facts.usage.wait_for_room(scope, room, facts.now))) <= 0:
         return ALLOW
     message = f"You may make {limit} calls a minute to {_subject(scope)}, and have made them."
     advice = f"Wait {wait} seconds, then send the same call again."
@@ -58,7 +58,8 @@ def rate(facts: Facts, call: Candidate) -> Verdict:
 
 def is_in_the_minute(facts: Facts, call: CallRecord) -> bool:
     """A held call was counted when it came, so a prompt approval needs no more room."""
-    return call.state is CallState.APPROVED and call.created_at > facts.now - 60
+    held = call.reservation if call.state is CallState.APPROVED else None
+    return held is not None and held.at > facts.now - 60
 
 
 def place_in_run(facts: Facts, call: Candidate) -> int:

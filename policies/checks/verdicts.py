@@ -66,7 +66,7 @@ class Answer(Verdict, frozen=True):
 
 
 class Hold(Verdict, frozen=True):
-    # What an approval waives: `approval`, `loop`, or `limit:` and the scope of that limit.
+    # What an approval waives: `approval`, `loop`, `limit:` and a scope, or `unknown:` and a call.
     code: str
     reason: str
     # In place of the usual answer to a held call.

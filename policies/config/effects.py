@@ -63,6 +63,15 @@ _ROWS = [(effect, [set(group.split()) for group in groups]) for effect, *groups 
 
 _READS = re.compile(r"\s*(select|with|show|explain|describe)\b[^;]*;?\s*", re.IGNORECASE)
 _WRITES = re.compile(r"\b(insert|update|delete|merge|into|create|nextval|setval)\b", re.IGNORECASE)
+# A function may do anything, so only these words may stand before a bracket.
+_BEFORE_A_BRACKET = re.compile(r"\b(\w++)[\"`\]]?\s*+\(")
+_HARMLESS = re.compile(
+    r"select|from|join|on|using|where|having|by|as|in|and|or|not|exists|any|all|over|filter|union|"
+    r"when|then|else|distinct|count|sum|avg|min|max|round|abs|cast|coalesce|nullif|ifnull|length|"
+    r"lower|upper|trim|substr|substring|concat|now|date\w*|strftime|extract|to_char|rank|"
+    r"row_number|group_concat|\w+_agg",
+    re.IGNORECASE,
+)
 
 
 def infer_effect(name: str, arguments: Iterable[str]) -> Effect:
@@ -82,4 +91,10 @@ def _infer(name: str, arguments: tuple[str, ...]) -> Effect:
 def only_reads(texts: Iterable[str]) -> bool:
     """Whether a query's arguments hold a statement that plainly reads, and none that may write."""
     texts = list(texts)
-    return any(map(_READS.fullmatch, texts)) and not any(map(_WRITES.search, texts))
+    reads = [text for text in texts if _READS.fullmatch(text)]
+    called = (word for text in reads for word in _BEFORE_A_BRACKET.findall(text))
+    return (
+        bool(reads)
+        and not any(map(_WRITES.search, texts))
+        and all(map(_HARMLESS.fullmatch, called))
+    )

@@ -85,7 +85,8 @@ def _decide(facts: Facts, request: Call, policy: Policy) -> Decision:
         record.screened_out, record.stopped_by = True, "duplicates"
         ruling = Answer(resends.explain(facts, twin, call, duplicate_of(twin)))
     else:
-        _bind_key(facts, request, twin)
+        if twin.is_for(record.on_behalf_of):
+            _bind_key(facts, request, twin)
         return resends.rejoin(facts, twin, call, by_key=False)
     if isinstance(ruling, Refuse) and not was_active:
         run.turned_away += 1

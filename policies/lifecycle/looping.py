@@ -23,7 +23,7 @@ def take_in(
     step = _step(call, seen, verdict, setting)
     news.record(history, step, seen, setting)
     verdict.progress = step.progress and verdict.status is Status.OK
-    _follow_effects(facts, call, step, seen, policy)
+    _follow_effects(facts, call, step, seen, verdict.status, policy)
     if step.progress:
         facts.run.last_progress = Progress(facts.now, call.index, call.tool)
         if not facts.run.pauses:
@@ -35,7 +35,7 @@ def take_in(
 
 
 def _follow_effects(
-    facts: Facts, call: CallRecord, step: Step, seen: Observation, policy: Policy
+    facts: Facts, call: CallRecord, step: Step, seen: Observation, status: Status, policy: Policy
 ) -> None:
     """Keep up with whether the run's writes still stand, which is what makes a twin a duplicate."""
     run, written = facts.run, facts.run.written
@@ -43,12 +43,12 @@ def _follow_effects(
         # It may have made nothing, or nothing that tells it from the next one.
         call.effect = Effect.OTHER if call.effect in (Effect.CREATE, Effect.ADD) else call.effect
     elif call.writes and not call.repeatable:
-        run.written = undoing.what_it_set(call.id, seen.action)
+        follows = policy.rules(seen.action.source, run.profile).follow_effects
+        run.written = undoing.what_it_set(call.id, seen.action) if follows else None
     elif written is not None and written.call_id == run.last_write:
         # A command that prints nothing has changed something, and that may be this.
-        changed = step.silent or undoing.shows_undone(written, step, seen)
-        if changed and policy.rules(seen.action.source, run.profile).follow_effects:
-            run.last_write = call.id
+        undone = step.silent or undoing.shows_undone(written, step, seen, status)
+        run.last_write = call.id if undone else run.last_write
 
 
 def _step(call: CallRecord, seen: Observation, verdict: Envelope, setting: Setting) -> Step:
@@ -61,8 +61,8 @@ def _step(call: CallRecord, seen: Observation, verdict: Envelope, setting: Setti
         call=action.call,
         sketch=action.sketch,
         target=action.target,
-        gist=seen.gist,
-        echo=seen.receipt if message else seen.echo,
+        gist=seen.gist ^ action.person,
+        echo=(seen.receipt if message else seen.echo) ^ action.person,
         failed=seen.failed,
         silent=seen.silent,
         pending=seen.pending,

@@ -26,7 +26,7 @@ _OF_THE_REQUEST = (Status.FORBIDDEN, Status.BAD_REQUEST)
 
 def find_by_key(facts: Facts) -> CallRecord | None:
     keyed = facts.keyed
-    gone = keyed and keyed.run_id != facts.run.id and ended_with_its_run(keyed)
+    gone = keyed and keyed.run_id != facts.run.id and ended_with_its_maker(keyed)
     return None if keyed is None or keyed.frees_key or gone else keyed
 
 
@@ -34,7 +34,7 @@ def find_twin(facts: Facts, call: Candidate) -> CallRecord | None:
     if not facts.twins:
         return None
     record, twins = call.record, twins_of(facts, call.record)
-    awaited = [twin for twin in twins if facts.run.awaits(twin, record.agent, record.id)]
+    awaited = [twin for twin in twins if _is_awaited(facts, twin, record)]
     if call.refusal is not None:
         # It may learn of no call but those that it has been told to ask after.
         twins = awaited + [
@@ -99,9 +99,11 @@ def rejoin(facts: Facts, earlier: CallRecord, call: Candidate, *, by_key: bool) 
     return Wait(replace(earlier, verdict=verdict).envelope(replayed=True))
 
 
-def ended_with_its_run(call: CallRecord) -> bool:
-    """Which says nothing to another run that joined it, so that one may ask anew."""
-    return call.was(EscalationState.CANCELLED) or call.envelope().status is Status.RUN_STOPPED
+def ended_with_its_maker(call: CallRecord) -> bool:
+    """Its run or its agent was stopped. Another that had joined it may ask anew."""
+    envelope = call.envelope()
+    stops = (Status.RUN_STOPPED, Status.DISABLED, Status.BUDGET_EXCEEDED)
+    return call.was(EscalationState.CANCELLED) or (envelope.terminate and envelope.status in stops)
 
 
 def collect(facts: Facts, call: CallRecord, agent: str, request_id: str) -> Envelope:
@@ -118,12 +120,29 @@ def unhear(facts: Facts, request: Call) -> None:
             facts.follow(twin).invite(request.caller.sub)
 
 
+def note_read(facts: Facts, agent: str) -> None:
+    if facts.call is not None and (followed := facts.follow(facts.call)).is_unread_by(agent):
+        followed.read_at = facts.now
+
+
 def explain(facts: Facts, twin: CallRecord, call: Candidate, envelope: Envelope) -> Envelope:
     """An awaited outcome can reach an agent that has forgotten it, and means a new call."""
     if twin.succeeded and twin.writes and not still_stands(facts, twin, call):
         envelope.message = "This is the outcome of your earlier call. Nothing was done just now."
         envelope.next_action = "Go on. Only if you mean to do it a second time, call it anew."
     return envelope
+
+
+def _is_awaited(facts: Facts, twin: CallRecord, call: CallRecord) -> bool:
+    followed = facts.run.followed.get(twin.id)
+    if followed is None or not followed.is_awaited_by(call.agent, call.id):
+        return False
+    # A host may look an outcome up while its model has yet to resend. So that counts as hearing
+    # it only once the agent has moved on, by an hour or by another write.
+    moved_on = max(facts.now - HOUR, facts.run.last_write_made_at)
+    if followed.read_at is not None and followed.read_at < moved_on:
+        facts.follow(twin).awaited = False
+    return followed.read_at is None or followed.read_at >= moved_on
 
 
 def _join(facts: Facts, earlier: CallRecord, awaited_by: str | None) -> FollowedCall:
@@ -157,7 +176,7 @@ def _stands_in(facts: Facts, twin: CallRecord) -> bool:
 def _is_news(facts: Facts, twin: CallRecord) -> bool:
     """Of one that changed nothing. If cancelled, or found not to have run, it may go again."""
     stale = facts.run.implicit and twin.updated_at <= facts.now - HOUR
-    freed = twin.was(EscalationState.RESOLVED) or ended_with_its_run(twin)
+    freed = twin.was(EscalationState.RESOLVED) or ended_with_its_maker(twin)
     return twin.twin_kind is not None and not (stale or freed)
 
 

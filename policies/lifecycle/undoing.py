@@ -12,6 +12,7 @@ from policies.loops.results import Observation
 from policies.loops.steps import News, Step
 from policies.loops.words import digest, words_of
 from policies.state.runs import Field, Written
+from policies.values.envelope import Status
 from policies.values.json_values import encode_json
 
 _MAX_FIELDS, _SAMPLE, _REACH = 6, 4, 2000
@@ -29,12 +30,14 @@ def what_it_set(call_id: str, action: Action) -> Written | None:
     return Written(call_id, fields)
 
 
-def shows_undone(written: Written, step: Step, seen: Observation) -> bool:
+def shows_undone(written: Written, step: Step, seen: Observation, status: Status) -> bool:
     asked = {digest(name): _digest(value) for name, value in seen.action.without_remarks()}
     rest = [field for field in written.fields if field.value not in asked.values()]
     about_it = len(rest) < len(written.fields)
-    if step.failed or any(field.name in asked for field in rest) or (asked and not about_it):
+    if any(field.name in asked for field in rest) or (asked and not about_it):
         return False
+    if step.failed:
+        return status is Status.NOT_FOUND and about_it and bool(rest)
     shown = _members(seen.value)
     if named := [field for field in rest if field.name in shown]:
         return any(shown[field.name] != field.value for field in named)

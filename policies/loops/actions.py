@@ -19,6 +19,7 @@ _WORD = re.compile(r"\w+")
 _ELEMENT = re.compile(r"@?[a-z]{0,3}\d\w*")
 _OPERAND = re.compile(r"/|\w\.\w|\d\S|\S\d")
 _WAITING_TOOL = re.compile(r"(?<![a-z])(sleep|wait)(?![a-z])")
+_LOOKING_TOOL = re.compile(r"(^|take_|page_|get_|__)(snapshot|screenshot|dom|a11y_tree)$")
 _SLEEPS = re.compile(r"sleep[ (]\d")
 
 
@@ -50,6 +51,8 @@ class Action(Struct):
     # That of a repeatable write is `compute`, so that it is judged by its results.
     tier: Tier
     repeatable: bool
+    # A hash of whom it is for, or 0. It keeps one person's calls and answers from another's.
+    person: int
     # Equal for twins.
     call: int
     # Less its handles, if it has any.
@@ -73,13 +76,20 @@ class Action(Struct):
         return [(name, value) for name, value in pairs if _role_of(name) is not _Role.ASIDE]
 
     @property
+    def sees_a_screen(self) -> bool:
+        return self.source.effect in ON_A_SCREEN or _is_named(_LOOKING_TOOL, self.tool)
+
+    @property
     def clicks(self) -> bool:
         """It touches something on a screen. Loading a page anew does not."""
         loads = not self.names or "url" in self.names
         return self.repeatable and self.source.effect in ON_A_SCREEN and not loads
 
 
-def describe_action(tool: Tool, arguments: dict[str, Any], fingerprint: str) -> Action:
+def describe_action(
+    tool: Tool, arguments: dict[str, Any], fingerprint: str, person: str | None = None
+) -> Action:
+    apart = digest(person) if person else 0
     names, values = _fields(arguments, fingerprint)
     roles = list(map(_role_of, names))
     if tool.effect in ON_A_SCREEN:
@@ -96,13 +106,14 @@ def describe_action(tool: Tool, arguments: dict[str, Any], fingerprint: str) -> 
         tool=tool.name,
         tier=tier,
         repeatable=repeatable,
-        call=int(fingerprint[:8], 16),
+        person=apart,
+        call=int(fingerprint[:8], 16) ^ apart,
         words=words,
         sketch=sketch(words),
         names=names,
         values=values,
         waits=tier not in WRITES
-        and (_is_for_waiting(tool.name) or bool(_SLEEPS.search(text, 0, 99))),
+        and (_is_named(_WAITING_TOOL, tool.name) or bool(_SLEEPS.search(text, 0, 99))),
         has_handle=_Role.HANDLE in roles,
     )
     if tool.tier is not Tier.READ_ONLY or not _REMARKS.isdisjoint(roles):
@@ -129,7 +140,7 @@ def _describe_deed(action: Action) -> None:
             target += {word for word in _WORD.findall(value[:1000]) if not word.isalpha()}
         elif role is _Role.PROSE and tier is Tier.COMPUTE:
             target += _operands(value)
-    action.target = digest("\0".join(sorted(target)))
+    action.target = digest("\0".join(sorted(target))) ^ action.person
     hands_over = _Role.RECIPIENT in roles and not roles <= _AIMS and tier is not Tier.READ_ONLY
     action.addressed = tier is Tier.COMMUNICATION or hands_over
     # A note with nothing to be about is itself the thing written.
@@ -151,8 +162,8 @@ def _role_of(name: str) -> _Role:
 
 
 @lru_cache(maxsize=4096)
-def _is_for_waiting(tool: str) -> bool:
-    return _WAITING_TOOL.search(snake_case(tool)) is not None
+def _is_named(pattern: re.Pattern[str], tool: str) -> bool:
+    return pattern.search(snake_case(tool)) is not None
 
 
 def _fields(arguments: dict[str, Any], fingerprint: str) -> tuple[list[str], list[str]]:

@@ -12,11 +12,12 @@ from policies.loops import patience
 from policies.loops.actions import Action
 from policies.loops.history import History
 from policies.loops.results import Observation
-from policies.loops.steps import News, Setting, Step
+from policies.loops.steps import SIMILAR, News, Setting, Step
 from policies.loops.words import absent_from
 
 # More than this is a text of the agent's own, not a value or two.
 _FEW_WORDS = 16
+_A_WORD = 0.1
 _BLIND_STEPS = 20
 _FRUITLESS_TRIES = (News.SETBACK, News.STALE)
 
@@ -132,7 +133,9 @@ def _same_answer(history: History, step: Step, seen: Observation, setting: Setti
     if len(alike) >= 2 and alike[:2] == peers[:2]:
         # A tool that has said the same three times running says it whatever it is asked.
         return alike[0]
-    return next((old for old in alike if old.resembles(action)), None)
+    # Straight after a repeat, a word in common is enough to show the same question reworded.
+    least = _A_WORD if history.steps[-1].news is News.REPEAT else SIMILAR
+    return next((old for old in alike if old.resembles(action, least)), None)
 
 
 def _said_before(

@@ -44,8 +44,10 @@ _SCREEN = re.compile(r"\[(?:ref=|\w?\d+\] ?(?:<|\w+ \\?['\"]))|uid=\d+_")
 _HANDLES = {
     "[": (re.compile(r"\[(?:ref=|id=)?[a-z]{0,3}\d\w*\]"), "[]"),
     "id=": (re.compile(r"id=\\?['\"]?[a-z]{0,3}\d\w*"), "id="),
+    # In JSON, and in JSON that is inside a string.
     'd"': (re.compile(r'd"(?<=[iI]d"): ?(?:\d+|"[a-z]{0,3}\d\w*")'), 'd":0'),
-    '"ref"': (re.compile(r'"ref": ?(?:\d+|"\w+")'), '"ref":0'),
+    'd\\"': (re.compile(r'd\\"(?<=[iI]d\\"): ?(?:\d+|\\"[a-z]{0,3}\d\w*\\")'), r'd\\":0'),
+    '"ref': (re.compile(r'"ref(\\?"): ?(?:\d+|\1\w+\1)'), r'"ref\1:0'),
     # Of a part that is not shown, and so of the handles in it.
     "digest": (re.compile(r"digest[ :=]{1,2}\w{8,}"), ""),
 }
@@ -110,6 +112,8 @@ class Sieve:
     def sift(self, value: Any) -> Any:
         if isinstance(value, str):
             return self._sift_text(value)
+        if not self._counts and type(value) in (int, float):
+            return 0
         if not isinstance(value, (dict, list)) or len(value) > self._fields_left:
             return value
         if isinstance(value, list) and not self._receipt:

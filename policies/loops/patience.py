@@ -8,6 +8,7 @@ from policies.loops.steps import Setting, Step
 
 # What a developer's tests and builds run as.
 COMMANDS = frozenset({Tier.COMPUTE, Tier.MUTATION})
+_AWAY_SECONDS = 180
 
 
 def is_invited(failure: Step, at: float, rules: LoopRules) -> bool:
@@ -53,7 +54,12 @@ def is_patient(history: History, action: Action, setting: Setting) -> bool:
         left = time_to_poll(history, action, action.call, now, setting, pending=pending)
         return left is not None and left >= 0
     # A person who comes back to an implicit run is not held to what its agent did before.
-    return setting.implicit and action.tier not in WRITES and was_idle(history, now, setting.rules)
+    if not setting.implicit or action.tier in WRITES:
+        return False
+    if action.clicks and history.steps:
+        # An agent on a screen is slow at every step, so only a far longer silence is a return.
+        return now - history.steps[-1].ended_at >= _AWAY_SECONDS
+    return was_idle(history, now, setting.rules)
 
 
 def _is_waiting(history: History, action: Action, call: int, at: float, rules: LoopRules) -> bool:

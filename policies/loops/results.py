@@ -8,7 +8,7 @@ from zlib import crc32
 
 import msgspec
 
-from policies.config.effects import ON_A_SCREEN, Effect
+from policies.config.effects import Effect
 from policies.config.tiers import WRITES, Tier
 from policies.loops.actions import Action
 from policies.loops.noise import Sieve, without_handles
@@ -40,6 +40,8 @@ _BRIEF = 400
 _TERSE = 120
 _LAST_LINE = 160
 _MAX_LEADS = 256
+# Anything larger is compared as text, which is several times cheaper.
+_LARGEST_PARSED = 2**21
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -72,10 +74,10 @@ def observe(action: Action, outcome: Outcome) -> Observation:
     text = (outcome.message if failed else outcome.result) or "null"
     if not text.isascii():
         text = text.encode(errors="replace").decode()
-    plain = without_handles(text, of_a_screen=action.source.effect in ON_A_SCREEN)
+    plain = without_handles(text, of_a_screen=action.sees_a_screen)
     screen = len(plain) != len(text)
     try:
-        value = plain if failed else _unwrap(_parse(plain))
+        value = plain if failed or len(plain) > _LARGEST_PARSED else _unwrap(_parse(plain))
         return _observe(action, value, plain, failed or (_is_error(value) and not screen), screen)
     except RecursionError:
         return _observe(action, plain, plain, failed, screen)
@@ -106,6 +108,9 @@ def _observe(action: Action, value: Any, text: str, failed: bool, screen: bool) 
         # A number that advances is news, but for a payment or a message it only counts them.
         counts = action.tier in (Tier.MUTATION, Tier.ADMIN) and _DIGIT.search(quiet)
         echo = _receipt(value, action, counts=True) if counts else receipt
+    pointed = action.clicks and action.has_handle
+    nudged = action.source.effect is Effect.NUDGE
+    ack = (pointed or nudged) and brief and not screen and _is_ack(rest, quiet, action)
     words = words_of(value if isinstance(value, str) else text)
     return Observation(
         action=action,
@@ -115,12 +120,9 @@ def _observe(action: Action, value: Any, text: str, failed: bool, screen: bool) 
         receipt=receipt,
         brief=brief,
         screen=screen,
-        ack=action.source.effect is Effect.NUDGE
-        and brief
-        and not screen
-        and _is_ack(rest, quiet, action),
+        ack=ack and nudged,
         value=value,
-        silent=action.tier is Tier.COMPUTE and _is_silent(rest),
+        silent=action.tier is Tier.COMPUTE and (_is_silent(rest) or (ack and pointed)),
         pending=_is_pending(value),
         leads=[*filterfalse(set(action.words).__contains__, words)][:_MAX_LEADS],
     )

@@ -68,6 +68,7 @@ class Export:
                 cost_usd=tool.cost_usd,
                 policy=tool.overrides,
                 agent=None if record.agent == self._run.agent else record.agent,
+                person=record.on_behalf_of and self._redactor.placeholder(record.on_behalf_of),
                 status=envelope.status,
                 executed=envelope.executed,
                 retry_after_seconds=envelope.retry_after_seconds,

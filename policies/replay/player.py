@@ -102,11 +102,16 @@ class _Player:
             overrides=replace(traits.policy, **dict.fromkeys(_LIFTED)),
         )
         twin_print = fingerprint(tool.name, arguments)
-        action = describe_action(tool, arguments, twin_print)
+        action = describe_action(tool, arguments, twin_print, details.person)
         agent = details.agent or self._run.agent
         call = Call(
             id=f"call_{index:09}",
-            caller=Principal(sub=agent, roles=frozenset({Role.AGENT}), run=self._run.id),
+            caller=Principal(
+                sub=agent,
+                roles=frozenset({Role.AGENT}),
+                run=self._run.id,
+                on_behalf_of=details.person,
+            ),
             run_id=self._run.id,
             tool_name=tool.name,
             tool=tool,
@@ -166,7 +171,8 @@ def _stops(run_id: str | int, records: Iterable[CallRecord]) -> Stops:
     for call in records:
         if stops.budget_stop is None and any(stop.status in _SPENT for stop in call.shadow):
             stops.budget_stop = call.index
-        if call.envelope().status is Status.DUPLICATE:
+        held = any(stop.status is Status.PENDING_APPROVAL for stop in call.shadow)
+        if call.envelope().status is Status.DUPLICATE and not held:
             stops.duplicates.append(call.index)
         loop = call.loop
         if loop is None or loop.severity is Severity.LOW or stops.loop_stop is not None:

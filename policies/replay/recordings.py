@@ -44,6 +44,8 @@ class Traits(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class CallDetails(Traits, frozen=True, kw_only=True):
     effect: Effect | None = None
     agent: str | None = None
+    # A placeholder for whom it was for.
+    person: Annotated[str, Meta(pattern=r"^[ -~]{1,255}\Z")] | None = None
     status: Status | None = None
     executed: Executed | None = None
     retry_after_seconds: float | None = None

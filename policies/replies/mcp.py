@@ -13,11 +13,11 @@ from policies.replies.reply import Fault, Reply
 from policies.values.envelope import Status
 
 _UNSUPPORTED_REVISION = -32022
-# Not JSON, and the newer revision's complaints about headers and versions.
-_UNREAD = frozenset({-32700, -32020, _UNSUPPORTED_REVISION})
-# And a malformed request, though with no id servers say the same of a session that has ended. A
+# The newer revision's complaints about headers and versions.
+_UNREAD = frozenset({-32020, _UNSUPPORTED_REVISION})
+# And a malformed request, though with no id servers say the same of any failure of their own. A
 # tool can raise any other code itself, after it has acted.
-_NEVER_RAN = _UNREAD | {-32600}
+_NEVER_RAN = _UNREAD | {-32700, -32600}
 _INVALID_PARAMS = -32602
 # Servers give that code also to a result that fails its schema, and the Python SDK gives it, in
 # these last words, to any validation error from inside a tool.
@@ -71,7 +71,7 @@ def unwrap(reply: Reply, *, writes: bool) -> Unwrapped | None:
     except (msgspec.DecodeError, RecursionError):
         response, flags = _Response(), None
     # Our ids are numbers. An error under any other is the transport's, not the tool's.
-    answers_the_call = isinstance(response.id, int)
+    answers_the_call = isinstance(response.id, int) and reply.request_id in (None, response.id)
     proves_unread = response.error is not None and response.error.code in _UNREAD
     if writes and reply.status in (400, 404) and not (answers_the_call or proves_unread):
         what = f"was sent the call, and answered {reply.status} without saying whether it ran"

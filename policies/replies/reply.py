@@ -43,3 +43,5 @@ class Reply(Struct, frozen=True, kw_only=True):
     cause: str = ""
     # The body is a JSON-RPC message.
     mcp: bool = False
+    # That of the request, where the reply may have another.
+    request_id: int | None = None

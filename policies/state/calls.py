@@ -208,9 +208,14 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
 
     def envelope(self, *, replayed: bool = False) -> Envelope:
         """Its current envelope, less the result."""
+        now = (
+            "is approved, and about to run"
+            if self.state is CallState.APPROVED
+            else "is running now"
+        )
         verdict = self.verdict or answer(
             Status.IN_PROGRESS,
-            f"This same call to {self.tool} is running now.",
+            f"This same call to {self.tool} {now}.",
             "Wait a moment, then send exactly the same call again to get its outcome. "
             "Do not change it or work around it: it is already being carried out.",
             executed=Executed.UNKNOWN,

@@ -44,6 +44,11 @@ class FollowedCall(Struct, array_like=True):
     # Which agents await it, if that is known, and the latest request to hear of it.
     agents: list[str] = []
     heard_by: str | None = None
+    # When the one agent that awaits it looked its outcome up, without sending it again.
+    read_at: float | None = None
+
+    def is_unread_by(self, agent: str) -> bool:
+        return self.awaited and self.agents == [agent] and self.read_at is None
 
     def is_awaited_by(self, agent: str, request_id: str) -> bool:
         # A request whose commit went unacknowledged is decided again, and must hear the same.
@@ -52,7 +57,7 @@ class FollowedCall(Struct, array_like=True):
 
     def invite(self, agent: str) -> None:
         self.agents = sorted({*self.agents, agent}) if self.awaited else [agent]
-        self.awaited = True
+        self.awaited, self.read_at = True, None
 
     def hear(self, agent: str, request_id: str) -> None:
         if self.is_awaited_by(agent, request_id):
@@ -156,6 +161,7 @@ class Run(Struct, kw_only=True, omit_defaults=True):
 
     # The latest write that may have taken effect, or the call that has shown it to be undone.
     last_write: str | None = None
+    last_write_made_at: float = 0
     written: Written | None = None
     writes_under_way: list[str] = []
     # By effect: how many calls the run had when a write of that kind last landed.
@@ -206,9 +212,6 @@ class Run(Struct, kw_only=True, omit_defaults=True):
             seen = (self.severity or Severity.LOW, call.loop.severity)
             self.severity = max(seen, key=list(Severity).index)
 
-    def awaits(self, call: CallRecord, agent: str, request_id: str) -> bool:
-        return call.id in self.followed and self.followed[call.id].is_awaited_by(agent, request_id)
-
     def write_started(self, call: CallRecord) -> None:
         if call.writes and call.run_id == self.id:
             self.writes_under_way = [*self.writes_under_way[1 - _MAX_UNDER_WAY :], call.id]
@@ -221,7 +224,7 @@ class Run(Struct, kw_only=True, omit_defaults=True):
         if call.repeatable and call.effect is Effect.QUERY:
             return
         if landed and self.last_write != call.id:
-            self.landed[call.effect] = self.calls
+            self.landed[call.effect], self.last_write_made_at = self.calls, call.created_at
             sending.write_before, self.last_write = self.last_write, call.id
         elif not landed and self.last_write == call.id:
             # A person may find that a write had no effect after all.

@@ -29,11 +29,11 @@ class Redactor:
 
     def without_numbers(self, text: str) -> str:
         """For words about a secret amount, which a total or another spelling would give away."""
-        return _NUMBER.sub(lambda number: self._placeholder(number[0]), text)
+        return _NUMBER.sub(lambda number: self.placeholder(number[0]), text)
 
     def _blank(self, value: Any, paths: list[list[str]], texts: set[str], quoted: list[str]) -> Any:
         if [] in paths:
-            return self._placeholder(_text(value))
+            return self.placeholder(_text(value))
 
         def child(key: object, item: Any) -> Any:
             return self._blank(item, [p[1:] for p in paths if p[0] == str(key)], texts, quoted)
@@ -44,21 +44,21 @@ class Redactor:
             return [child(index, item) for index, item in enumerate(value)]
         text = _text(value)
         if text in texts and (isinstance(value, str) or len(text) >= _SHORTEST_QUOTED - 1):
-            return self._placeholder(text)
+            return self.placeholder(text)
         if not isinstance(value, str):
             return value
         value = self._unquote(value, quoted)
         return _SHORT_WORD.sub(
-            lambda word: self._placeholder(word[0]) if word[0] in texts else word[0], value
+            lambda word: self.placeholder(word[0]) if word[0] in texts else word[0], value
         )
 
     def _unquote(self, text: str, quoted: list[str]) -> str:
         for secret in quoted:
             if secret in text:
-                text = text.replace(secret, self._placeholder(secret))
+                text = text.replace(secret, self.placeholder(secret))
         return text
 
-    def _placeholder(self, text: str) -> str:
+    def placeholder(self, text: str) -> str:
         return self._placeholders.setdefault(text, f"[redacted_{len(self._placeholders) + 1}]")
 
 

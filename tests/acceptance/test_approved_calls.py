@@ -77,17 +77,22 @@ async def test_a_denial_gives_its_place_in_the_projects_cap_back(project):
 async def test_approvals_wait_for_room_in_the_minute(project, upstream, clock):
     held = await hold_three(project)
     await project.policy(tiers={"financial": {"max_calls_per_minute": 2}})
+    for call in held:
+        await project.post(f"/v1/escalations/{call['escalation_id']}/approve", project.approver)
+    assert upstream.requests == []
+
     await clock.advance(61)
-    await outcomes(project, held[:2])
-    await project.post(f"/v1/escalations/{held[2]['escalation_id']}/approve", project.approver)
+    await upstream.wait_for("/pay", 2)
+    await asyncio.sleep(1)
     assert len(upstream.requests) == 2
-
     await clock.advance(61)
+    await upstream.wait_for("/pay", 3)
 
-    await project.becomes(held[2]["call_id"], "ok")
 
-
-async def test_approvals_take_their_turn_under_the_cap_on_calls_in_flight(postgres, http, upstream):
+@pytest.mark.parametrize("cap", ["max_in_flight_per_tool", "max_in_flight_per_agent"])
+async def test_approvals_take_their_turn_under_a_cap_on_calls_in_flight(
+    postgres, http, upstream, cap
+):
     in_flight, most = 0, 0
 
     async def slowly(request):
@@ -98,14 +103,18 @@ async def test_approvals_take_their_turn_under_the_cap_on_calls_in_flight(postgr
         in_flight -= 1
         return response
 
-    async with Gateway(await postgres.create_database(), max_in_flight_per_tool=2) as gateway:
+    async with Gateway(await postgres.create_database(), **{cap: 2}) as gateway:
         project = Project(http, [gateway], upstream)
         roomy = {"max_calls_per_run": 12, "max_calls_per_minute": 12}
         await project.tool("grant", "admin", policy=roomy)
         upstream.script("/grant", slowly)
         held = [await project.call("grant", {"n": n}) for n in range(12)]
 
+        waiting = [asyncio.create_task(project.call("grant", {"n": n}, wait=60)) for n in range(2)]
+        await asyncio.sleep(0.3)
+
         approved = await asyncio.gather(*(project.decide(call, "approve") for call in held))
+        assert [(await each)["status"] for each in waiting] == ["ok", "ok"]
 
     assert [each["outcome"]["status"] for each in approved] == ["ok"] * 12
     assert (most, len(upstream.requests)) == (2, 12)
@@ -177,3 +186,27 @@ async def test_a_run_that_is_waiting_on_a_killed_runs_call_asks_anew(project):
     answer = await waiting
     assert (answer["status"], answer["run_id"]) == ("pending_approval", "run-2")
     assert answer["call_id"] != held["call_id"]
+
+
+async def test_an_agent_that_joined_a_disabled_agents_call_asks_anew(project):
+    await project.tool("pay", "financial", spend=SPEND)
+    await project.open_run(agents=["agent-1", "agent-2"])
+    other = project.token("agent-2", "agent", tiers=["financial"])
+    held, _ = [await project.call("pay", PAYMENT, token=token) for token in (project.agent, other)]
+    await project.post("/v1/agents/agent-1/disable", project.admin)
+    await project.decide(held, "approve")
+
+    answer = await project.call("pay", PAYMENT, token=other)
+
+    assert (answer["status"], answer["terminate"]) == ("pending_approval", False)
+
+
+async def test_a_retry_has_to_fit_what_is_left_of_the_budget(project, upstream):
+    await project.tool("pay", "financial", spend=SPEND, cost_usd=1, policy={"max_attempts": 1})
+    await project.open_run(budget={"max_cost_usd": 1})
+    upstream.script("/pay", reply(429), reply(json="paid"))
+    held = await project.call("pay", PAYMENT)
+    await project.decide(held, "approve")
+    assert (await project.call("pay", {"amount": 1}))["status"] == "ok"
+
+    assert (await project.decide(held, "retry"))["outcome"]["status"] == "budget_exceeded"

@@ -6,12 +6,19 @@ import pytest
 
 from tests.bench.loop_scores import score, total
 
-CORPUS = Path(__file__).parents[3] / "shared/traces/labelled.jsonl.gz"
+TRACES = Path(__file__).parents[3] / "shared/traces"
 
 
-@pytest.mark.skipif(not CORPUS.exists(), reason="The labelled runs are not beside this checkout")
-def test_real_loops_are_caught_early_and_healthy_runs_are_left_alone():
-    tally = total(score(CORPUS))
-    assert tally["caught"] / tally["loop"] >= 0.94
-    assert tally["healthy stopped"] / tally["healthy"] <= 0.005
-    assert tally["wasted"] <= 430
+@pytest.mark.skipif(not TRACES.exists(), reason="The labelled runs are not beside this checkout")
+@pytest.mark.parametrize(
+    ("corpus", "caught", "stopped", "duplicates", "wasted"),
+    [("recent-labelled", 0.9, 1, 1, 317), ("labelled", 0.95, 0, 4, 430)],
+)
+def test_real_loops_are_caught_early_and_healthy_runs_are_left_alone(
+    corpus, caught, stopped, duplicates, wasted
+):
+    tally = total(score(TRACES / f"{corpus}.jsonl.gz"))
+    assert tally["caught"] / tally["loop"] >= caught
+    assert tally["healthy stopped"] <= stopped
+    assert tally["healthy duplicate"] <= duplicates
+    assert tally["wasted"] <= wasted

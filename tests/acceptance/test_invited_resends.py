@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.mcp import wire
 from tests.support.gateway import eventually
 from tests.support.project import SPEND
 from tests.support.upstream import reply
@@ -178,3 +179,51 @@ async def test_a_large_result_reaches_everyone_who_waits_for_it(project, upstrea
 
     answers = [approved["outcome"], await waiting, await project.call("dump", key="k")]
     assert [answer["result"] == result for answer in answers] == [True] * 3
+
+
+@pytest.mark.parametrize("door", ["rest", "mcp"])
+async def test_a_caller_who_hung_up_while_waiting_has_heard_nothing(project, upstream, door):
+    await project.tool("grant", "admin")
+    held = [await project.call("grant", {"user": user}) for user in ("ann", "bob")]
+    call = {"name": "grant", "arguments": {"user": "ann"}}
+    path, body = {
+        "rest": ("/v1/tools/grant/calls", {"arguments": {"user": "ann"}}),
+        "mcp": ("/mcp", wire.request(wire.STATELESS, "tools/call", call, {})),
+    }[door]
+    headers = wire.headers_for(wire.STATELESS, "tools/call", "grant")
+    headers |= {"Prefer": "wait=30", "X-Run-Id": "run-1"}
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(project.post(path, project.agent, body, headers=headers), 1)
+    for each in held:
+        await project.decide(each, "approve")
+
+    assert (await project.call("grant", {"user": "ann"}))["call_id"] == held[0]["call_id"]
+
+
+@pytest.mark.parametrize(
+    ("then", "status"),
+    [("nothing", "ok"), ("a write", "pending_approval"), ("a week", "pending_approval")],
+)
+async def test_an_outcome_that_was_looked_up_is_heard_once_the_agent_moves_on(
+    project, clock, then, status
+):
+    await project.tool("grant", "admin")
+    held = [await project.call("grant", {"n": n}, run=None) for n in range(2)]
+    await project.decide(held[0], "approve")
+    await project.get(f"/v1/calls/{held[0]['call_id']}", project.agent)
+    await project.decide(held[1], "approve")
+    if then == "a write":
+        await project.decide(await project.call("grant", {"n": 2}, run=None), "approve")
+    await clock.advance(7 * 24 * HOUR if then == "a week" else 0)
+
+    assert (await project.call("grant", {"n": 0}, run=None))["status"] == status
+
+
+async def test_a_run_that_resumed_anothers_write_has_heard_its_outcome(project, upstream):
+    await project.tool("act", "mutation", upstream=KEYED, policy={"max_attempts": 1})
+    upstream.script("/act", reply(503), reply(json="set"))
+    await project.call("act", {"to": "a"})
+
+    answers = [await project.call("act", {"to": to}, run="run-2") for to in "aba"]
+
+    assert [answer["status"] for answer in answers] == ["ok"] * 3

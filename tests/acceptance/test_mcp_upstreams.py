@@ -339,7 +339,9 @@ async def test_with_no_session_to_lose_a_400_sends_no_write_again(project, upstr
 
 
 @pytest.mark.parametrize("status", [400, 404])
-@pytest.mark.parametrize("body", [None, {"id": None, "error": {"code": -32600, "message": "Gone"}}])
+@pytest.mark.parametrize(
+    "body", [None, {"id": None, "error": {"code": -32700}}, {"id": 0, "error": {"code": -32600}}]
+)
 @pytest.mark.parametrize("forgets", [False, True])
 async def test_a_write_that_is_answered_like_a_lost_session_is_sent_once(
     project, gateway, status, body, forgets

@@ -56,14 +56,33 @@ async def test_a_hold_and_a_denial_are_one_persons(pay, project):
 async def test_an_unknown_outcome_holds_everyones_twins(pay, project, upstream):
     upstream.script("/pay", reply(502), reply(json="for bob"))
     unknown = await pay("ann")
-    assert (await pay("bob"))["escalation_id"] == unknown["escalation_id"]
+    assert (await pay("bob", key="b"))["escalation_id"] == unknown["escalation_id"]
 
     await project.decide(unknown, "resolve", executed=True)
 
-    assert (await pay("bob"))["result"] == "for bob"
+    assert (await pay("bob", key="b"))["result"] == "for bob"
 
 
 async def test_one_persons_key_does_not_replay_for_another(pay):
     await pay("ann", key="k")
 
     assert (await pay("bob", key="k"))["status"] == "idempotency_conflict"
+
+
+async def test_an_unknown_outcome_sends_an_approved_twin_back_to_a_person(pay, project, upstream):
+    upstream.script("/pay", reply(502), reply(json="for bob"))
+    anns, bobs = await pay("ann", LARGE), await pay("bob", LARGE)
+    await project.decide(anns, "approve")
+
+    await project.post(f"/v1/escalations/{bobs['escalation_id']}/approve", project.approver)
+
+    again = await pay("bob", LARGE)
+    assert (anns["call_id"] in again["message"], len(upstream.requests)) == (True, 1)
+    assert (await project.decide(again, "approve"))["outcome"]["result"] == "for bob"
+
+
+@pytest.mark.parametrize("run", ["run-1", None])
+async def test_the_same_payment_for_many_people_is_no_loop(pay, run):
+    answers = [await pay(f"person-{n}", run=run) for n in range(9)]
+
+    assert {(answer["status"], answer["loop"]) for answer in answers} == {("ok", None)}

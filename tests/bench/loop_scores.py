@@ -26,6 +26,8 @@ def score(corpus, *options):
 def _tally(run, verdict):
     label, stop = run["label"], verdict["loop_stop"]
     tally = Counter({label: 1, f"{label} warned": verdict["first_warning"] is not None})
+    tally[f"{label} duplicate"] = bool(verdict["duplicates"])
+    tally[f"{label} over budget"] = verdict["budget_stop"] is not None
     if label != "loop":
         tally[f"{label} stopped"] += stop is not None
     elif stop is None:
@@ -62,7 +64,9 @@ def main(corpus, *options):
     _print_table("Kind", by_kind)
     _print_table("Source", by_source)
     _print_table("Runs", {"all": (whole := total(scores))})
-    print(f"Stopped before the onset: {whole['early']}. Healthy warned: {whole['healthy warned']}.")
+    print(f"Stopped before the onset: {whole['early']}.")
+    for fate in ("warned", "duplicate", "over budget"):
+        print(f"Healthy, {fate}: {whole[f'healthy {fate}']}.")
 
 
 if __name__ == "__main__":

@@ -22,12 +22,19 @@ async def project(postgres, http, upstream, tmp_path):
         {"name": "pid", "tier": "read_only", **where},
         {"name": "stall", "tier": "read_only", **where, **brief},
         {"name": "pay", "tier": "financial", "spend": SPEND, **where, **brief},
+        {
+            "name": "pay_later",
+            "tier": "financial",
+            "spend": SPEND,
+            **where,
+            "policy": {"timeout_seconds": 5},
+        },
     ]
     (config := tmp_path / "tools.json").write_text(json.dumps({"tools": tools}))
     url = await postgres.create_database()
-    async with Gateway(url, "--config", config, "--project", "stdio") as gateway:
+    async with Gateway(url, "--config", config, "--project", "stdio", drain_seconds=1) as gateway:
         project = Project(http, [gateway], upstream, name="stdio")
-        project.first_pid = await pid_of(project)
+        project.gateway, project.first_pid = gateway, await pid_of(project)
         yield project
 
 
@@ -71,3 +78,26 @@ async def test_a_server_that_stays_hung_is_replaced_before_anyone_may_say_no(
     assert (await project.call("pay", PAYMENT))["status"] == "ok"
     assert await pid_of(project) != project.first_pid
     assert (tmp_path / "paid").read_text() == "paid\n"
+
+
+async def test_a_servers_word_that_it_has_cancelled_a_write_is_not_taken(project, tmp_path):
+    paying = asyncio.create_task(project.call("pay_later", PAYMENT))
+    await eventually(lambda: asyncio.to_thread((tmp_path / "stalled").exists))
+    await project.post("/v1/runs/run-1/kill", project.host)
+    unknown = await paying
+
+    async def resolved():
+        return (await project.decide(unknown, "resolve", executed=False)).code == 200
+
+    await eventually(resolved)
+    (tmp_path / "wake").touch()
+
+    assert await pid_of(project) != project.first_pid
+    assert not (tmp_path / "paid").exists()
+
+
+async def test_a_gateway_that_stops_a_stalled_server_as_it_leaves_says_so(project, unknown):
+    await project.gateway.stop()
+    await project.gateway.start()
+
+    assert (await project.decide(unknown, "resolve", executed=False)).code == 200

@@ -56,7 +56,7 @@ async def test_only_the_unusual_call_reaches_the_sdk(project, gateway, revision)
     settings = Settings(database_url=gateway.database_url, secret_key=SECRET_KEY)
     credential = TOKENS.verify(project.agent)
     headers = Headers(headers_for(revision, "tools/call", "search"))
-    asking = SimpleNamespace(headers=headers, query_params={})
+    asking = SimpleNamespace(headers=headers, query_params={}, receive=None)
 
     async def call(*_):
         return envelope.answer(envelope.Status.DENIED, "No.", "Stop.")

@@ -167,7 +167,7 @@ class Gateway(RuleBasedStateMachine):
             tool=tool,
             arguments="{}",
             fingerprint=twin_print,
-            action=describe_action(tool, arguments, twin_print),
+            action=describe_action(tool, arguments, twin_print, request.person),
             key=request.key,
             amount=Decimal(request.amount) if tool.spend else None,
             lease_seconds=LEASE,

@@ -312,3 +312,28 @@ def test_a_developer_who_was_refused_can_run_the_tests_after_the_next_edit():
             break
     assert run.answers[-1].status is Status.LOOP_DETECTED
     assert run.call(SHELL, TESTS, "42 passed", gap=30).status is Status.OK
+
+
+@pytest.mark.parametrize("called", [READ, WRITE], ids=lambda called: called.name)
+@pytest.mark.parametrize("at_once", [True, False])
+def test_a_call_may_be_corrected_after_a_failed_batch(run, called, at_once):
+    batch = [({"city": city, "unit": "c"}, Failure("Service down")) for city in "abc"]
+    if at_once:
+        run.call_at_once(called, batch)
+    for call in [] if at_once else batch:
+        run.call(called, *call)
+    run.call(called, {"city": "d", "unit": "k"}, Failure("No such unit", Status.INVALID_ARGUMENTS))
+
+    assert run.call(called, {"city": "d", "unit": "c"}, "Sunny").status is Status.OK
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        lambda n: {"job": n, "status": "failed", "error": "Out of memory"},
+        lambda n: {"error": None, "rows": [n]},
+        lambda n: f"Errors in build {n}: 0",
+    ],
+)
+def test_a_record_that_tells_of_an_error_is_no_failure(run, reply):
+    assert all(run.call(READ, {"job": n}, reply(n)).progress for n in range(1, 21))

@@ -7,7 +7,7 @@ import pytest
 
 from policies.values.envelope import Status
 from policies.values.findings import Kind, Severity
-from tests.support.replies import NOISY, PROSE, RECEIPTS, each, iso, sentence, token, uuid
+from tests.support.replies import NOISY, PROSE, RECEIPTS, blocks, each, iso, sentence, token, uuid
 from tests.support.simulated_run import START, Failure, SimulatedRun, tool
 
 READ = tool("read")
@@ -264,3 +264,58 @@ def test_what_the_host_spends_without_progress_counts_too(run):
         return READ, {"q": QUERIES[n]}, "Nothing."
 
     assert stopped(run, call, within=5).severity is Severity.CRITICAL
+
+
+@pytest.mark.parametrize("called", [READ, WRITE], ids=lambda called: called.name)
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"error": "No presentation is loaded"},
+        {"error": {"code": 7, "message": "None is loaded"}, "result": None},
+        {"ok": False, "why": "None is loaded"},
+        {"success": False},
+        {"status": "error", "message": "None is loaded", "data": {"open": 0}},
+        "Error: no presentation is loaded",
+        blocks('{"error": "No presentation is loaded"}'),
+    ],
+    ids=str,
+)
+def test_an_error_inside_a_success_is_an_error(run, called, reply):
+    loop = stopped(run, lambda n: (called, {"title": sentence(n)}, reply), within=8)
+    assert (loop.severity, any(answer.progress for answer in run.answers)) == (Severity.HIGH, False)
+
+
+@pytest.mark.parametrize(
+    "receipt",
+    [lambda n: {"effect": n}, lambda n: {"balance": 900 - 20 * n}, lambda n: f"No. {n}", int],
+)
+def test_reworded_payments_are_held_though_their_receipt_counts(run, receipt):
+    pay = tool("pay", "financial")
+    loop = stopped(
+        run,
+        lambda n: (pay, {"charge": "ch_1", "amount": 20, "memo": sentence(n)}, receipt(n)),
+        within=5,
+    )
+    assert loop.severity is Severity.CRITICAL
+
+
+@pytest.mark.parametrize("gap", [2, 63])
+@pytest.mark.parametrize(
+    "found",
+    [
+        lambda query, topic: [f"{topic}-1", f"{topic}-2"],
+        lambda query, topic: {"query": query, "hits": [f"{topic}-1", f"{topic}-2"]},
+        lambda query, topic: f"Results for {query}:\n1. All about {topic}",
+    ],
+    ids=["bare", "quoting", "text"],
+)
+@pytest.mark.parametrize("topics", [2, 3])
+def test_wandering_between_the_same_searches_and_pages_is_stopped(found, gap, topics):
+    def call(n):
+        topic = ("tides", "comets", "glaciers")[n // 2 % topics]
+        if n % 2:
+            return tool("open"), {"page": f"{topic}-1"}, f"{topic}: {PROSE}"
+        query = f"{topic} {' '.join(sentence(n).split()[:3])}"
+        return tool("search"), {"query": query}, found(query, topic)
+
+    stopped(SimulatedRun(gap=gap), call, within=2 * topics + 9)

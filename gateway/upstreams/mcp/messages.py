@@ -55,6 +55,7 @@ class Incoming(msgspec.Struct):
     id: int | str | None = None
     method: str | None = None
     params: Any = None
+    error: Any = None
 
 
 def read(data: bytes) -> Incoming:

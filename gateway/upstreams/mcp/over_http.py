@@ -66,7 +66,7 @@ class HttpServers:
             self._forget(key, negotiation)
             if not may_send_again(reply, writes=request.writes):
                 break
-        return reply
+        return msgspec.structs.replace(reply, request_id=message.id)
 
     async def _is_forgotten(
         self, upstream: McpUpstream, agreement: Agreement, seconds: float

@@ -42,6 +42,7 @@ class ServerProcess:
         self._waiting: dict[int | str | None, tuple[Outgoing, asyncio.Future[Reply]]] = {}
         # One for each call that is still waited for.
         self._callers: set[asyncio.Future[None]] = set()
+        self._cancelled: set[int | str | None] = set()
         self._watches: set[asyncio.Task[None]] = set()
         # While this is pending, the server may be hung, and is given no more calls.
         self.sign_of_life: asyncio.Future[Reply] | None = None
@@ -81,26 +82,33 @@ class ServerProcess:
             self._write(message)
             return Reply(status=202)
         answer = self._ask(message)
+        cancel = True
         self._callers.add(caller := asyncio.get_running_loop().create_future())
         try:
             async with asyncio.timeout(timeout_seconds):
                 return await asyncio.shield(answer)
         except TimeoutError:
+            # A write that is left to finish gives an outcome, and one that is cancelled does not.
+            cancel = on_unanswered is None
             return Reply(fault=Fault.TIMED_OUT, cause=f"the limit of {timeout_seconds:g} s passed")
         finally:
             self._callers.remove(caller)
             caller.set_result(None)
             if not answer.done():
-                self._give_up(message, answer, timeout_seconds, on_unanswered)
+                if cancel:
+                    self._cancel(message)
+                self._give_up(answer, timeout_seconds, on_unanswered)
+
+    def _cancel(self, message: Outgoing) -> None:
+        self._write(messages.notification("notifications/cancelled", requestId=message.id))
+        self._cancelled.add(message.id)
 
     def _give_up(
         self,
-        message: Outgoing,
         answer: asyncio.Future[Reply],
         timeout_seconds: float,
         on_unanswered: OnUnanswered | None,
     ) -> None:
-        self._write(messages.notification("notifications/cancelled", requestId=message.id))
         if self.sign_of_life is None or self.sign_of_life.done():
             self.sign_of_life = self._ask(messages.ping(self.revision))
         if on_unanswered is None:
@@ -116,6 +124,7 @@ class ServerProcess:
         answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         self._waiting[message.id] = (message, answer)
         answer.add_done_callback(lambda _: self._waiting.pop(message.id))
+        answer.add_done_callback(lambda _: self._cancelled.discard(message.id))
         self._write(message)
         return answer
 
@@ -185,7 +194,9 @@ class ServerProcess:
         line = scrub(line, self._secrets)
         incoming = messages.read(line)
         if incoming.method is None:
-            self._deliver(incoming.id, Reply(status=200, body=line))
+            # Some servers answer a cancellation with an error, while the tool's thread goes on.
+            if incoming.error is None or incoming.id not in self._cancelled:
+                self._deliver(incoming.id, Reply(status=200, body=line))
         elif incoming.id is not None:
             self._write(messages.answer_to(incoming))
         elif (step := messages.progress_in(incoming)) and step.progress_token in self._waiting:
