@@ -40,9 +40,10 @@ _OF_A_PROCESS = {
     "session": re.compile(r"session(?:[ _-]?id)?\W{1,4}(?=[\w-]{0,20}\d)[\w-]+"),
 }
 # How screens are described to models: `[12] link 'Home'`, `[12]<a>`, `[ref=e12]` or `uid=1_2`.
-_SCREEN = re.compile(r"\[(?:ref=|\w?\d+\] ?(?:<|\w+ \\?['\"]))|uid=\d+_")
+_SCREEN = re.compile(r"\[(?:ref=|\w?\d+\] ?(?:<|\w+ \\?['\"]))")
+_DEVTOOLS_SCREEN = re.compile(r"uid=\d+_")
 _HANDLES = {
-    "[": (re.compile(r"\[(?:ref=|id=)?[a-z]{0,3}\d\w*\]"), "[]"),
+    "[": (re.compile(r"\[(?:ref=|id=|)[a-z]{0,3}+[0-9][0-9a-zA-Z_]*+\]"), "[]"),
     "id=": (re.compile(r"id=\\?['\"]?[a-z]{0,3}\d\w*"), "id="),
     # In JSON, and in JSON that is inside a string.
     'd"': (re.compile(r'd"(?<=[iI]d"): ?(?:\d+|"[a-z]{0,3}\d\w*")'), 'd":0'),
@@ -91,7 +92,9 @@ def _field(name: str) -> _Field:
 
 def without_handles(text: str, *, of_a_screen: bool) -> str:
     """A screen's elements are numbered anew each time that it is drawn."""
-    if len(text) > _LARGEST_SCREEN or not (of_a_screen or _SCREEN.search(text, 0, _MARGIN)):
+    # Apart, each begins with a fixed character, which is many times faster to search for.
+    looks_so = _SCREEN.search(text, 0, _MARGIN) or _DEVTOOLS_SCREEN.search(text, 0, _MARGIN)
+    if len(text) > _LARGEST_SCREEN or not (of_a_screen or looks_so):
         return text
     for sign, (pattern, instead) in _HANDLES.items():
         if sign in text:

@@ -171,7 +171,9 @@ def _without_quotes(value: Any, action: Action, *, every: bool, depth: int = 0) 
     elif isinstance(value, dict) and len(value) <= 32 and depth < 2:
         lists = [item for item in value.values() if isinstance(item, list)]
         if any(lists) and not every:
-            return value
+            # Rows are the answer, and what stands beside them may still quote the question.
+            asked = [text for text in action.values if " " in text]
+            return {name: item for name, item in value.items() if item not in asked}
         # Where nothing was found, there is no record to tell apart.
         every = every or bool(lists)
         return {
@@ -196,10 +198,11 @@ def _is_error(value: Any) -> bool:
         return False
     if value.get("ok") is False or value.get("success") is False:
         return True
+    stated = value.get("status") == "error"
+    if not (stated or value.get("error") or value.get("errors")):
+        return False
     others = {name for name, item in value.items() if item} - _OF_AN_ERROR
-    if value.get("status") == "error":
-        return others <= {"data"}
-    return bool(value.get("error") or value.get("errors")) and not others
+    return others <= {"data"} if stated else not others
 
 
 def _is_ack(value: Any, text: bytes, action: Action) -> bool:

@@ -9,6 +9,7 @@ import msgspec
 from policies.loops.history import History
 from policies.replies.outcomes import Outcome
 from policies.state.calls import Send
+from policies.state.facts import Changes, Facts
 from policies.state.runs import Run
 from policies.values.envelope import Executed, Status
 from tests.support.replies import iso, sentence, token, uuid
@@ -21,6 +22,27 @@ ROOMY = {
 }
 SIZES = {"1 KB": 2**10, "8 KB": 2**13, "64 KB": 2**16, "1 MB": 2**20, "8 MB": 2**23}
 ROUNDS, BATCH = 60, 20
+
+
+class PolicyAlone(SimulatedRun):
+    """Hands each step its facts, since finding them is the ledger's work."""
+
+    def submit(self, step):
+        ledger, changes = self.ledger, Changes()
+        self.usage.turn_to(self.now)
+        call = ledger.calls.get(step.call_id)
+        decision = step.decide(
+            Facts(
+                self.now,
+                self.run,
+                history=self.history,
+                usage=self.usage,
+                changes=changes,
+                call=call,
+            )
+        )
+        ledger.calls = changes.calls
+        return decision
 
 
 def rows(n, size):
@@ -56,7 +78,7 @@ def cost(run, batch):
 
 
 def run_of(shape, length):
-    run = SimulatedRun(policy=ROOMY)
+    run = PolicyAlone(policy=ROOMY)
     cost(run, calls(shape, 0, length))
     return run
 
