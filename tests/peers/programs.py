@@ -1,6 +1,7 @@
 """The outside programs that `.ci/install-peers` puts in `.peers/`."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ GIT_SERVER = [PEERS / "venv/bin/mcp-server-git"]
 _PACKAGES = PEERS / "node_modules/@modelcontextprotocol"
 FILESYSTEM_SERVER = [NODE, _PACKAGES / "server-filesystem/dist/index.js"]
 CONFORMANCE = [NODE, _PACKAGES / "conformance/dist/index.js"]
+PLAYWRIGHT_SERVER = [NODE, PEERS / "node_modules/@playwright/mcp/cli.js"]
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 installed = pytest.mark.skipif(
     not (PEERS / "installed").exists(), reason="needs the programs from .ci/install-peers"
