@@ -18,6 +18,12 @@ NOTHING = dict.fromkeys(("loop_stop", "first_warning", "budget_stop", "kind", "s
 NOTHING["duplicates"] = []
 
 
+def twice(tool, tier="mutation", **fields):
+    """The same write twice, each answered in other words."""
+    call = {"tool": tool, "tier": tier, "arguments": {"target": "next"}, **fields}
+    return {"id": tool, "calls": [call | {"result": shown} for shown in ("Kettles", "Toasters")]}
+
+
 def lines(*runs):
     return "".join(json.dumps(run, ensure_ascii=False) + "\n" for run in runs).encode()
 
@@ -113,6 +119,62 @@ def test_a_wrong_policy_is_named(terminal, saved, policy, named):
     error = terminal.error("replay", saved(b""), "--policy", saved(policy.encode(), "new.yaml"))
 
     assert ("new.yaml" in error, named in error) == (True, True)
+
+
+def test_duplicates_are_listed_by_their_indexes(saved, verdicts):
+    row = {"tool": "append_row", "tier": "mutation", "result": "added"}
+    first, second = (row | {"arguments": {"name": name}} for name in ("Ann", "Bo"))
+
+    [verdict] = verdicts(saved(lines({"id": "rows", "calls": [first, first, second, second]})))
+
+    assert (verdict["duplicates"], verdict["loop_stop"]) == ([1, 3], None)
+
+
+@pytest.mark.parametrize(
+    ("tool", "tier", "duplicates"),
+    [
+        *((tool, "mutation", []) for tool in ("browser_click", "press_key", "bash")),
+        ("append_row", "mutation", [1]),
+        *(("browser_click", tier, [1]) for tier in ("communication", "financial", "admin")),
+    ],
+)
+def test_only_a_mutation_is_inferred_to_be_repeatable(saved, verdicts, tool, tier, duplicates):
+    [verdict] = verdicts(saved(lines(twice(tool, tier))))
+
+    assert (verdict["duplicates"], verdict["loop_stop"]) == (duplicates, None)
+
+
+@pytest.mark.parametrize(
+    ("tool", "recorded", "declared", "duplicates"),
+    [
+        ("advance", None, None, [1]),
+        ("advance", True, None, []),
+        ("browser_click", False, None, [1]),
+        ("advance", None, {"repeatable": True}, []),
+        ("browser_click", None, {"repeatable": False}, [1]),
+        ("advance", True, {"repeatable": False}, [1]),
+        ("advance", None, {"input_schema": {"properties": {"command": {}}}}, []),
+        ("browser_click", None, {"policy": {"dedupe": "strict"}}, [1]),
+    ],
+)
+def test_a_manifest_or_else_the_recording_says_what_is_repeatable(
+    saved, verdicts, tool, recorded, declared, duplicates
+):
+    run = twice(tool, tiergate={"repeatable": recorded})
+    manifest = {"tools": [{"name": tool, **declared}] if declared else []}
+
+    [verdict] = verdicts(saved(lines(run)), "--policy", saved(lines(manifest), "tools.json"))
+
+    assert verdict["duplicates"] == duplicates
+
+
+def test_a_repeatable_step_that_changes_nothing_is_a_loop_and_no_duplicate(saved, verdicts):
+    click = twice("browser_click")["calls"][0]
+
+    [verdict] = verdicts(saved(lines({"id": "dead", "calls": [click] * 12})))
+
+    assert (verdict["duplicates"], verdict["severity"]) == ([], "high")
+    assert 0 < verdict["first_warning"] < verdict["loop_stop"]
 
 
 def test_people_get_the_runs_that_stand_out_and_a_tally(terminal, saved):
