@@ -27,8 +27,9 @@ def loops(facts: Facts, call: Candidate) -> Verdict:
         ladder.note_refusal(history, action)
         facts.count_stop()
 
-    # Refusing a click or a command is enough, however often, and the budget bounds the rest.
-    may_page = not (facts.run.implicit or action.repeatable)
+    # Refusing a command or work on a screen is enough, and the budget bounds the rest.
+    looks = action.sees_a_screen or any(step.screen for step in history.steps[-1:])
+    may_page = not (facts.run.implicit or action.repeatable or looks)
     escalated = may_page and history.refusals + 1 >= ladder.MAX_REFUSALS
     refusal = ladder.refuse(loop, escalated=escalated)
     if escalated:

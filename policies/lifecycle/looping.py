@@ -68,6 +68,7 @@ def _step(call: CallRecord, seen: Observation, verdict: Envelope, setting: Setti
         pending=seen.pending,
         message=message,
         screen=seen.screen,
+        scrolled=seen.ack and action.scrolls,
         slept=action.waits,
         started_at=call.sending.sent_at if call.sending else now,
         ended_at=now,

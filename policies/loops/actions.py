@@ -20,6 +20,7 @@ _ELEMENT = re.compile(r"@?[a-z]{0,3}\d\w*")
 _OPERAND = re.compile(r"/|\w\.\w|\d\S|\S\d")
 _WAITING_TOOL = re.compile(r"(?<![a-z])(sleep|wait)(?![a-z])")
 _LOOKING_TOOL = re.compile(r"(^|take_|page_|get_|__)(snapshot|screenshot|dom|a11y_tree)$")
+_SCROLLS = re.compile(r"scroll|wheel|swipe|^(page|arrow)?_?(up|down)$|^space$", re.IGNORECASE)
 _SLEEPS = re.compile(r"sleep[ (]\d")
 
 
@@ -78,6 +79,10 @@ class Action(Struct):
     @property
     def sees_a_screen(self) -> bool:
         return self.source.effect in ON_A_SCREEN or _is_named(_LOOKING_TOOL, self.tool)
+
+    @property
+    def scrolls(self) -> bool:
+        return any(map(_SCROLLS.search, (self.tool, *self.values)))
 
     @property
     def clicks(self) -> bool:

@@ -19,6 +19,7 @@ from policies.loops.words import absent_from
 _FEW_WORDS = 16
 _A_WORD = 0.1
 _BLIND_STEPS = 20
+_UNSEEN_SCROLLS = 12
 _FRUITLESS_TRIES = (News.SETBACK, News.STALE)
 
 
@@ -55,6 +56,8 @@ def _judge(history: History, step: Step, seen: Observation, setting: Setting) ->
             step.retries = 0 if history.progress_at > twin.ended_at else twin.retries + 1
             if step.retries <= _BLIND_STEPS:
                 return News.WAIT
+        elif seen.screen and _has_just_scrolled(history):
+            return News.WAIT
         news, earlier = News.REPEAT, step.call
     elif _is_old_ground(history, step, seen):
         news, earlier = News.STALE, step.call
@@ -69,6 +72,11 @@ def _judge(history: History, step: Step, seen: Observation, setting: Setting) ->
     left = patience.time_to_poll(history, action, earlier, at, setting, pending=step.pending)
     step.overdue = left is not None and left < 0
     return news if left is None or step.overdue else News.WAIT
+
+
+def _has_just_scrolled(history: History) -> bool:
+    """A snapshot may be of the whole page, and so be the same however far it is scrolled."""
+    return any(step.scrolled and step.retries < _UNSEEN_SCROLLS for step in history.steps[-1:])
 
 
 def _is_old_ground(history: History, step: Step, seen: Observation) -> bool:

@@ -53,6 +53,8 @@ class Step(Struct, array_like=True, gc=False):
     # It showed a screen, and it let time pass.
     screen: bool = False
     slept: bool = False
+    # It scrolled, and did not say what came into view.
+    scrolled: bool = False
 
     @property
     def progress(self) -> bool:

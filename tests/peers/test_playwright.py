@@ -131,6 +131,16 @@ async def test_each_page_down_scrolls(agent, presses_a_look):
     assert agent.statuses == {"ok"}
 
 
+async def test_a_page_may_be_scrolled_though_its_snapshot_stays_the_same(agent):
+    await agent.open("".join(f'<p style="height: 900px">Clause {n}</p>' for n in range(60)))
+
+    for _ in range(STEPS):
+        await agent.call("press_key", key="PageDown")
+        await agent.call("snapshot")
+
+    assert agent.statuses == {"ok"}
+
+
 @pytest.mark.parametrize("presses_a_look", [1, 4, STEPS])
 async def test_each_tab_moves_to_the_next_field(agent, presses_a_look):
     await agent.open(FORM)

@@ -258,3 +258,26 @@ def test_a_failing_command_is_stopped_without_a_person():
     run = SimulatedRun()
     assert play(run, [(SHELL, {"command": "make"}, Failure("No rule"))] * 6)
     assert run.answers[-1].loop.severity is Severity.HIGH
+
+
+@pytest.mark.parametrize(
+    ("step", "arguments", "least", "most"),
+    [
+        (KEY, {"key": "PageDown"}, 12, 18),
+        (tool("mouse_wheel", "mutation"), {"y": 500}, 12, 18),
+        (KEY, {"key": "Enter"}, 2, 6),
+    ],
+)
+def test_a_whole_pages_snapshot_may_stay_the_same_for_a_dozen_scrolls(
+    run, step, arguments, least, most
+):
+    calls = [(step, arguments, "ok"), (LOOK, {}, SCREENS["playwright"]("Terms", 1))] * 30
+    assert least <= play(run, calls) // 2 < most
+
+
+def test_nobody_is_paged_for_the_looks_between_dead_clicks():
+    run = SimulatedRun()
+    for _ in range(12):
+        run.call(CLICK, {"ref": "e4"}, "Clicked.")
+        run.call(LOOK, {}, SCREENS["playwright"]("Basket", 1))
+    assert (len(run.stopped) > 10, run.run.state) == (True, RunState.ACTIVE)
