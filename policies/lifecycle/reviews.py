@@ -14,6 +14,7 @@ from policies.lifecycle.table import Event
 from policies.state.calls import CallRecord, CallState, TwinKind
 from policies.state.escalations import Escalation, EscalationKind, EscalationState
 from policies.state.facts import Facts
+from policies.state.runs import RunState
 from policies.values.envelope import Executed, Status, answer
 from policies.values.errors import Conflict, Forbidden, Invalid
 
@@ -76,6 +77,8 @@ def retry(facts: Facts, call: CallRecord, review: Review) -> None:
             "Only a call that failed with `executed: no` can be retried; "
             f"this one is `{current.status}`, with `executed: {current.executed}`"
         )
+    if call.local and facts.run.ended is RunState.KILLED:
+        raise Conflict(f"Only its host can run this call, and its run, {call.run_id}, was killed")
     for twin in twins_of(facts, call):
         # When it succeeded, not when it was sent: an older twin may have been retried since.
         if twin.twin_kind is TwinKind.UNSETTLED or (

@@ -13,10 +13,12 @@ from gateway.ledger import rows
 from gateway.ledger.ledger import Ledger
 from policies.checks import runner
 from policies.lifecycle import deadlines
+from policies.state.calls import CallState
 from policies.state.runs import FollowedCall
 from tests.model.machine import Gateway, histories
 from tests.model.on_postgres import STOPPED_CLOCK, on_postgres
 from tests.model.promises import Broken
+from tests.model.world import LARGE, SMALL
 
 
 def test_the_promises_hold_on_the_ledger_in_memory():
@@ -60,3 +62,19 @@ def test_the_model_notices_a_guard_that_is_taken_away(monkeypatch, owner, name, 
 
     with pytest.raises(Broken, match=promise):
         run_state_machine_as_test(Gateway, settings=histories(500, phases=[Phase.generate]))
+
+
+def test_a_local_call_of_a_killed_run_is_not_retried_to_wait_for_its_host():
+    gateway = Gateway()
+    gateway.configure(tools=("update", "pay_local"), cap=None)
+    gateway.call_in_parallel((1, 1, LARGE))
+    gateway.approve((0, True, False))
+    gateway.change_policy({"project": {"max_calls_per_day": 1}})
+    gateway.call_in_parallel((0, 0, SMALL))
+    gateway.call_in_parallel((1, 1, LARGE))
+    gateway.control_a_run((1, "kill"))
+    gateway.sweep()
+
+    gateway.decide((0, "retry", False))
+
+    assert gateway.in_state(CallState.APPROVED) == []
