@@ -29,47 +29,70 @@ ON_A_SCREEN = frozenset({Effect.CLICK, Effect.NUDGE})
 _PARTS = "element button text form field input option page tab screen window"
 _POINTERS = "@bid @ref @uid @selector @xpath @locator @element @coordinate"
 _PROGRAMS = "command commands cmd script code cell test tests python javascript js build process"
+_SHELL_OPTIONS = re.compile(
+    r".*(timeout|time_ms|cwd|dir|directory|env|background|description|explanation|justification|"
+    r"shell|login|restart|input|stdin|session|terminal|approval|sandbox|output|risk|args).*"
+)
 # The first row that fits decides, and it fits if the tool has a word from each of its groups.
 # An argument counts as `@name`, and the whole name as `=name`.
 _SIGNS = (
     (Effect.COMMAND, "git", "add stage fetch pull push checkout stash"),
     (Effect.CLICK, "new", "tab page", "@url browser =new_tab"),
-    (Effect.CREATE, "create new make register book schedule"),
+    (Effect.COMMAND, "stdin"),
+    (Effect.SET, "create", "update replace overwrite file"),
+    # What these make is a copy of how things stand, so any write is reason for another.
+    (Effect.OTHER, "create new make", "deployment snapshot backup build checkpoint commit export"),
+    (Effect.CREATE, "create new make register book schedule launch spawn provision duplicate"),
     (Effect.ADD, "add append insert post submit enqueue record track log"),
     (Effect.QUERY, "sql sqlite query @sql @statement"),
-    (Effect.SET, "set write update put save edit replace assign upsert patch"),
+    (Effect.QUERY, "db database", "run execute exec"),
+    (Effect.SET, "set write update put save edit replace assign upsert patch scale configure"),
     (Effect.SWITCH, "delete remove revoke enable disable lock unlock archive mark rename"),
-    (Effect.OTHER, "rotate publish buy pay order purchase upload"),
+    (Effect.ADD, "comment"),
+    (Effect.OTHER, "rotate publish buy pay order purchase upload deploy campaign"),
+    (Effect.OTHER, "payment transaction refund charge invoice transfer card call @currency"),
     (Effect.NUDGE, "scroll swipe wheel undo redo keypress keystroke hotkey keyboard =key"),
     (Effect.NUDGE, "press send", "key keys @key @keys"),
+    (Effect.NUDGE, "=page_down =page_up =step_over =step_into =step_out"),
     (Effect.CLICK, "click dblclick tap hover drag navigate goto mouse computer"),
     (Effect.CLICK, "browser playwright puppeteer selenium"),
     (
         Effect.CLICK,
-        "press type fill select check focus switch reload refresh",
+        "press type input fill select check focus switch reload refresh",
         f"{_PARTS} {_POINTERS}",
     ),
-    (Effect.CLICK, "=press =type =fill =tab =next =next_page =back =go_back =go_forward =reload"),
-    (Effect.COMMAND, "bash sh zsh powershell repl toggle =shell =terminal @command @cmd"),
+    (Effect.CLICK, "next previous prev", "page slide"),
+    (Effect.CLICK, "=press =type =fill =tab =next =back =go_back =go_forward =reload =load_more"),
+    (Effect.COMMAND, "bash sh zsh powershell repl interpreter pytest npm toggle =shell =terminal"),
+    (Effect.COMMAND, "@command_alone"),
+    (Effect.COMMAND, "shell terminal ssh cli", "@command @cmd"),
     (
         Effect.COMMAND,
         "run execute exec eval evaluate start",
         f"{_PROGRAMS} shell terminal @script @code",
     ),
     (Effect.COMMAND, "=run =exec =python"),
-    (Effect.SWITCH, "close reopen"),
+    (Effect.SWITCH, "close reopen start stop"),
 )
 _ROWS = [(effect, [set(group.split()) for group in groups]) for effect, *groups in _SIGNS]
 
-_READS = re.compile(r"\s*(select|with|show|explain|describe)\b[^;]*;?\s*", re.IGNORECASE)
-_WRITES = re.compile(r"\b(insert|update|delete|merge|into|create|nextval|setval)\b", re.IGNORECASE)
+_READS = re.compile(
+    r"\s*(select|with|show|explain|describe|pragma(?= table_))\b[^;]*+;?\s*", re.IGNORECASE
+)
+_WRITES = re.compile(
+    r"\b(insert|update|delete|merge|into|create|drop|alter|truncate|exec|execute|next\s*val\w*)\b",
+    re.IGNORECASE,
+)
+# These are left out, unless a mark shows that a dialect might end them somewhere else.
+_QUOTES_AND_COMMENTS = re.compile(r"'[^'\\]*+'|-- [^\n\r]*+")
+_DIALECT_MARKS = re.compile(r"[\\#`\[\"]|/\*|\$\w*\$")
 # A function may do anything, so only these words may stand before a bracket.
 _BEFORE_A_BRACKET = re.compile(r"\b(\w++)[\"`\]]?\s*+\(")
 _HARMLESS = re.compile(
     r"select|from|join|on|using|where|having|by|as|in|and|or|not|exists|any|all|over|filter|union|"
     r"when|then|else|distinct|count|sum|avg|min|max|round|abs|cast|coalesce|nullif|ifnull|length|"
     r"lower|upper|trim|substr|substring|concat|now|date\w*|strftime|extract|to_char|rank|"
-    r"row_number|group_concat|\w+_agg",
+    r"row_number|group_concat|\w+_agg|jsonb?_\w+|numeric|decimal|(var)?char|table_\w+",
     re.IGNORECASE,
 )
 
@@ -83,6 +106,12 @@ def _infer(name: str, arguments: tuple[str, ...]) -> Effect:
     # Less the server's name, as in `mcp__github__create_issue` or `calendar.create_event`.
     own = snake_case(re.split(r"__|\.", name)[-1])
     words = {*own.split("_"), f"={own}", *(f"@{snake_case(each)}" for each in arguments)}
+    # With anything else, such as an image or a device, a command is part of a larger deed.
+    if {each for each in words if each[:1] == "@" and not _SHELL_OPTIONS.fullmatch(each)} in (
+        {"@command"},
+        {"@cmd"},
+    ):
+        words.add("@command_alone")
     return next(
         (effect for effect, groups in _ROWS if all(words & g for g in groups)), Effect.OTHER
     )
@@ -90,7 +119,7 @@ def _infer(name: str, arguments: tuple[str, ...]) -> Effect:
 
 def only_reads(texts: Iterable[str]) -> bool:
     """Whether a query's arguments hold a statement that plainly reads, and none that may write."""
-    texts = list(texts)
+    texts = [t if _DIALECT_MARKS.search(t) else _QUOTES_AND_COMMENTS.sub(" ", t) for t in texts]
     reads = [text for text in texts if _READS.fullmatch(text)]
     called = (word for text in reads for word in _BEFORE_A_BRACKET.findall(text))
     return (

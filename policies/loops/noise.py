@@ -37,6 +37,9 @@ _BARE_IDS = [
 _OF_A_PROCESS = {
     "pid": re.compile(r"pid\W{1,4}\d+"),
     "process": re.compile(r"process(?:[ _]id)?\W{1,4}\d{3,}\b"),
+    "chunk id": re.compile(r"chunk id: \w+"),
+    "background": re.compile(r"background with id: \w+"),
+    "] ": re.compile(r"^\[\d+\] \d{3,}$", re.MULTILINE),
     "session": re.compile(r"session(?:[ _-]?id)?\W{1,4}(?=[\w-]{0,20}\d)[\w-]+"),
 }
 # How screens are described to models: `[12] link 'Home'`, `[12]<a>`, `[ref=e12]` or `uid=1_2`.
@@ -76,7 +79,7 @@ class _Field(Enum):
         r"(\w+_)?(elapsed|took)(_\w+)?|as_of|now|ts|timestamp(_\w+)?|"
         r"(server|response|request|query|exec|execution|processing)_(time|duration|ms)\w*|"
         r"(generated|served|fetched|retrieved|checked|queried|requested|responded)(_at|_on)?|"
-        r"(x_)?rate_?limit_\w+"
+        r"(x_)?rate_?limit_\w+|execution_count"
     )
     TIME = r"(\w+_)?(duration|latency|uptime|runtime|timing|time|ms|millis)(_\w+)?"
     ID = r"id|uuid|guid|etag"
@@ -159,7 +162,7 @@ class Sieve:
         if _UNIT.search(shape):
             text = _set_aside(_SECONDS, _TIMING.sub("", text), self.times)
         # A lone value has a field with a name of its own.
-        if " " in text:
+        if " " in text or "<" in text:
             text = self._sift_ids(text.lower())
         return _TOKEN.sub(self._unnumbered, text) if self._receipt else text
 

@@ -1,5 +1,7 @@
 """When asking again is only waiting: a poll within its time, or a retry that was invited."""
 
+import re
+
 from policies.config.loop_rules import LoopRules
 from policies.config.tiers import WRITES, Tier
 from policies.loops.actions import Action
@@ -9,6 +11,7 @@ from policies.loops.steps import Setting, Step
 # What a developer's tests and builds run as.
 COMMANDS = frozenset({Tier.COMPUTE, Tier.MUTATION})
 _AWAY_SECONDS = 180
+_CURSOR = re.compile(r"[^\s\d]*+\d\S*+")
 
 
 def is_invited(failure: Step, at: float, rules: LoopRules) -> bool:
@@ -70,7 +73,9 @@ def _is_waiting(history: History, action: Action, call: int, at: float, rules: L
     starts = [*(step.started_at for step in steps[1:]), at]
     gaps = [start - step.ended_at for step, start in zip(steps, starts, strict=False)]
     slow = len(gaps) > 1 and 2 * sum(gap >= rules.poll_gap_seconds for gap in gaps) > len(gaps)
-    return not (slow or action.clicks)
+    # A poll asks the same thing again, but for a cursor or a time.
+    reworded = call != action.call and not any(map(_CURSOR.fullmatch, action.values))
+    return not (slow or reworded or action.clicks)
 
 
 def _worked_since(history: History, call: int, at: float, rules: LoopRules) -> bool:

@@ -20,17 +20,26 @@ from policies.values.names import snake_case
 _SAYS_UNFINISHED = re.compile(
     r"\b(?<!\d )(pending|running|queued|in[ _-]?progress|processing|waiting|building|compiling|"
     r"starting|deploying|provisioning|creating|not (yet )?(ready|finished|done)|please wait)\b"
+    # That one says that a job was started, not how it stands.
+    r"(?! in background with)"
 )
 _STATE_FIELDS = {"status", "state", "phase", "Status", "State", "result", "message", "output"}
 _DONE_FIELDS = ("done", "ready", "finished", "complete", "completed")
 _SAYS_NOTHING_FOUND = re.compile(rb"\[\]|\b([Nn](o|ot|othing|one)|0 \w+)\b")
 _SAYS_ERROR = re.compile(
-    r"(?:#+ (?:Result\s+)?)?(?:\w*Error|ERROR|error|Failed)(?::|\n| (?:to|executing|while) )"
+    r"(?:#+ (?:Result\s+)?)?(?:\w*Error|ERROR|error|Failed)(?::|\n| (?:to|executing|while) )|❌"
 )
 _OF_AN_ERROR = {
     *("error", "errors", "error_code", "message", "msg", "detail", "details", "hint", "reason"),
-    *("code", "status", "status_code", "type", "request_id", "timestamp"),
+    *("code", "status", "status_code", "statusCode", "why", "type", "request_id", "timestamp"),
 }
+# How shells' wrappers say that a command printed nothing.
+_SAYS_NO_OUTPUT = re.compile(
+    r"(?!no\W*$)(?:[\W_]++|(?:no|not|any|with|without|and|did|produce|the|your|command|bash|process|ran|"
+    r"executed|completed|finished|exited|success\w*+|done|ok|exit|code|returncode|status|0|"
+    r"wall|time|output|stdout|stderr|empty|original|token|count)\b)*+",
+    re.IGNORECASE,
+)
 _DIGIT = re.compile(rb"\d")
 _TALLY = re.compile(r"\b\d{1,4} (?:fail|pass|error|problem|test)")
 _LETTERS = re.compile(r"[^\W\d_]{2}")
@@ -78,7 +87,9 @@ def observe(action: Action, outcome: Outcome) -> Observation:
     screen = len(plain) != len(text)
     try:
         value = plain if failed or len(plain) > _LARGEST_PARSED else _unwrap(_parse(plain))
-        return _observe(action, value, plain, failed or (_is_error(value) and not screen), screen)
+        return _observe(
+            action, value, plain, failed or (_is_error(value, action) and not screen), screen
+        )
     except RecursionError:
         return _observe(action, plain, plain, failed, screen)
 
@@ -190,19 +201,23 @@ def _says_something(value: Any) -> bool:
     return _LETTERS.search(value) is not None if isinstance(value, str) else True
 
 
-def _is_error(value: Any) -> bool:
+def _is_error(value: Any, action: Action) -> bool:
     """One that came as a success. A record that has an `error` among its data is none."""
     if isinstance(value, str):
         return _SAYS_ERROR.match(value) is not None
     if not isinstance(value, dict) or len(value) > 16:
         return False
-    if value.get("ok") is False or value.get("success") is False:
+    if value.keys() == {"result"}:
+        return _is_error(_unwrap(value["result"]), action)
+    denies = value.get("ok") is False or value.get("success") is False
+    if denies and action.tier is not Tier.READ_ONLY:
         return True
-    stated = value.get("status") == "error"
+    code = value.get("code") or value.get("statusCode") or value.get("status_code")
+    stated = denies or value.get("status") == "error" or (type(code) is int and 400 <= code < 600)
     if not (stated or value.get("error") or value.get("errors")):
         return False
     others = {name for name, item in value.items() if item} - _OF_AN_ERROR
-    return others <= {"data"} if stated else not others
+    return others <= {"data", "body"} if stated else not others
 
 
 def _is_ack(value: Any, text: bytes, action: Action) -> bool:
@@ -215,7 +230,9 @@ def _is_ack(value: Any, text: bytes, action: Action) -> bool:
 def _is_silent(value: Any) -> bool:
     if isinstance(value, dict):
         return all(map(_is_silent, value.values()))
-    return value is True or value in (None, "", 0, "ok", "OK")
+    if isinstance(value, str):
+        return len(value) <= _TERSE and _SAYS_NO_OUTPUT.fullmatch(value) is not None
+    return value is True or value in (None, 0)
 
 
 def _is_pending(value: Any, depth: int = 0) -> bool:

@@ -82,6 +82,9 @@ class Written(Struct, array_like=True):
     fields: list[Field]
     # The first read of that thing since, and its answer.
     read: tuple[int, int] | None = None
+    # Of a switch, its verb, and of an edit, some words of the text that it replaced.
+    verb: str | None = None
+    replaced: list[int] | None = None
 
 
 class Progress(Struct, frozen=True):

@@ -10,6 +10,7 @@ OK, DUPLICATE = Status.OK, Status.DUPLICATE
 TEXT = f"retries = 3\n{PROSE}\nlimit = 10\n"
 FILE = ("write_file", {"path": "a.py", "content": TEXT, "encoding": "utf-8"})
 TICKET = ("update_ticket", {"id": 7, "status": "open", "reason": "The customer wrote again."})
+EDIT = ("edit_file", {"path": "a.py", "old_string": "import os", "new_string": "import os, re"})
 FLAG = ("enable_flag", {"flag": "beta"})
 
 
@@ -37,6 +38,19 @@ def write(run, name, arguments, reply="ok"):
         (TICKET, {"id": 7}, {"id": 7, "status": "open", "views": 9}, DUPLICATE),
         (TICKET, {"id": 7}, "Ticket 7 is open since May", DUPLICATE),
         (TICKET, {"id": 8}, {"id": 8, "status": "closed"}, DUPLICATE),
+        (TICKET, {"id": 7}, {"status": "success", "data": {"status": "Open"}}, DUPLICATE),
+        (EDIT, {"path": "a.py"}, "import os\nprint(1)", OK),
+        (EDIT, {"path": "a.py"}, "1→import os, re\n2→print(1)", DUPLICATE),
+        (EDIT, {"path": "a.py"}, "No problems found", DUPLICATE),
+        (("write_file", {"path": "a", "text": "x", "append": True}), {"path": "a"}, "y", DUPLICATE),
+        (("update_stock", {"sku": "a", "count": -5}), {"sku": "a"}, {"count": 95}, DUPLICATE),
+        (("scale_app", {"app": "a", "replicas": 3}), {"app": "a"}, {"spec": {"replicas": 1}}, OK),
+        (FLAG, {"flag": "beta"}, {"enabled": False}, OK),
+        (FLAG, {"flag": "beta"}, {"enabled": True}, DUPLICATE),
+        (("close_ticket", {"id": 7}), {"id": 7}, {"status": "open"}, OK),
+        (("close_ticket", {"id": 7}), {"id": 7}, {"status": "closed"}, DUPLICATE),
+        (("delete_file", {"path": "a"}), {"path": "a"}, "text", OK),
+        (("delete_file", {"path": "a"}), {"path": "a"}, Failure("No such file"), DUPLICATE),
         (("set_theme", {"theme": "dark"}), {}, {"theme": "light"}, OK),
         (("set_theme", {"theme": "dark"}), {}, {"theme": "dark"}, DUPLICATE),
         (("append_row", {"sheet": "s", "row": "a,b"}), {"sheet": "s"}, "x,y", DUPLICATE),
@@ -103,9 +117,12 @@ def test_a_stretch_of_creates_that_is_replayed_makes_nothing_again(stretch):
 @pytest.mark.parametrize(
     ("made", "between"),
     [
-        ("create_file", "delete_file"),
-        ("create_file", "rename_file"),
-        ("create_file", "bash"),
+        ("create_folder", "delete_folder"),
+        ("create_folder", "rename_folder"),
+        ("create_folder", "bash"),
+        ("create_or_update_file", "create_file"),
+        ("create_deployment", "update_file"),
+        ("create_snapshot", "write_file"),
         ("add_label", "set_labels"),
         ("add_to_cart", "checkout"),
     ],

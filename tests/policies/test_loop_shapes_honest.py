@@ -331,6 +331,7 @@ def test_a_call_may_be_corrected_after_a_failed_batch(run, called, at_once):
     "reply",
     [
         lambda n: {"job": n, "status": "failed", "error": "Out of memory"},
+        lambda n: {"job": n, "success": False, "log": "Out of memory"},
         lambda n: {"error": None, "rows": [n]},
         lambda n: f"Errors in build {n}: 0",
     ],

@@ -56,6 +56,8 @@ def repeats(name, *arguments, tier="mutation", **fields):
         *("fill bid value", "type text", "select_option selector", "computer action coordinate"),
         *("Bash command", "shell", "sh", "run_command", "execute_shell", "exec argv", "run_tests"),
         *("run_python code", "start_process command", "evaluate_script function", "git_add files"),
+        *("sandbox command timeout_ms workdir", "ssh host command", "write_stdin chars", "pytest"),
+        *("page_down", "previous_page", "load_more", "input_text index text", "code_interpreter"),
     ],
 )
 def test_a_step_that_does_something_new_each_time_is_inferred(signature):
@@ -69,6 +71,8 @@ def test_a_step_that_does_something_new_each_time_is_inferred(signature):
         *("create_shell_company", "record_click url", "publish_press_release", "rotate_key"),
         *("set_ticket_type type", "fill_order", "execute_trade", "run_payroll", "send_command_log"),
         *("save_command command", "delete_page ref", "execute_sql sql", "book_terminal", "act"),
+        *("launch_instance image command", "docker_run image command", "db_execute command"),
+        *("send_command device_id command", "undo_payment id", "swipe_card card", "redo_deploy"),
     ],
 )
 def test_no_other_write_is(signature):
@@ -97,6 +101,12 @@ def test_an_owners_setting_ends_the_guess():
         ("WITH gone AS (DELETE FROM orders RETURNING 1) SELECT * FROM gone", Status.DUPLICATE),
         ("SELECT 1; DROP TABLE orders", Status.DUPLICATE),
         ("SELECT charge_card(7)", Status.DUPLICATE),
+        ("-- how many?\nSELECT count(*) FROM log WHERE what = 'delete (all); now'", Status.OK),
+        ("SELECT json_extract(a, '$.b')::numeric(10,2) FROM t", Status.OK),
+        ("PRAGMA table_info(orders)", Status.OK),
+        ("SELECT NEXT VALUE FOR numbers", Status.DUPLICATE),
+        ("SELECT 1 EXEC pay 7", Status.DUPLICATE),
+        ("SELECT $$'$$; DELETE FROM orders; SELECT $$'$$", Status.DUPLICATE),
     ],
 )
 def test_a_query_runs_again_only_if_it_plainly_reads(run, statement, second):
@@ -197,6 +207,11 @@ def test_so_it_is_where_only_the_looks_show_the_pages(run, reply):
     [
         lambda n: f"Process started with PID {4000 + n}\nlistening",
         lambda n: f"Session id: {token(n, 6)}1, no output",
+        lambda n: f"Chunk ID: a{n}f0c1\nOutput:\nlistening",
+        lambda n: f"Command running in background with ID: bash_{n}",
+        lambda n: f"[{n + 1}] {4000 + n}\nlistening",
+        lambda n: f"<RequestId>{uuid(n)}</RequestId><State>up</State>",
+        lambda n: {"execution_count": n, "output": "listening"},
         lambda n: {"pid": 4000 + n, "output": "listening"},
         lambda n: {"session_id": uuid(n), "output": "listening"},
     ],
@@ -281,3 +296,32 @@ def test_nobody_is_paged_for_the_looks_between_dead_clicks():
         run.call(CLICK, {"ref": "e4"}, "Clicked.")
         run.call(LOOK, {}, SCREENS["playwright"]("Basket", 1))
     assert (len(run.stopped) > 10, run.run.state) == (True, RunState.ACTIVE)
+
+
+@pytest.mark.parametrize(
+    "silence",
+    [
+        "(no output)",
+        "Command executed successfully with no output.",
+        "Exit code: 0\nWall time: 0.1 seconds\nOutput:\n",
+        "<returncode>0</returncode>\n<output>\n</output>",
+        {"stdout": "", "exit_code": 0, "status": "success"},
+    ],
+    ids=str,
+)
+def test_different_commands_may_all_print_nothing_however_that_is_wrapped(run, silence):
+    assert (
+        play(run, [(SHELL, {"command": f"mv {n}.txt docs/"}, silence) for n in range(40)]) is None
+    )
+
+
+def test_a_slow_search_in_ever_new_words_is_no_poll():
+    words = ["refund", "policy", "for", "late", "orders", "abroad"]
+    queries = [" ".join(words[n:] + words[:n] + ["please"] * (n // 6)) for n in range(6)] * 2
+    searches = [(tool("search"), {"query": query}, "Nothing found.") for query in queries]
+    assert play(SimulatedRun(gap=25), searches[:8]) is not None
+
+
+def test_a_poll_may_move_its_cursor():
+    polls = [(tool("events"), {"since": 1000 + 30 * n}, []) for n in range(15)]
+    assert play(SimulatedRun(gap=30), polls) is None
