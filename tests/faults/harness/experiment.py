@@ -54,7 +54,8 @@ async def run_experiment(*, seed, writes, faults, break_guard):
 async def _collect_ledger(database_url, records):
     connection = await connect(database_url)
     try:
-        if await falls_quiet(connection, _UNDER_WAY):
+        # An approved call may have to wait for room in its agent's minute.
+        if await falls_quiet(connection, _UNDER_WAY, seconds=90):
             # A safe write that nobody resumed stays open for an hour.
             async with Clock(database_url) as clock:
                 await clock.advance(3601)

@@ -42,8 +42,8 @@ def _call(document, arguments):
         executed=envelope.executed.value,
         created_at=record.created_at,
         updated_at=record.updated_at,
-        sent_at=record.sent_at,
-        charged_at=record.charge.at if record.charge else record.created_at,
+        sent_at=record.sending.sent_at if record.sending else 0,
+        charged_at=record.reservation.at if record.reservation else record.created_at,
         loop=record.loop and str(record.loop.kind),
     )
 
