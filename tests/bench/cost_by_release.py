@@ -41,5 +41,6 @@ if __name__ == "__main__":
     with source_of("0.1.0") as released:
         rounds = [(measured_in(released), measured_in(ROOT)) for _ in range(ROUNDS)]
     for case in rounds[0][0]:
-        ratio = median(new[case] / old[case] for old, new in rounds)
-        print(f"{case:>15}: {median(new[case] for _, new in rounds):7.3f} ms, x{ratio:.2f}")
+        # Other work on the machine only ever adds time, so each one's best round is its truest.
+        old, new = (min(costs[case] for costs in side) for side in zip(*rounds, strict=True))
+        print(f"{case:>15}: {new:7.3f} ms, x{new / old:.2f}")
