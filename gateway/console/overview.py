@@ -16,15 +16,11 @@ from gateway.console.sessions import signed_in
 from gateway.ledger.reads.inbox import now_and_waiting
 from gateway.ledger.reads.totals import Totals, totals_by
 from policies.access.principals import REVIEWERS
+from policies.lifecycle.moves import PREVENTED
 from policies.state.tallies import Tally, TallyKind
 
 _LOOPS = (TallyKind.LOOP_WARNED, TallyKind.LOOP_HELD, TallyKind.LOOP_REFUSED)
-_PREVENTED = (
-    TallyKind.DUPLICATE,
-    TallyKind.LOOP_REFUSED,
-    TallyKind.LIMIT_REFUSED,
-    TallyKind.DENIED,
-)
+_PREVENTED = tuple(PREVENTED.values())
 _TOP = 10
 
 

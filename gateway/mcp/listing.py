@@ -52,6 +52,7 @@ def promised_output(tool: RegisteredTool, *, handshake: bool) -> ArgumentSchema 
 def _compiled_output(tool: RegisteredTool) -> ArgumentSchema | None:
     # Clients compile it too, and one that they cannot would cost them the whole list.
     with suppress(Invalid):
+        # First as it is, since only a schema that compiles can be widened.
         ArgumentSchema(schema := tool.definition.output_schema or {})
         return ArgumentSchema(widen(to_document(schema)))
     return None

@@ -107,10 +107,8 @@ def _infer(name: str, arguments: tuple[str, ...]) -> Effect:
     own = snake_case(re.split(r"__|\.", name)[-1])
     words = {*own.split("_"), f"={own}", *(f"@{snake_case(each)}" for each in arguments)}
     # With anything else, such as an image or a device, a command is part of a larger deed.
-    if {each for each in words if each[:1] == "@" and not _SHELL_OPTIONS.fullmatch(each)} in (
-        {"@command"},
-        {"@cmd"},
-    ):
+    inputs = {word for word in words if word[:1] == "@" and not _SHELL_OPTIONS.fullmatch(word)}
+    if inputs in ({"@command"}, {"@cmd"}):
         words.add("@command_alone")
     return next(
         (effect for effect, groups in _ROWS if all(words & g for g in groups)), Effect.OTHER

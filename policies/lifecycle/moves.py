@@ -16,7 +16,7 @@ _REMIND_BEFORE = HOUR
 # A host that has ended its run is still there only if it is waiting on the call right now.
 _WAIT_FOR_A_HOST_THAT_LEFT = 5
 _FROM_A_SENDER = (Event.REPORT, Event.LAPSE, Event.LATE_REPORT)
-_PREVENTED = {
+PREVENTED = {
     Status.DUPLICATE: TallyKind.DUPLICATE,
     Status.LOOP_DETECTED: TallyKind.LOOP_REFUSED,
     Status.LIMIT_EXCEEDED: TallyKind.LIMIT_REFUSED,
@@ -24,7 +24,7 @@ _PREVENTED = {
 }
 
 
-def move(facts: Facts, call: CallRecord, event: Event, verdict: Envelope | None) -> Envelope:
+def move(facts: Facts, call: CallRecord, event: Event, verdict: Envelope | None) -> None:
     """The only place where a call's state changes."""
     state = call.state = next_state(call, event, verdict)
     call.verdict, no_effect = verdict, verdict is not None and verdict.executed is Executed.NO
@@ -43,7 +43,6 @@ def move(facts: Facts, call: CallRecord, event: Event, verdict: Envelope | None)
     elif state is CallState.DONE and verdict is not None and no_effect:
         cut_off = verdict.status in (Status.DISABLED, Status.RUN_STOPPED)
         _end_without_effect(facts, call, verdict, sent=event in _FROM_A_SENDER and not cut_off)
-    return call.envelope()
 
 
 def _due_at(facts: Facts, call: CallRecord) -> float | None:
@@ -64,8 +63,8 @@ def _end_without_effect(facts: Facts, call: CallRecord, verdict: Envelope, *, se
         detail = {"call_id": call.id, "tool": call.tool, "status": verdict.status}
         facts.audit(GATEWAY, "escalation.call_failed", call.escalation.id, **detail)
         facts.notify(about_call(Topic.APPROVED_CALL_FAILED, call))
-    if not sent and verdict.status in _PREVENTED:
-        facts.tally(_PREVENTED[verdict.status], call)
+    if not sent and verdict.status in PREVENTED:
+        facts.tally(PREVENTED[verdict.status], call)
 
 
 def escalate(facts: Facts, call: CallRecord, kind: EscalationKind, reason: str) -> Escalation:

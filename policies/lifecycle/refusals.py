@@ -19,20 +19,16 @@ _STOP = (
 def count_refusal(facts: Facts, call: Candidate, refusal: Refuse) -> Refuse:
     """The gateway's own refusals are steps too. A call that passes the checks ends the streak."""
     history, record, envelope = facts.history, call.record, refusal.envelope
-    this, limit = (
-        int(record.fingerprint[:8], 16),
-        call.policy.loop_rules(call.tool).max_refused_calls,
-    )
+    this = int(record.fingerprint[:8], 16)
+    limit = call.policy.loop_rules(call.tool).max_refused_calls
     again = bool(history.refused) and history.refused[-1][0] == this
     # Many calls may meet a full minute at once, and none of them is at fault.
     invited = envelope.retryable and not (again and envelope.status is Status.RATE_LIMITED)
     if envelope.terminate or not limit or (invited and envelope.status is not Status.RATE_LIMITED):
         return refusal
     earlier = [] if invited else history.refused[1 - WINDOW :]
-    history.refused, history.refused_at = (
-        [*earlier, (this, LoopStep(record.index, record.tool))],
-        facts.now,
-    )
+    history.refused = [*earlier, (this, LoopStep(record.index, record.tool))]
+    history.refused_at = facts.now
     if 2 * len(history.refused) < limit:
         return refusal
     stops = len(history.refused) >= limit

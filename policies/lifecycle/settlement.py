@@ -83,7 +83,8 @@ def _withdraw(facts: Facts, call: CallRecord, verdict: Envelope) -> Envelope:
     facts.run.resume(call.escalation.id, facts.now)
     reason = "The database was lost as this call was held, so its agent was told to send it again."
     close_escalation(facts, call, EscalationState.CANCELLED, GATEWAY, reason)
-    return move(facts, call, Event.WITHDRAW, verdict)
+    move(facts, call, Event.WITHDRAW, verdict)
+    return call.envelope()
 
 
 def _conclude(

@@ -50,10 +50,8 @@ def carry_out(facts: Facts, call: Candidate, ruling: Refuse | Answer | Clearance
     sending = record.sending = record.sending or Sending(sender=call.sender)
     sending.sender, sending.sent_at = call.sender, facts.now
     sending.sole_sender = sending.landed_at is None
-    sending.timeout_seconds, sending.resend_seconds = (
-        call.rules.timeout_seconds,
-        tool.resend_seconds,
-    )
+    sending.timeout_seconds = call.rules.timeout_seconds
+    sending.resend_seconds = tool.resend_seconds
     move(facts, record, Event.START, None)
     # Nobody renews a host's lease: it has until the tool's timeout.
     record.due_at = facts.now + (sending.timeout_seconds if record.local else call.lease_seconds)
@@ -81,7 +79,8 @@ def _refuse(facts: Facts, call: CallRecord, refusal: Envelope) -> Envelope:
         message = f"{refusal.message} An earlier attempt may have taken effect."
         refusal = replace(refusal, executed=Executed.UNKNOWN, message=message, duplicate_of=None)
     elif call.state is CallState.NEW or not refusal.retryable:
-        return move(facts, call, Event.REFUSE, refusal)
+        move(facts, call, Event.REFUSE, refusal)
+        return call.envelope()
     elif not call.local:
         # An approval outlasts a refusal that will pass. It goes behind the others that are due.
         call.due_at = facts.now
@@ -96,7 +95,8 @@ def _hold(facts: Facts, call: CallRecord, holds: list[Hold]) -> Decision:
     escalation = escalate(facts, call, kind, reason)
     escalation.holds, escalation.expires_at = codes, facts.now + EXPIRES_AFTER
     verdict = holds[0].envelope or awaiting_approval(reason, terminate=looping)
-    envelope = move(facts, call, Event.HOLD, verdict)
+    move(facts, call, Event.HOLD, verdict)
+    envelope = call.envelope()
     if looping:
         facts.tally(TallyKind.LOOP_HELD, call)
     if looping and not facts.run.implicit:

@@ -95,14 +95,17 @@ def _field(name: str) -> _Field:
 
 def without_handles(text: str, *, of_a_screen: bool) -> str:
     """A screen's elements are numbered anew each time that it is drawn."""
-    # Apart, each begins with a fixed character, which is many times faster to search for.
-    looks_so = _SCREEN.search(text, 0, _MARGIN) or _DEVTOOLS_SCREEN.search(text, 0, _MARGIN)
-    if len(text) > _LARGEST_SCREEN or not (of_a_screen or looks_so):
+    if len(text) > _LARGEST_SCREEN or not (of_a_screen or _looks_like_a_screen(text)):
         return text
     for sign, (pattern, instead) in _HANDLES.items():
         if sign in text:
             text = pattern.sub(instead, text)
     return text
+
+
+def _looks_like_a_screen(text: str) -> bool:
+    # Apart, each begins with a fixed character, which is many times faster to search for.
+    return bool(_SCREEN.search(text, 0, _MARGIN) or _DEVTOOLS_SCREEN.search(text, 0, _MARGIN))
 
 
 class Sieve:
