@@ -14,6 +14,8 @@ from gateway.auth.tokens import Credential, Tokens, is_ours
 from gateway.calls.dispatch import Dispatcher
 from gateway.calls.execution import Executor
 from gateway.calls.leases import Leases
+from gateway.calls.lookups import Lookups
+from gateway.calls.preparation import Preparer
 from gateway.calls.recording import Recorder
 from gateway.calls.service import Calls
 from gateway.calls.sweeper import Sweeper
@@ -120,7 +122,8 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         results = Results(ledger, watcher)
         recorder = Recorder(ledger, results, in_flight)
         dispatcher = Dispatcher(ledger, executor, leases, recorder, in_flight, late)
-        sweeper = Sweeper(registry, ledger, dispatcher, in_flight, capacity, leases.seconds)
+        preparer = Preparer(Lookups(ledger, executor), leases.seconds)
+        sweeper = Sweeper(registry, ledger, dispatcher, in_flight, capacity, preparer)
 
         courier = Courier(
             engine,
@@ -167,7 +170,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
                 watcher,
                 in_flight,
                 capacity,
-                leases.seconds,
+                preparer,
             ),
             watcher=watcher,
             results=results,

@@ -1,6 +1,6 @@
 """The answer to a call, as a host holds it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -28,6 +28,8 @@ class Envelope:
     budget: Mapping[str, Any] | None = None
     escalation_id: str | None = None
     duplicate_of: str | None = None
+    rules: Sequence[str] = ()
+    repaired: Sequence[str] = ()
     # Fields that this client does not know.
     extra: Mapping[str, Any] = field(default_factory=dict)
     # The host's own mark: this result needs no further turn.
@@ -39,8 +41,9 @@ class Envelope:
         return self.status in ("ok", "duplicate")
 
     def to_json(self) -> str:
-        """The text to give the model. Null fields are left out."""
-        known = _json.given(**{name: getattr(self, name) for name in _SENT})
+        """The text to give the model. Null fields are left out, as are empty lists of names."""
+        names = {"rules": self.rules or None, "repaired": self.repaired or None}
+        known = _json.given(**{name: getattr(self, name) for name in _SENT} | names)
         return _json.encode(known | dict(self.extra)).decode()
 
 

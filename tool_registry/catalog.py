@@ -9,24 +9,19 @@ from policies.values.errors import NotFound, Unavailable
 from policies.values.names import quoted
 from tool_registry.credentials import Vault
 from tool_registry.definitions import ToolDefinition, load_definition
-from tool_registry.schemas import ArgumentSchema
 from tool_registry.tables import ToolRow
 
 
 class RegisteredTool:
-    def __init__(self, row: ToolRow, vault: Vault) -> None:
+    def __init__(self, row: ToolRow, vault: Vault, policy: Policy) -> None:
         self.name, self.version, self.owner = row.name, row.version, row.owner
         self.definition = load_definition(row.definition)
-        self.rules = self.definition.as_tool(row.name, row.version)
+        self.rules = self.definition.as_tool(row.name, row.version, policy)
         self._stored = (row.version, row.owner, row.definition, row.sealed_secrets)
         self._sealed_secrets, self._vault = row.sealed_secrets, vault
 
     def is_stored_as(self, row: ToolRow) -> bool:
         return self._stored == (row.version, row.owner, row.definition, row.sealed_secrets)
-
-    @cached_property
-    def schema(self) -> ArgumentSchema:
-        return ArgumentSchema(self.definition.input_schema)
 
     @cached_property
     def unsealed(self) -> ToolDefinition | None:

@@ -8,14 +8,27 @@ from msgspec.structs import replace
 
 from policies.config.effects import infer_effect
 from policies.config.error_rules import ErrorRule
+from policies.config.linking import link
+from policies.config.policy import DEFAULT_POLICY, Policy
+from policies.config.rules import (
+    Approvers,
+    Compare,
+    Limit,
+    Lookup,
+    Rule,
+    Verify,
+    with_rules_checked,
+)
+from policies.config.spend import Spend
 from policies.config.tiers import Tier, ToolOverrides, parse_tier
-from policies.config.tools import RESEND_SECONDS, Spend, Tool, digest_of, require_amounts
+from policies.config.tools import RESEND_SECONDS, Tool, digest_of
 from policies.values.documents import check_entries, entries, parse
 from policies.values.errors import Invalid
-from policies.values.json_values import Pointer, decode_stored
+from policies.values.json_values import Pointer, decode_stored, pointer_to
+from policies.values.money import require_amounts
+from policies.values.schemas import ArgumentSchema
 from tool_registry.http_upstream import HttpUpstream, Place
 from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.schemas import ArgumentSchema
 
 # What a fetched tool has besides its name and definition. Sending them all back is no mistake,
 # but whoever writes `disabled: true` by itself expects it to do something.
@@ -43,6 +56,14 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     errors: tuple[ErrorRule, ...] = ()
     redact: tuple[Pointer, ...] = ()
     policy: ToolOverrides = ToolOverrides()
+    lookups: dict[str, Lookup] = {}
+    labels: dict[str, str] = {}
+    rules: dict[str, Rule] = {}
+    limits: dict[str, Limit] = {}
+    fills: dict[Pointer, Any] = field(default={}, name="set")
+    compare: Compare = Compare()
+    approvers: Approvers | None = None
+    verify: Verify | None = None
 
     def __post_init__(self) -> None:
         require_amounts(self, "cost_usd")
@@ -86,13 +107,16 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             changes["oauth"] = replace(remote.oauth, client_secret=secrets[_CLIENT_SECRET])
         return replace(self, upstream=replace(remote, **changes))
 
-    def as_tool(self, name: str, version: int) -> Tool:
+    def as_tool(self, name: str, version: int = 1, policy: Policy = DEFAULT_POLICY) -> Tool:
         http = self.upstream if isinstance(self.upstream, HttpUpstream) else None
-        return Tool(
+        # An argument in the URL names a thing, whatever it is called.
+        in_url = (pointer_to([each]) for each in (http.template.names if http else ()))
+        keep = (*self.compare.keep, *(each for each in in_url if each not in self.compare.ignore))
+        tool = Tool(
             name=name,
             tier=self.tier,
             version=version,
-            digest=digest_of(self.tier, self.upstream, self.input_schema, self.spend),
+            digest=digest_of(self.tier, self.upstream, self.input_schema, self.spend, self.fills),
             local=isinstance(self.upstream, LocalUpstream),
             idempotent=self.idempotent,
             keyed=http is not None and http.idempotency_header is not None,
@@ -101,12 +125,25 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             effect=infer_effect(name, argument_names(self.input_schema)),
             repeatable=self.repeatable,
             spend=self.spend,
-            redacts_amount=self.spend is not None
-            and any(f"{self.spend.amount}/".startswith(f"{hidden}/") for hidden in self.redact),
             cost_usd=self.cost_usd,
             errors=self.errors,
             overrides=self.policy,
+            schema=ArgumentSchema(self.input_schema),
+            lookups=self.lookups,
+            labels=self.labels,
+            rules=self.rules,
+            limits=self.limits,
+            fills=self.fills,
+            compare=replace(self.compare, keep=keep),
+            approvers=self.approvers,
+            verify=self.verify,
         )
+        tool = link(tool, policy)
+        amounts = (
+            [f"{pointer_to(path)}/" for path in self.spend.paths("amount")] if self.spend else []
+        )
+        hidden = any(amount.startswith(f"{each}/") for amount in amounts for each in self.redact)
+        return replace(tool, redacts_amount=hidden)
 
 
 def argument_names(schema: dict[str, Any]) -> list[str]:
@@ -122,7 +159,11 @@ def parse_definition(name: str, document: Any) -> ToolDefinition:
     if document.keys() >= _REPORTED:
         # What was only inferred stays so, or it would outlive a change of tier.
         inferred = document.get("repeatable") == document.get("inferred_repeatable")
-        ignored |= {*_REPORTED, "inferred_repeatable", *(["repeatable"] if inferred else [])}
+        ignored |= {*_REPORTED - {"rules"}, "inferred_repeatable", "call_rules", "warnings"}
+        ignored |= {"repeatable"} if inferred else set()
+        # There `rules` has the tier's settings. One that was added beside them is meant too.
+        added = {name: rule for name, rule in entries(document, "rules") if isinstance(rule, dict)}
+        document = document | {"rules": dict(entries(document, "call_rules")) | added}
     document = {key: value for key, value in document.items() if key not in ignored}
     if isinstance(document.get("tier"), str):
         document["tier"] = parse_tier(document["tier"])
@@ -131,8 +172,9 @@ def parse_definition(name: str, document: Any) -> ToolDefinition:
         check_entries(document["upstream"], "headers", str, "upstream.")
         check_entries(document["upstream"], "env", str, "upstream.")
         check_entries(document["upstream"], "placement", Place, "upstream.")
-    definition = parse(document, ToolDefinition)
-    ArgumentSchema(definition.input_schema)
+    definition = parse(with_rules_checked(document), ToolDefinition)
+    ArgumentSchema(definition.input_schema).compile()
+    definition.as_tool(name)
     return definition
 
 

@@ -1,6 +1,6 @@
 """One transaction on a project's registry, and the audit log that it writes to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -32,6 +32,8 @@ class Edit:
     check_url: Callable[[str], None]
     # Only the operator's own file may make the gateway start a program.
     may_name_commands: bool = False
+    # About the project as the edit left it, once it has ended.
+    warnings: Sequence[str] = ()
 
     async def move_revision(self) -> None:
         """So that every replica loads the catalog anew. It locks the project's row."""

@@ -35,17 +35,17 @@ async def apply_manifest(edit: Edit, document: Any, *, prune: bool = False) -> l
         raise Invalid("name: pruning removes what a manifest of the same name made, so give it one")
 
     # A few at a time, with a pause for everyone else, since all this is work for the processor.
-    changes, definitions = [], enumerate(_definitions(manifest))
+    changes, definitions = [], enumerate(definitions_in(manifest))
     while part := list(islice(definitions, _AT_ONCE)):
         stored = await read_stored(edit, [name for _, (name, _) in part])
         for index, (name, definition) in part:
-            with _at(f"tools[{index}] ({name})"):
+            with at_place(f"tools[{index}] ({name})"):
                 changes.append(stage_tool(edit, stored, name, definition, manifest.name))
     if prune and manifest.name is not None:
         changes += await prune_tools(edit, manifest.name, {change.name for change in changes})
     if manifest.policy:
-        with _at("policy"):
-            changes.append(await patch_policy(edit, manifest.policy))
+        with at_place("policy"):
+            changes.append(await patch_policy(edit, manifest.policy, whole_rules=True))
     return changes
 
 
@@ -60,27 +60,27 @@ async def note_manifest(edit: Edit, content: bytes) -> bool:
 
 def commands_in(document: Any) -> set[str]:
     """The origin of each program that a manifest has the gateway start."""
-    upstreams = (tool.upstream for _, tool in _definitions(parse(document, Manifest)))
+    upstreams = (tool.upstream for _, tool in definitions_in(parse(document, Manifest)))
     return {u.origin for u in upstreams if isinstance(u, McpUpstream) and u.command}
 
 
-def _definitions(manifest: Manifest) -> Iterator[tuple[str, ToolDefinition]]:
+def definitions_in(manifest: Manifest) -> Iterator[tuple[str, ToolDefinition]]:
     names: set[str] = set()
     for index, entry in enumerate(manifest.tools or ()):
         name = entry.get("name")
-        with _at(f"tools[{index}]"):
+        with at_place(f"tools[{index}]"):
             if not isinstance(name, str):
                 raise Invalid("each tool needs a `name`, which is text")
             if check_simple_name(name, "the name") in names:
                 raise Invalid(f"the name {name} is used twice")
-        with _at(f"tools[{index}] ({name})"):
+        with at_place(f"tools[{index}] ({name})"):
             definition = parse_definition(name, entry)
         names.add(name)
         yield name, definition
 
 
 @contextmanager
-def _at(place: str) -> Iterator[None]:
+def at_place(place: str) -> Iterator[None]:
     try:
         yield
     except Invalid as error:

@@ -8,17 +8,25 @@ from policies.config.policy import Policy, build_policy
 from policies.config.tiers import (
     with_tier_keys,
 )
-from policies.values.documents import merge_patch
+from policies.values.documents import entries, merge_patch
 from policies.values.errors import Invalid
 from policies.values.names import check_simple_name
 
 
-def patch_overrides(overrides: dict[str, Any], patch: Any) -> dict[str, Any]:
-    """Apply a merge patch to a project's overrides. A null goes back to the default."""
+def patch_overrides(
+    overrides: dict[str, Any], patch: Any, *, whole_rules: bool = False
+) -> dict[str, Any]:
+    """Apply a merge patch to a project's overrides. A null goes back to the default.
+
+    A manifest gives each rule and limit whole, or deleting `mode: shadow` would change nothing.
+    """
     if not isinstance(patch, dict):
         raise Invalid("A policy patch must be an object")
-    # `version` comes along when someone edits what they fetched and sends it back.
-    patch = with_tier_keys({key: patch[key] for key in patch if key != "version"}, "")
+    # These two come along when someone edits what they fetched and sends it back.
+    patch = with_tier_keys({k: patch[k] for k in patch if k not in ("version", "warnings")}, "")
+    for field in ("rules", "limits") if whole_rules else ():
+        if named := dict.fromkeys(name for name, _ in entries(patch, field)):
+            overrides = merge_patch(overrides, {field: named})
     if isinstance(profiles := patch.get("profiles"), dict):
         patch["profiles"] = {
             check_simple_name(name, "The profile"): with_tier_keys(profile, f"profiles.{name}.")
@@ -30,6 +38,8 @@ def patch_overrides(overrides: dict[str, Any], patch: Any) -> dict[str, Any]:
 
 def readable_part(overrides: dict[str, Any]) -> Policy:
     """Without what only a later release knows. That may be a cap, so no call is sent under this."""
+    with suppress(Invalid):
+        return build_policy(overrides)
     kept: dict[str, Any] = {}
     for setting in _one_by_one(overrides):
         with suppress(Invalid):

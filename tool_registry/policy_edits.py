@@ -29,9 +29,9 @@ async def latest_policy(session: AsyncSession, project: str) -> tuple[int, dict[
     return (row.version, decode_stored(row.overrides)) if row else (0, {})
 
 
-async def patch_policy(edit: Edit, patch: Any) -> Change:
+async def patch_policy(edit: Edit, patch: Any, *, whole_rules: bool = False) -> Change:
     version, before = await latest_policy(edit.session, edit.project)
-    after = patch_overrides(before, patch)
+    after = patch_overrides(before, patch, whole_rules=whole_rules)
     in_force = to_document(build_policy(after))
     try:
         fields = differences(to_document(build_policy(before)), in_force)

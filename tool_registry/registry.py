@@ -6,7 +6,7 @@ So a change holds for the very next call, on every replica.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
@@ -16,13 +16,14 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 from sqlmodel import col, func, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from policies.config.policy import build_policy
+from policies.config.policy import Policy, build_policy
 from policies.values.errors import Invalid
 from tool_registry.catalog import Catalog, RegisteredTool
 from tool_registry.credentials import Vault
 from tool_registry.edits import Edit
 from tool_registry.overrides import readable_part
 from tool_registry.policy_edits import latest_policy
+from tool_registry.reviewing import review_edit
 from tool_registry.tables import ProjectRow, RevocationRow, ToolRow
 from tool_registry.transactions import transaction
 
@@ -72,8 +73,9 @@ class Registry:
             await session.exec(select(func.pg_advisory_xact_lock(_EDITS, func.hashtext(project))))
             edit = Edit(session, project, actor, self._vault, self._check_url)
             yield edit
-            # Last, since a revocation needs the same row.
             await session.flush()
+            edit.warnings = await review_edit(edit)
+            # Last, since a revocation needs the same row.
             await edit.move_revision()
 
     @asynccontextmanager
@@ -92,12 +94,15 @@ class Registry:
                     select(RevocationRow).where(RevocationRow.project == project)
                 )
                 revoked = {(r.kind, r.value): r.revoked_at.timestamp() for r in revocations}
-                tools, unreadable_tools = await self._load_tools(session, project)
+                rows = await session.exec(
+                    select(ToolRow).where(ToolRow.project == project).order_by(col(ToolRow.name))
+                )
             try:
                 policy, policy_is_unreadable = build_policy(overrides), False
             except Invalid as error:
                 log.error("policy needs a newer gateway", project=project, cause=str(error))
                 policy, policy_is_unreadable = readable_part(overrides), True
+            tools, unreadable_tools = self._load_tools(project, rows, policy)
             catalog = self._catalogs[project] = Catalog(
                 revision=revision,
                 policy=policy,
@@ -111,21 +116,22 @@ class Registry:
         finally:
             del self._loading[project]
 
-    async def _load_tools(
-        self, session: AsyncSession, project: str
+    def _load_tools(
+        self, project: str, rows: Iterable[ToolRow], policy: Policy
     ) -> tuple[dict[str, RegisteredTool], dict[str, str]]:
-        before = self._catalogs.get(project)
-        known = before.tools if before else {}
-        rows = await session.exec(
-            select(ToolRow).where(ToolRow.project == project).order_by(col(ToolRow.name))
-        )
+        known = {}
+        # Each tool carries those of policy's rules and limits that apply to it.
+        if (before := self._catalogs.get(project)) and (
+            (before.policy.rules, before.policy.limits) == (policy.rules, policy.limits)
+        ):
+            known = before.tools
         tools, unreadable = {}, {}
         for row in rows:
             if (tool := known.get(row.name)) and tool.is_stored_as(row):
                 tools[row.name] = tool
                 continue
             try:
-                tools[row.name] = RegisteredTool(row, self._vault)
+                tools[row.name] = RegisteredTool(row, self._vault, policy)
             except Invalid as error:
                 cause = unreadable[row.name] = str(error)
                 log.error("tool needs a newer gateway", project=project, tool=row.name, cause=cause)

@@ -10,7 +10,7 @@ Vendor = Literal["openai", "anthropic"]
 
 def object_schema(tool: RegisteredTool) -> dict[str, Any]:
     """Vendors refuse a schema that leaves these two unsaid."""
-    return {"type": "object", "properties": {}, **tool.definition.input_schema}
+    return {"type": "object", "properties": {}, **tool.rules.schema.document}
 
 
 def _openai(tool: RegisteredTool) -> dict[str, Any]:

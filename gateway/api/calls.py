@@ -58,13 +58,14 @@ async def call_tool(request: AnyRequest, name: FromPath[str]) -> ASGIResponse:
     # No guard here: admission checks for revocation without a query of its own.
     credential = await bearer(headers, services)
     try:
-        body, arguments = await _read_call(request, services.settings)
+        body, arguments, sources = await _read_call(request, services.settings)
         run_id = body.run_id
         if run_id is None and (header := headers.get("x-run-id")):
             run_id = header_text(header, "X-Run-Id")
         asked = CallRequest(
             tool=name,
             arguments=arguments,
+            sources=sources,
             run_id=None if run_id is None else check_run_id(run_id),
             key=_idempotency_key(headers.get("idempotency-key")),
             note=body.note,
@@ -128,7 +129,9 @@ async def _following(
     return run, await reader.followed(run, call.id)
 
 
-async def _read_call(request: AnyRequest, settings: Settings) -> tuple[CallBody, dict[str, Any]]:
+async def _read_call(
+    request: AnyRequest, settings: Settings
+) -> tuple[CallBody, dict[str, Any], tuple[bytes, ...]]:
     limit, depth = settings.max_argument_bytes, settings.max_depth
     too_large = settings.call_too_large
     raw = (await read_bytes(request, settings.max_call_bytes, too_large)).removeprefix(BOM_UTF8)
@@ -136,14 +139,16 @@ async def _read_call(request: AnyRequest, settings: Settings) -> tuple[CallBody,
         raise Malformed("The body is empty")
     body = parse(decode_json(raw, what="The body", max_depth=depth, wrappers=1), CallBody)
     arguments: Any = body.arguments
+    sources: tuple[bytes, ...] = (raw,)
     if isinstance(arguments, str):
+        sources += (arguments.encode(),)
         what = "The string in `arguments`"
-        arguments = decode_json(arguments.encode(), what=what, max_depth=depth)
+        arguments = decode_json(sources[-1], what=what, max_depth=depth)
         if not isinstance(arguments, dict):
             raise Malformed(f"{what} must hold a JSON object")
     if len(raw) > limit and len(encode_json(arguments)) > limit:
         raise TooLarge(too_large)
-    return body, arguments
+    return body, arguments, sources
 
 
 def _idempotency_key(header: str | None) -> str | None:

@@ -2,7 +2,7 @@
 
 from litestar import get, patch
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from gateway.api.guards import Visiting, allow
 from gateway.api.requests import AnyRequest, read_json
@@ -14,6 +14,8 @@ from tool_registry.catalog import Catalog
 
 class PolicyView(Policy, frozen=True, kw_only=True):
     version: int
+    # Only in the answer to a patch.
+    warnings: list[str] = []
 
 
 class PolicyPatch(Struct):
@@ -32,7 +34,8 @@ async def patch_policy(request: AnyRequest, visit: Visiting) -> PolicyView:
     changes = await read_json(request)
     async with visit.editing() as edit:
         await policy_edits.patch_policy(edit, changes)
-    return _view(await visit.services.registry.current(visit.caller.project))
+    catalog = await visit.services.registry.current(visit.caller.project)
+    return replace(_view(catalog), warnings=list(edit.warnings))
 
 
 def _view(catalog: Catalog) -> PolicyView:

@@ -4,6 +4,7 @@ from typing import Any, Literal, TypedDict
 
 from msgspec import Struct
 
+from policies.config.rules import Rule
 from policies.config.tiers import Tier, TierRules
 from tool_registry.definitions import ToolDefinition
 
@@ -27,7 +28,10 @@ class ToolView(ToolDefinition, frozen=True, kw_only=True):
     version: int
     disabled: bool
     owner: str | None
-    rules: TierRules
+    # Here this name is the tier's, so the definition's own `rules` are `call_rules`.
+    rules: TierRules  # type: ignore[assignment]
+    call_rules: dict[str, Rule]
+    warnings: list[str]
     # `repeatable` is what is in force. This is the same where the definition leaves it unset.
     inferred_repeatable: bool | None
 

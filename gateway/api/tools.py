@@ -17,13 +17,14 @@ from gateway.api.tool_views import AnthropicTool, OpenAiTool, ToolSummary, ToolV
 from gateway.operations.visit import Visit
 from gateway.paging import Page
 from policies.access.principals import Role
+from policies.config.project import warnings_of
 from policies.values.errors import NotFound
 from policies.values.names import check_simple_name, quoted
 from tool_registry import tool_edits
 from tool_registry.catalog import RegisteredTool
 from tool_registry.definitions import ToolDefinition, parse_definition
 from tool_registry.edits import Change
-from tool_registry.manifests import apply_manifest
+from tool_registry.manifests import apply_manifest, at_place
 from tool_registry.tables import ToolVersionRow
 from tool_registry.vendor_formats import VENDOR_FORMATS, Vendor
 
@@ -52,6 +53,7 @@ class Manifest(Struct, forbid_unknown_fields=True):
 class Applied(Struct):
     dry_run: bool
     changes: list[Change]
+    warnings: list[str]
 
 
 @get(
@@ -93,9 +95,9 @@ async def get_tool(visit: Visiting, name: FromPath[str]) -> ToolView | ToolSumma
 @put("/v1/tools/{name:str}", guards=_ADMIN, body=ToolDefinition, answers=ToolView, also_answers=201)
 async def put_tool(request: AnyRequest, visit: Visiting, name: FromPath[str]) -> JsonResponse[Any]:
     """Register a tool, or replace its definition. A masked header keeps its stored value."""
-    definition = parse_definition(
-        check_simple_name(name, "The tool name"), await read_json(request)
-    )
+    document = await read_json(request)
+    with at_place(check_simple_name(name, "The tool name")):
+        definition = parse_definition(name, document)
     async with visit.editing() as edit:
         change = await tool_edits.put_tool(edit, name, definition)
     catalog = await visit.services.registry.current(visit.caller.project)
@@ -139,7 +141,8 @@ async def post_manifest(
     """Apply a manifest, all or nothing. `${VAR}` is not filled in here."""
     document = await read_json(request)
     async with visit.editing(dry_run=dry_run) as edit:
-        return Applied(dry_run, await apply_manifest(edit, document, prune=prune))
+        changes = await apply_manifest(edit, document, prune=prune)
+    return Applied(dry_run, changes, list(edit.warnings))
 
 
 async def _quarantined(visit: Visit) -> set[str]:
@@ -153,12 +156,15 @@ def _view(visit: Visit, tool: RegisteredTool, quarantined: set[str]) -> ToolView
     view["repeatable"] = tool.rules.repeats()
     inferred = view["repeatable"] if tool.definition.repeatable is None else None
     if Role.ADMIN not in visit.caller.roles:
+        view["input_schema"] = tool.rules.schema.document
         return ToolSummary(**{name: view[name] for name in ToolSummary.__struct_fields__})
     return ToolView(
+        call_rules=view.pop("rules"),
         **view,
+        warnings=warnings_of(tool.rules),
         inferred_repeatable=inferred,
         owner=tool.owner,
-        rules=visit.catalog.policy.rules(tool.rules, "default"),
+        rules=visit.catalog.policy.tier_rules(tool.rules, "default"),
     )
 
 

@@ -51,12 +51,21 @@ class CallSummary(Struct, kw_only=True):
     tier: Tier | None
     arguments: Any
     amount: Decimal | None
+    currency: str | None
+    # The amount as people read it.
+    money: str | None
+    labels: dict[str, str]
+    lookups: dict[str, Any]
     note: str | None
     created_at: datetime
+    rules: tuple[str, ...]
 
     @classmethod
-    def fields_of(cls, call: StoredCall) -> dict[str, Any]:
+    def fields_of(cls, call: StoredCall, *, with_lookups: bool = True) -> dict[str, Any]:
+        """Without lookups, whatever may have come from one is left out too."""
         record = call.record
+        hidden = record.has_lookups and not with_lookups
+        money = None if hidden and record.amount_is_looked_up else record.money
         return {
             "call_id": record.id,
             "index": record.index,
@@ -66,7 +75,12 @@ class CallSummary(Struct, kw_only=True):
             "tool_version": record.tool_version,
             "tier": record.tier,
             "arguments": Raw(call.arguments),
-            "amount": record.amount,
+            "amount": money.amount if money else None,
+            "currency": None if hidden else record.currency,
+            "money": str(money) if money and not hidden else None,
+            "labels": {} if hidden else record.labels,
+            "lookups": {} if hidden else call.lookups,
+            "rules": record.rules,
             "note": record.note,
             "created_at": moment(record.created_at),
         }
@@ -83,16 +97,22 @@ class CallView(Envelope, kw_only=True):
     tier: Tier | None
     arguments: Any
     amount: Decimal | None
+    currency: str | None
+    # The amount as people read it.
+    money: str | None
+    labels: dict[str, str]
+    lookups: dict[str, Any]
     note: str | None
     created_at: datetime
     # What would have stopped it, had the policy been enforced.
     shadow: tuple[ShadowStop, ...]
 
     @classmethod
-    def of(cls, call: StoredCall) -> "CallView":
+    def of(cls, call: StoredCall, *, with_lookups: bool = True) -> "CallView":
         # Unlike its envelope, this shows a low loop too.
         recorded: dict[str, Any] = {"loop": call.record.loop, "shadow": call.record.shadow}
-        return cls(**asdict(call.envelope()) | CallSummary.fields_of(call) | recorded)
+        asked = CallSummary.fields_of(call, with_lookups=with_lookups)
+        return cls(**asdict(call.envelope()) | asked | recorded)
 
 
 class EscalationView(Struct, kw_only=True):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from gateway.calls.execution import Executor
 from gateway.calls.leases import Lease, Leases
-from gateway.calls.preparation import Prepared, action_of
+from gateway.calls.preparation import Prepared
 from gateway.calls.recording import Recorder, observed
 from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.ledger import Ledger
@@ -20,13 +20,14 @@ from gateway.upstreams.sending import request_for
 from policies.config.policy import Policy
 from policies.config.tools import Tool
 from policies.lifecycle.settlement import Report, verdict_of
+from policies.preparation.fills import with_fills
 from policies.replies import faults
 from policies.replies.classification import classify
 from policies.replies.reply import Reply
 from policies.state.calls import Send
+from policies.state.meanings import Context
 from policies.values.envelope import Envelope
 from policies.values.json_values import decode_stored
-from tool_registry.catalog import RegisteredTool
 
 log = structlog.get_logger()
 
@@ -41,25 +42,19 @@ class Dispatcher:
     # These end after the stdio servers, whose end is an answer too.
     late_tasks: Tasks
 
-    async def send(
-        self,
-        order: Send,
-        lease: Lease,
-        tool: RegisteredTool,
-        policy: Policy,
-        prepared: Prepared | None = None,
-    ) -> Envelope:
-        """Unless it comes `prepared`, it is sent with the arguments that the ledger has for it."""
+    async def send(self, order: Send, lease: Lease, prepared: Prepared, policy: Policy) -> Envelope:
+        tool = prepared.call.tool
+        assert tool is not None
         lease.resend_until = lease.granted_at + order.resend_seconds
         self.leases.hold(lease)
         try:
-            report = await self._execute(order, lease, tool, policy, prepared)
+            report = await self._execute(order, lease, prepared, policy)
             envelope = await self.recorder.record(order, report, policy)
             outcome = report.outcome
         except LedgerUnavailable:
-            self.tasks.spawn(self._insist(order, lease, tool.rules, policy, report))
+            self.tasks.spawn(self._insist(order, lease, tool, policy, report))
             landed = report.landed_earlier or order.landed
-            outcome = faults.unrecorded(tool.rules, report.outcome, landed_earlier=landed)
+            outcome = faults.unrecorded(tool, report.outcome, landed_earlier=landed)
             envelope = replace(
                 verdict_of(outcome),
                 call_id=order.call_id,
@@ -71,28 +66,26 @@ class Dispatcher:
             raise
         else:
             self.leases.drop(lease)
-            self._listen_on(order, lease, tool.rules, policy)
+            self._listen_on(order, lease, tool, policy)
         if outcome.result is not None:
             envelope.result = Raw(outcome.result)
         run_id = lease.resumed_in or order.run_id
         return faults.answer_cut(envelope, lease.stop, run_id) if lease.stop else envelope
 
     async def _execute(
-        self,
-        order: Send,
-        lease: Lease,
-        tool: RegisteredTool,
-        policy: Policy,
-        prepared: Prepared | None,
+        self, order: Send, lease: Lease, prepared: Prepared, policy: Policy
     ) -> Report:
-        unsent = True
+        unsent, request, tool = True, prepared.request, prepared.call.tool
+        assert tool is not None
+        assert prepared.tool is not None
         try:
-            if prepared is None:
-                ((stored,),) = await self.ledger.fetch("call_arguments", order.call_id)
-                arguments = decode_stored(stored)
-            request = prepared.request if prepared else request_for(tool, arguments)
-            rules, unsent = policy.rules(tool.rules, order.profile), False
-            report = await self.executor.execute(order, tool.rules, rules, request, lease)
+            if order.call_id != prepared.call.id:
+                # A resumed call goes out exactly as it first did, however this resend spells it.
+                ((stored, context),) = await self.ledger.fetch("call_arguments", order.call_id)
+                arguments = with_fills(decode_stored(stored), Context.of(context).fills)
+                request = request_for(prepared.tool, arguments, writes=tool.writes)
+            rules, unsent = policy.tier_rules(tool, order.profile), False
+            report = await self.executor.execute(order, tool, rules, request, lease)
         except Exception as error:
             if not isinstance(error, LedgerUnavailable):
                 log.exception("sending failed", call_id=order.call_id)
@@ -102,15 +95,7 @@ class Dispatcher:
             report = replace(report, busy_seconds=STOPPED_WITHIN)
         if not report.attempts or lease.stop is not None:
             return report
-        seen = observed(
-            lambda: (
-                prepared.call.action
-                if prepared
-                else action_of(tool.rules, arguments, order.on_behalf_of)
-            ),
-            report.outcome,
-        )
-        return replace(report, seen=seen)
+        return replace(report, seen=observed(lambda: prepared.call.action, report.outcome))
 
     async def _insist(
         self, order: Send, lease: Lease, tool: Tool, policy: Policy, report: Report

@@ -5,19 +5,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from gateway.calls.lookups import Lookups
 from gateway.upstreams.mcp.messages import OnProgress
 from gateway.upstreams.sending import Request, request_for
 from policies.access import screening
 from policies.access.principals import Principal
 from policies.config.tools import Tool
 from policies.loops.actions import Action, describe_action
+from policies.preparation.drafts import Draft
 from policies.state.calls import Call
 from policies.values.envelope import Envelope
 from policies.values.errors import Invalid
 from policies.values.fingerprints import fingerprint
 from policies.values.json_values import encode_json
-from policies.values.money import read_amount
 from policies.values.names import IMPLICIT_PREFIX, implicit_run_id, is_simple_name, quoted
 from tool_registry.catalog import Catalog, RegisteredTool
 
@@ -27,6 +29,8 @@ class CallRequest(Struct, frozen=True, kw_only=True):
 
     tool: str
     arguments: dict[str, Any]
+    # The JSON that the arguments were read from.
+    sources: tuple[bytes, ...] = ()
     run_id: str | None = None
     key: str | None = None
     note: str | None = None
@@ -54,50 +58,58 @@ def run_of(caller: Principal, asked: str | None) -> str:
     return run_id
 
 
-def prepare(
-    call_id: str, caller: Principal, asked: CallRequest, catalog: Catalog, lease_seconds: float
-) -> Prepared:
-    def served(tool: RegisteredTool) -> bool:
-        # An MCP client has no way to run a tool and report back.
-        return not (asked.over_mcp and tool.rules.local)
+@dataclass(frozen=True)
+class Preparer:
+    lookups: Lookups
+    lease_seconds: float
 
-    tool = catalog.tools.get(asked.tool)
-    unreadable = catalog.needs_newer_gateway(asked.tool)
-    tool = tool if tool and served(tool) and not unreadable else None
-    amount, request = None, None
-    refusal: Envelope | None
-    if unreadable:
-        refusal = screening.unreadable_tool(asked.tool)
-    elif tool is None:
-        usable = filter(served, catalog.usable_by(caller))
-        refusal = screening.unknown_tool(asked.tool, (each.name for each in usable))
-    elif not (refusal := screening.refuse_out_of_reach(caller, tool.rules, catalog.policy)):
+    async def prepare(
+        self, call_id: str, caller: Principal, asked: CallRequest, catalog: Catalog
+    ) -> Prepared:
+        def served(tool: RegisteredTool) -> bool:
+            # An MCP client has no way to run a tool and report back.
+            return not (asked.over_mcp and tool.rules.local)
+
+        run_id, tool = run_of(caller, asked.run_id), catalog.tools.get(asked.tool)
+        own = {"key": asked.key, "note": asked.note, "lease_seconds": self.lease_seconds}
+        if catalog.needs_newer_gateway(asked.tool):
+            return refused(call_id, caller, run_id, asked, screening.unreadable_tool(asked.tool))
+        if tool is None or not served(tool):
+            usable = (each.name for each in catalog.usable_by(caller) if served(each))
+            refusal = screening.unknown_tool(asked.tool, usable)
+            return refused(call_id, caller, run_id, asked, refusal)
+        draft = Draft(
+            call_id, caller, run_id, tool.rules, asked.arguments, catalog.policy, asked.sources
+        )
+        if tool.rules.lookups:
+            await self.lookups.make(draft, catalog)
+        call, request = draft.finish(**own), None
         try:
-            tool.schema.check(asked.arguments)
-            if tool.rules.spend is not None:
-                amount = read_amount(tool.rules.spend.amount, asked.arguments)
-            request = request_for(tool, asked.arguments, asked.on_progress)
+            if call.refusal is None:
+                request = request_for(
+                    tool, draft.to_send, writes=draft.tool.writes, on_progress=asked.on_progress
+                )
         except Invalid as problem:
-            refusal = screening.invalid_arguments(tool.name, str(problem))
-    twin_print = fingerprint(asked.tool, asked.arguments)
+            call = replace(call, refusal=screening.invalid_arguments(tool.name, str(problem)))
+        return Prepared(call, tool, request)
+
+
+def refused(
+    call_id: str, caller: Principal, run_id: str, asked: CallRequest, refusal: Envelope
+) -> Prepared:
     call = Call(
         id=call_id,
         caller=caller,
-        run_id=run_of(caller, asked.run_id),
-        tool_name=asked.tool if tool or is_simple_name(asked.tool) else quoted(asked.tool),
-        tool=tool.rules if tool else None,
+        run_id=run_id,
+        tool_name=asked.tool if is_simple_name(asked.tool) else quoted(asked.tool),
+        tool=None,
         arguments=encode_json(asked.arguments).decode(),
-        fingerprint=twin_print,
-        action=describe_action(tool.rules, asked.arguments, twin_print, caller.on_behalf_of)
-        if tool
-        else None,
+        fingerprint=fingerprint(asked.tool, asked.arguments),
         key=asked.key,
         note=asked.note,
-        amount=amount,
         refusal=refusal,
-        lease_seconds=lease_seconds,
     )
-    return Prepared(call, tool, request)
+    return Prepared(call, None, None)
 
 
 def action_of(tool: Tool, arguments: dict[str, Any], person: str | None) -> Action:

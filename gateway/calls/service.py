@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec.structs import replace
+
 from gateway.auth.tokens import Credential
 from gateway.calls.dispatch import Dispatcher
 from gateway.calls.ids import new_id
 from gateway.calls.leases import Lease
-from gateway.calls.preparation import CallRequest, Prepared, action_of, prepare
+from gateway.calls.preparation import CallRequest, Prepared, Preparer, action_of
 from gateway.calls.recording import Recorder, observed
-from gateway.calls.steps import collecting
 from gateway.ledger.errors import OUTAGES, LedgerUnavailable, StaleCatalog
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.reads.reader import StoredCall
@@ -26,7 +27,7 @@ from policies.access.capacity import Capacity, Seat, refuse_crowded, seats_of
 from policies.access.principals import Role
 from policies.lifecycle import resends
 from policies.lifecycle.settlement import Report, verdict_of
-from policies.lifecycle.steps import admitting
+from policies.lifecycle.steps import admitting, collecting
 from policies.replies import faults
 from policies.replies.local_results import LocalResult, local_outcome
 from policies.state.books import Step
@@ -51,14 +52,21 @@ class Calls:
     watcher: Watcher
     tasks: Tasks
     capacity: Capacity
-    lease_seconds: float
+    preparer: Preparer
 
     async def call(self, credential: Credential, asked: CallRequest) -> Envelope:
         credential.principal.require(Role.AGENT)
         decision, call = await self._take_on(credential, asked)
-        if not isinstance(decision, Wait):
-            return decision
-        assert call is not None
+        if isinstance(decision, Wait):
+            assert call is not None
+            decision = await self._wait(credential, asked, call, decision)
+        # Of this request, which may be answered with an earlier call's envelope.
+        decision.repaired = (call and call.meaning.repaired) or decision.repaired
+        return decision
+
+    async def _wait(
+        self, credential: Credential, asked: CallRequest, call: Call, decision: Wait
+    ) -> Envelope:
         seats = seats_of(call.caller.project, call.caller.sub, None)
         if not asked.wait_seconds or self.capacity.take(seats):
             return decision.envelope
@@ -74,8 +82,8 @@ class Calls:
         if current := await self._collect(call, decision.envelope):
             return current
         # A resend gets an approved local call its `proceed`, or asks anew for a cancelled one.
-        decision, _ = await self._take_on(credential, asked)
-        return decision.envelope if isinstance(decision, Wait) else decision
+        again, _ = await self._take_on(credential, asked)
+        return again.envelope if isinstance(again, Wait) else again
 
     async def _take_on(self, credential: Credential, asked: CallRequest) -> _Handled:
         caller = credential.principal
@@ -138,7 +146,11 @@ class Calls:
         outcome = local_outcome(call.tool, reported, call.tier)
         seen = observed(
             lambda: (
-                action_of(tool.rules, decode_stored(stored.arguments), call.on_behalf_of)
+                action_of(
+                    replace(tool.rules, tier=call.tier or tool.rules.tier),
+                    decode_stored(stored.arguments),
+                    call.on_behalf_of,
+                )
                 if tool
                 else None
             ),
@@ -167,11 +179,9 @@ class Calls:
         call = prepared.call
         if not isinstance(decision, Send):
             return decision, call
-        assert prepared.tool is not None
-        # A resumed call goes out exactly as it first did, however this resend spells it.
-        fresh = prepared if decision.call_id == call.id else None
-        lease = Lease(decision.call_id, call.id, started, None if fresh else call.run_id)
-        sent = await self.dispatcher.send(decision, lease, prepared.tool, catalog.policy, fresh)
+        resumed_in = None if decision.call_id == call.id else call.run_id
+        lease = Lease(decision.call_id, call.id, started, resumed_in)
+        sent = await self.dispatcher.send(decision, lease, prepared, catalog.policy)
         if decision.run_id != call.run_id and not sent.retryable:
             # It was recorded under its own run, and this one has heard of it too.
             with suppress(LedgerUnavailable):
@@ -185,7 +195,7 @@ class Calls:
         catalog = await self.registry.cached(caller.project)
         while True:
             credential.check_not_revoked(catalog.revocations)
-            prepared = prepare(call_id, caller, asked, catalog, self.lease_seconds)
+            prepared = await self.preparer.prepare(call_id, caller, asked, catalog)
             try:
                 return (
                     await self.ledger.submit(

@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec.structs import replace
 
 from gateway.calls.dispatch import Dispatcher
 from gateway.calls.ids import new_id
 from gateway.calls.leases import Lease
-from gateway.calls.steps import claiming, step_on
+from gateway.calls.preparation import CallRequest, Prepared, Preparer, refused
 from gateway.ledger.documents import load_call
 from gateway.ledger.errors import LedgerUnavailable, StaleCatalog
 from gateway.ledger.ledger import Ledger
@@ -16,17 +18,18 @@ from gateway.tasks import Tasks, attempt
 from gateway.telemetry.answers import account
 from gateway.telemetry.traces import call_span
 from policies.access.capacity import Capacity, refuse_crowded, seats_of
-from policies.access.screening import unreadable_tool
 from policies.config.policy import Policy
 from policies.lifecycle.budgets import check_heartbeat
 from policies.lifecycle.deadlines import follow_run_end, lapse
 from policies.lifecycle.run_control import finish_ending
+from policies.lifecycle.steps import claiming, step_on
 from policies.state.books import Step
-from policies.state.calls import CallRecord, CallState, Decision, Send
+from policies.state.calls import Call, CallRecord, CallState, Decision, Send
 from policies.state.facts import Facts
 from policies.state.runs import RunState
 from policies.values.envelope import Envelope
-from tool_registry.catalog import Catalog, RegisteredTool
+from policies.values.json_values import decode_stored
+from tool_registry.catalog import Catalog
 from tool_registry.registry import Registry
 
 _AT_ONCE = 200
@@ -39,7 +42,9 @@ class Sweeper:
     dispatcher: Dispatcher
     tasks: Tasks
     capacity: Capacity
-    lease_seconds: float
+    preparer: Preparer
+    # The approved calls that this process is preparing or claiming.
+    _claiming: set[str] = field(default_factory=set)
 
     async def sweep(self) -> None:
         rows = await self.ledger.fetch("due_calls", _AT_ONCE)
@@ -73,36 +78,50 @@ class Sweeper:
         if call.state is not CallState.APPROVED or call.local:
             await self.ledger.submit(step_on(call, lapse))
             return
-        # A task of its own, since a claim that is committed has to be followed through.
-        claimed = asyncio.Event()
-        self.tasks.spawn(attempt(partial(self._run_approved, call, claimed)))
-        await claimed.wait()
+        if call.id not in self._claiming:
+            self._claiming.add(call.id)
+            # A task of its own, since a claim that is committed has to be followed through.
+            claimed = asyncio.Event()
+            self.tasks.spawn(attempt(partial(self._run_approved, call, claimed)))
+            await claimed.wait()
 
     async def _run_approved(self, call: CallRecord, claimed: asyncio.Event) -> None:
         """It takes its seats like any call. Where there are none, it waits for a later sweep."""
         seats = seats_of(call.project, call.agent, call.tool)
         crowd = self.capacity.take(seats)
         try:
-            lease = Lease(call.id, new_id("claim"), time.monotonic())
-            catalog = await self.registry.current(call.project)
-            order = await self._claim(
-                call, lease, catalog, refuse_crowded(crowd) if crowd else None
-            )
-            claimed.set()
+            try:
+                catalog = await self.registry.current(call.project)
+                if (tool := catalog.tools.get(call.tool)) and tool.rules.lookups:
+                    # They can take long, and the sweep has other calls to see to.
+                    claimed.set()
+                prepared = await self._prepare(
+                    call, catalog, refuse_crowded(crowd) if crowd else None
+                )
+                lease = Lease(call.id, new_id("claim"), time.monotonic())
+                order = await self._claim(call, prepared.call, lease, catalog)
+            finally:
+                self._claiming.discard(call.id)
+                claimed.set()
             if isinstance(order, Send):
-                await self._send(order, lease, catalog.tools[call.tool], catalog.policy)
+                await self._send(order, lease, prepared, catalog.policy)
         finally:
-            claimed.set()
             self.capacity.leave(() if crowd else seats)
 
+    async def _prepare(
+        self, call: CallRecord, catalog: Catalog, crowd: Envelope | None
+    ) -> Prepared:
+        asked = CallRequest(tool=call.tool, arguments={}, run_id=call.run_id)
+        if crowd is not None:
+            return refused(call.id, call.caller, call.run_id, asked, crowd)
+        ((arguments, _),) = await self.ledger.fetch("call_arguments", call.id)
+        asked = replace(asked, arguments=decode_stored(arguments))
+        return await self.preparer.prepare(call.id, call.caller, asked, catalog)
+
     async def _claim(
-        self, call: CallRecord, lease: Lease, catalog: Catalog, refusal: Envelope | None
+        self, call: CallRecord, again: Call, lease: Lease, catalog: Catalog
     ) -> Decision | None:
-        if catalog.needs_newer_gateway(call.tool):
-            refusal = unreadable_tool(call.tool)
-        tool = catalog.tools.get(call.tool)
-        rules = tool.rules if tool else None
-        step = claiming(call, rules, catalog.policy, lease.sender, self.lease_seconds, refusal)
+        step = claiming(call, again, catalog.policy, lease.sender)
         step.revision = catalog.revision
         try:
             return await self.ledger.submit(step)
@@ -114,13 +133,14 @@ class Sweeper:
                 self.dispatcher.recorder.abandon(unsent, lease.sender, catalog.policy)
             raise
 
-    async def _send(self, order: Send, lease: Lease, tool: RegisteredTool, policy: Policy) -> None:
-        with call_span(tool.name, None, over_mcp=False) as span:
+    async def _send(self, order: Send, lease: Lease, prepared: Prepared, policy: Policy) -> None:
+        name, tool = prepared.call.tool_name, prepared.call.tool
+        with call_span(name, None, over_mcp=False) as span:
             account(
-                await self.dispatcher.send(order, lease, tool, policy),
+                await self.dispatcher.send(order, lease, prepared, policy),
                 project=order.project,
                 agent=order.agent,
-                tool=tool.name,
-                tier=tool.rules.tier,
+                tool=name,
+                tier=tool.tier if tool else None,
                 span=span,
             )

@@ -6,6 +6,7 @@ import click
 
 from gateway.cli.apply import apply
 from gateway.cli.audit import audit
+from gateway.cli.check import check
 from gateway.cli.connect import connect
 from gateway.cli.demo import demo
 from gateway.cli.escalations import escalations
@@ -34,7 +35,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(serve, demo, migrate, reseal, token, connect, replay),
+        *(serve, demo, migrate, reseal, token, connect, check, replay),
         importing,
         *(apply, tools, policy, runs, escalations, agents, project, audit, revocations, webhooks),
     ],

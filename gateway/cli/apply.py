@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gateway.cli.client import Client
-from gateway.cli.output import one_line, say
+from gateway.cli.output import one_line, say, show_warnings
 from gateway.cli.remote import calls_api
 
 
@@ -18,6 +18,7 @@ def _show_changes(applied: Any) -> None:
         say(f"{change['action']:<9} {name}{version}")
         for field in change["fields"]:
             say(f"  {field['path']}: {one_line(field['before'])} -> {one_line(field['after'])}")
+    show_warnings(applied.get("warnings", ()))
     if applied["dry_run"]:
         say("Dry run: nothing was changed.")
     elif not applied["changes"]:

@@ -31,4 +31,5 @@ async def apply_config(settings: Settings, project: str, manifest: dict[str, Any
         )
     counts = Counter(change.action for change in changes)
     summary = ", ".join(f"{count} {action}" for action, count in counts.items())
-    return f"The manifest is applied to the project {project}: {summary or 'it is empty'}."
+    done = f"The manifest is applied to the project {project}: {summary or 'it is empty'}."
+    return "\n".join([done, *(f"Warning: {warning}" for warning in edit.warnings)])

@@ -1,7 +1,7 @@
 """Printing for people. What agents and tools wrote is data, and must not steer the terminal."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import click
@@ -82,3 +82,8 @@ def _preview(text: str) -> str:
 
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else one_line(value)
+
+
+def show_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gateway.cli.client import Client
-from gateway.cli.output import say, show_fields
+from gateway.cli.output import say, show_fields, show_warnings
 from gateway.cli.remote import calls_api
 from policies.values.json_values import decode_json
 
@@ -24,9 +24,14 @@ def show(api: Client) -> Any:
     return api.get("policy")
 
 
+def _show_version(answer: Any) -> None:
+    show_warnings(answer.get("warnings", ()))
+    say(f"The policy is at version {answer['version']}.")
+
+
 @policy.command()
 @click.argument("changes", metavar="FILE_OR_JSON")
-@calls_api(lambda answer: say(f"The policy is at version {answer['version']}."))
+@calls_api(_show_version)
 def patch(api: Client, changes: str) -> Any:
     """Merge changes into the policy. A null puts a key back to its default.
 

@@ -1,20 +1,18 @@
 """Reading what `tiergate replay` is given: recorded runs, and a policy to try on them."""
 
 import gzip
-import json
+import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from policies.config.policy import DEFAULT_POLICY, Policy, build_policy
-from policies.replay.recordings import MAX_DEPTH, RecordedRun, Traits
-from policies.values.documents import parse, unique_keys
+from policies.replay.player import Setup
+from policies.replay.recordings import MAX_DEPTH, RecordedRun
+from policies.values.documents import parse, refuse_repeated_keys
 from policies.values.errors import Invalid, Malformed, Refused
 from policies.values.json_values import decode_json
-from tool_registry.manifest_file import read_document
-from tool_registry.manifests import Manifest
-from tool_registry.overrides import patch_overrides
+from tool_registry.offline import read_project
 
 
 def read_runs(file: BinaryIO, name: str) -> Iterator[RecordedRun]:
@@ -26,7 +24,7 @@ def read_runs(file: BinaryIO, name: str) -> Iterator[RecordedRun]:
             if text := line.decode("utf-8-sig").strip().encode():
                 record = decode_json(text, what="The record", max_depth=MAX_DEPTH, wrappers=3)
                 # That reader is exact about numbers, and blind to a repeated key.
-                json.loads(text, object_pairs_hook=unique_keys, parse_int=str)
+                refuse_repeated_keys(text)
                 yield parse(record, RecordedRun)
     except UnicodeDecodeError:
         raise Invalid(f"{name}, line {number}: this is not UTF-8 text; save it as that") from None
@@ -38,19 +36,7 @@ def read_runs(file: BinaryIO, name: str) -> Iterator[RecordedRun]:
         raise Invalid(f"{name}, after line {number}: {error}") from None
 
 
-def read_policy(path: Path | None) -> tuple[Policy, dict[str, Traits]]:
+def read_setup(path: Path | None) -> Setup:
     """A policy patch, or a manifest, whose tools then overrule what was recorded of them."""
-    if path is None:
-        return DEFAULT_POLICY, {}
-    document: Any = read_document(path)
-    try:
-        manifest = Manifest(policy=document)
-        if document.keys() & set(Manifest.__struct_fields__):
-            manifest = parse(document, Manifest)
-        traits = {
-            str(tool.get("name")): parse(tool, Traits, f"tools[{index}]")
-            for index, tool in enumerate(manifest.tools or ())
-        }
-        return build_policy(patch_overrides({}, manifest.policy or {})), traits
-    except Invalid as error:
-        raise Invalid(f"{path}: {error}") from None
+    project = read_project([path] if path else [], os.environ, partial=True)
+    return Setup(project.policy, project.tools, project.untiered)

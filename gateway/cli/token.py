@@ -29,6 +29,9 @@ from policies.values.errors import Invalid
     metavar="GLOB",
     help="Tools that it may call.  [default: all]",
 )
+@click.option(
+    "--group", "groups", multiple=True, callback=comma_lists, help="Groups that it belongs to."
+)
 @click.option("--profile", help="The profile of its runs.")
 @click.option("--run", help="Bind it to this run. Only for the role agent alone.")
 @click.option("--on-behalf-of", help="The person it acts for, who may not approve its calls.")
@@ -39,6 +42,7 @@ def token(
     project: str,
     tiers: list[str],
     tools: list[str],
+    groups: list[str],
     profile: str | None,
     run: str | None,
     on_behalf_of: str | None,
@@ -46,7 +50,7 @@ def token(
 ) -> None:
     """Print a token. Needs the key, not a running gateway.
 
-    --role, --tier and --tool may be repeated, or take a comma-separated list.
+    --role, --tier, --tool and --group may be repeated, or take a comma-separated list.
     """
     from gateway.auth.tokens import Tokens
     from gateway.settings import load_settings
@@ -60,6 +64,7 @@ def token(
         profile=profile,
         run=run,
         on_behalf_of=on_behalf_of,
+        groups=tuple(groups),
     )
     click.echo(Tokens(load_settings().secret_keys).issue(principal, ttl))
 

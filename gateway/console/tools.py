@@ -94,7 +94,7 @@ async def _switches(visit: Visit) -> list[dict[str, Any]]:
 
 
 def _standing(visit: Visit, tool: RegisteredTool, switches: list[dict[str, Any]]) -> dict[str, Any]:
-    rules = visit.catalog.policy.rules(tool.rules, "default")
+    rules = visit.catalog.policy.tier_rules(tool.rules, "default")
     # A copy, since asking a breaker whether it would refuse a call can use up its probe.
     health = copy(visit.services.breaker(visit.caller.project, tool.rules)) or ToolHealth()
     own = (switch for switch in switches if (switch["kind"], switch["name"]) == ("tool", tool.name))

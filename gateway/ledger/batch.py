@@ -17,7 +17,8 @@ from gateway.telemetry import metrics
 from policies.state.books import WHOLE_PROJECT, Step
 from policies.state.notices import Topic
 
-_READ_ALL = SQL["read"] + SQL["read_more"]
+_READ_MORE = SQL["read"] + SQL["read_more"]
+_READ_ALL = _READ_MORE + SQL["read_alike"]
 log = structlog.get_logger()
 
 
@@ -34,13 +35,19 @@ async def run_batch(connection: "PoolConnectionProxy[Any]", steps: list[Step[Any
     await connection.execute(SQL["lock"], *agents, *runs)
     calls = columns([(s.project, s.run_id, s.call_id) for s in steps if s.call_id], 3)
     more = _more_to_read([step for step in steps if step.tool is not None])
-    query = _READ_ALL if more else SQL["read"]
-    rows = await connection.fetch(query, *agents, *runs[:2], *calls, *more)
+    alike = _alike_to_read(steps)
+    query = _READ_ALL if alike else _READ_MORE if more else SQL["read"]
+    rows = await connection.fetch(query, *agents, *runs[:2], *calls, *more, *alike)
     try:
         books = LockedRows(rows)
     except msgspec.ValidationError as error:
         log.warning("stored by a later release", cause=str(error))
         raise LedgerUnavailable from None
+    # Last, since calls of every agent may want the same one.
+    if keys := {count.key for step in steps if step.meaning for count in step.meaning.counts}:
+        totals = await connection.fetch(SQL["lock_totals"], [*keys], books.now)
+        books.stored_totals = {row["key"]: row["used"] for row in totals}
+        books.totals |= books.stored_totals
     results = [books.result_of(step) for step in steps]
     await write(connection, books)
     for notice in books.changes.notices:
@@ -62,3 +69,15 @@ def _more_to_read(steps: list[Step[Any]]) -> list[Sequence[Any]]:
         *columns({(s.project, s.agent, s.key) for s in steps if s.key}, 3),
         *columns(twins, 6),
     ]
+
+
+def _alike_to_read(steps: list[Step[Any]]) -> list[Sequence[Any]]:
+    wanted = {
+        (
+            *(s.project, s.agent, s.run_id, naming(s.person), s.fingerprint),
+            *(meaning.likeness, meaning.subject, bool(meaning.labels)),
+        )
+        for s in steps
+        if (meaning := s.meaning) and (meaning.likeness or meaning.subject)
+    }
+    return columns(wanted, 8) if wanted else []

@@ -12,6 +12,7 @@ _PAGE = 500
 # Runs go last, once they have no calls.
 _TABLES = (
     ("idempotency_keys", "key", ("", "", "")),
+    ("limit_totals", "limit", ("",)),
     ("calls", "call", ("",)),
     ("runs", "run", ("", "")),
 )
@@ -22,7 +23,7 @@ async def retire_old_rows(ledger: Ledger, days: float) -> None:
         after: Any = start
         while after is not None:
             began = time.monotonic()
-            age = () if table == "idempotency_keys" else (days * 86400,)
+            age = (days * 86400,) if table in ("calls", "runs") else ()
             rows = await ledger.fetch(f"retire_{table}", _PAGE, *after, *age)
             deleted, *after = rows[0] if rows else (0,)
             after = after or None

@@ -1,6 +1,7 @@
 """From locked rows to the books that steps are decided on, and back."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from math import inf
 from typing import Any
 
@@ -45,6 +46,7 @@ class LockedRows(Books):
         # As they were read, so that what has not changed is not written.
         self.stored_usages: dict[Name, str | None] = {}
         self.stored_histories: dict[Name, bytes | None] = {}
+        self.stored_totals: dict[str, Decimal] = {}
         self._revisions: dict[str, int] = {}
         for what, project, name, detail, document, number, history in rows:
             pair = (project, name)
@@ -63,6 +65,12 @@ class LockedRows(Books):
                 self.switches[project, detail, name] = msgspec.json.decode(document)
             elif what == "followed":
                 self.runs[pair].followed.setdefault(detail, load_followed(document))
+            elif what in ("likeness", "subject"):
+                # From its column, since an earlier release drops it from a document that it writes.
+                call = load_call(document)
+                call.due_at = number
+                setattr(self.calls.setdefault(call.id, call), what, detail)
+                self.add(call)
             else:
                 call = load_call(document)
                 call.due_at = number
@@ -95,7 +103,7 @@ async def write(connection: "PoolConnectionProxy[Any]", books: LockedRows) -> No
             updated.append(row)
         else:
             place = (call.project, call.run_id, call.index, call.agent)
-            inserted.append((*row, *place, call.tool, call.fingerprint, arguments))
+            inserted.append((*row, *place, call.tool, call.fingerprint, arguments, call.likeness))
     runs = []
     for name, run in books.runs.items():
         for call_id in list(run.followed)[:-FOLLOWED_IN_RUN]:
@@ -116,8 +124,12 @@ async def write(connection: "PoolConnectionProxy[Any]", books: LockedRows) -> No
         *columns(runs, 10),
         *columns([(*owner, *binding) for owner, binding in changes.keys.items()], 5),
         *columns(updated, 8),
-        *columns(inserted, 15),
+        *columns(inserted, 16),
     )
+    totals = books.totals.items() - books.stored_totals.items()
+    due = [(*when, change) for when, change in changes.counts.items() if change]
+    if totals or due:
+        await connection.execute(SQL["write_totals"], *columns(totals, 2), *columns(due, 3))
     for query, rows in _rare_rows(changes, books.now):
         if rows:
             await connection.executemany(SQL[query], rows)
@@ -138,6 +150,7 @@ def _rare_rows(changes: Changes, now: float) -> Iterator[tuple[str, list[tuple[A
                 e.created_at,
                 dump(e),
                 c.risk(e.kind),
+                c.subject if e.holds else None,
             )
             for c, e in changes.escalations.values()
         ],
@@ -161,6 +174,7 @@ def _rare_rows(changes: Changes, now: float) -> Iterator[tuple[str, list[tuple[A
             for (_, run_id, call_id), f in changes.followed.items()
         ],
     )
+    yield "write_context", list(changes.contexts.items())
     yield "write_notice", [(n.project, n.topic, n.as_event(now)) for n in changes.notices]
     tallies = sorted(changes.tallies.items())
     yield "write_tally", [(*key, t.count, t.cost_usd, t.amount) for key, t in tallies]

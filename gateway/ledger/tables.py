@@ -8,7 +8,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import ARRAY, BigInteger, Index, Text, text
+from sqlalchemy import ARRAY, BigInteger, Column, Identity, Index, Text, text
 from sqlmodel import Field, SQLModel
 
 from tool_registry.tables import text_field, text_key, time_field, time_of_insert
@@ -82,6 +82,14 @@ class CallRow(SQLModel, table=True):
             *("fingerprint", "project", "agent", "standing", "updated_at"),
             postgresql_where=_MATTERS_TO_TWINS,
         ),
+        *(
+            Index(
+                f"calls_near_twins_{name}",
+                *("likeness", "project", scope, "standing", "updated_at"),
+                postgresql_where=text("likeness IS NOT NULL AND standing IS NOT NULL"),
+            )
+            for name, scope in (("in_run", "run_id"), ("of_agent", "agent"))
+        ),
         Index("calls_due", "due_at", postgresql_where=text("due_at IS NOT NULL")),
     )
 
@@ -104,6 +112,30 @@ class CallRow(SQLModel, table=True):
     document: str = text_field()
     arguments: str = text_field()
     result: str | None = text_field()
+    likeness: str | None = text_field()
+    # What its lookups found, and the values of its tool's `set`.
+    context: str | None = text_field()
+
+
+class LimitTotalRow(SQLModel, table=True):
+    """What is used of one limit by label, for one value of its labels. No row is nothing."""
+
+    __tablename__ = "limit_totals"
+
+    key: str = text_key()
+    used: Decimal
+
+
+class LimitChangeRow(SQLModel, table=True):
+    """A share that leaves its window, or is given back. Whoever locks the total adds it in."""
+
+    __tablename__ = "limit_changes"
+
+    key: str = text_key()
+    # In seconds since the epoch, and 0 for at once.
+    due_at: float = Field(primary_key=True)
+    id: int = Field(sa_column=Column(BigInteger, Identity(), primary_key=True))
+    change: Decimal
 
 
 class FollowedRow(SQLModel, table=True):
@@ -146,6 +178,11 @@ class EscalationRow(SQLModel, table=True):
         ),
         Index("escalations_in_run", "project", "run_id"),
         Index(
+            "escalations_of_subject",
+            *("subject", "project", "state", "created_at"),
+            postgresql_where=text("subject IS NOT NULL"),
+        ),
+        Index(
             "escalations_one_pending_for_a_call",
             "call_id",
             unique=True,
@@ -159,6 +196,8 @@ class EscalationRow(SQLModel, table=True):
     call_id: str = text_field()
     kind: str = text_field()
     risk: int
+    # Of a held call.
+    subject: str | None = text_field()
     state: str = text_field()
     created_at: datetime = time_field()
     document: str = text_field()

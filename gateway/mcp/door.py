@@ -56,6 +56,7 @@ async def answer(
             asked = CallRequest(
                 tool=message.tool,
                 arguments=message.arguments,
+                sources=(body,),
                 run_id=message.run_id(request.headers, request.query_params),
                 key=message.key(),
                 wait_seconds=wait_seconds,

@@ -79,7 +79,7 @@ class Exchange:
     def _input_schema(self, name: str) -> Mapping[str, Any] | None:
         tool = self.catalog.tools.get(name)
         usable = tool and self.credential.principal.may_use(tool.rules)
-        return tool.definition.input_schema if tool and usable else None
+        return tool.rules.schema.document if tool and usable else None
 
     def _served(self) -> list[RegisteredTool]:
         usable = self.catalog.usable_by(self.credential.principal)

@@ -15,8 +15,8 @@ from policies.values.documents import to_document
 from policies.values.errors import Invalid, Malformed
 from policies.values.json_values import encode_json
 from policies.values.names import check_simple_name
+from policies.values.schemas import ArgumentSchema
 from tool_registry.catalog import RegisteredTool
-from tool_registry.schemas import ArgumentSchema
 from tool_registry.vendor_formats import object_schema
 
 # Large, since some clients read only the first page.
@@ -53,15 +53,15 @@ def _compiled_output(tool: RegisteredTool) -> ArgumentSchema | None:
     # Clients compile it too, and one that they cannot would cost them the whole list.
     with suppress(Invalid):
         # First as it is, since only a schema that compiles can be widened.
-        ArgumentSchema(schema := tool.definition.output_schema or {})
-        return ArgumentSchema(widen(to_document(schema)))
+        ArgumentSchema(schema := tool.definition.output_schema or {}).compile()
+        return ArgumentSchema(widen(to_document(schema))).compile()
     return None
 
 
 def _describe(tool: RegisteredTool, *, handshake: bool) -> dict[str, Any]:
     definition = tool.definition
     # `compute` is no write to the gateway, but it includes shells.
-    reads = definition.tier is Tier.READ_ONLY
+    reads = tool.rules.tiers == {Tier.READ_ONLY}
     described = {
         "name": tool.name,
         "description": definition.description,

@@ -10,9 +10,8 @@ from msgspec.structs import replace
 
 from gateway.mcp.notices import NOTICE, notice_of
 from policies.values.envelope import Envelope, Status
-from policies.values.errors import Invalid
 from policies.values.json_values import encode_json
-from tool_registry.schemas import ArgumentSchema
+from policies.values.schemas import ArgumentSchema
 
 ENVELOPE = "dev.tiergate/envelope"
 Result = dict[str, Any]
@@ -98,13 +97,7 @@ def _parsed(answer: bytes) -> Any:
 
 
 def _fits(body: Result, schema: ArgumentSchema) -> bool:
-    if body.get(_STRUCTURED) is None:
-        return False
-    try:
-        schema.check(body[_STRUCTURED])
-    except Invalid:
-        return False
-    return True
+    return body.get(_STRUCTURED) is not None and schema.accepts(body[_STRUCTURED])
 
 
 def _text(text: str) -> dict[str, str]:

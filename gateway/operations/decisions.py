@@ -6,13 +6,13 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from gateway.calls.ids import new_id
-from gateway.calls.steps import Ruling, reviewing
 from gateway.operations.reasons import Reasoned
 from gateway.operations.visit import Visit
 from gateway.tasks import attempt
 from policies.lifecycle import reviews
 from policies.lifecycle.reviews import Review
 from policies.lifecycle.run_control import Text
+from policies.lifecycle.steps import Ruling, reviewing
 from policies.state.calls import CallRecord, CallState
 
 

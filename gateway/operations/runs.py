@@ -79,12 +79,14 @@ async def exported(visit: Visit, run: Run) -> AsyncIterator[bytes]:
     pages = visit.pages(lambda reader, paging: reader.calls(run.id, paging, None), _EXPORT_PAGE)
     async for calls in pages:
         async with visit.reading() as reader:
-            redactions = await reader.redactions({call.record.tool for call in calls})
+            tools = {call.record.tool: visit.catalog.tools.get(call.record.tool) for call in calls}
+            rules = {name: tool.rules for name, tool in tools.items() if tool}
+            read = {each.tool for tool in rules.values() for each in tool.lookups.values()}
+            redactions = await reader.redactions({*tools, *read})
         for call in calls:
-            tool = visit.catalog.tools.get(call.record.tool)
-            pointers = redactions.get(call.record.tool, ())
-            rules = tool.rules if tool else None
-            yield export.call(call.record, call.arguments, call.result, rules, pointers)
+            lookups = call.lookups if visit.caller.reviews else {}
+            tool = rules.get(call.record.tool)
+            yield export.call(call.record, call.arguments, call.result, lookups, tool, redactions)
     yield export.tail()
 
 

@@ -57,7 +57,9 @@ COMMIT_SECONDS = Histogram("tiergate_ledger_commit_seconds", "A batch's time.", 
 BATCH_SIZE = Histogram(
     "tiergate_ledger_batch_size", "Steps in a batch.", buckets=(1, 2, 4, 8, 16, 32, 64, 128)
 )
-RETIRED = _counters("retention_deleted", "Records that expired.", kind=("call", "key", "run"))
+RETIRED = _counters(
+    "retention_deleted", "Records that expired.", kind=("call", "key", "limit", "run")
+)
 
 
 def _reading(name: str, meaning: str, *labels: str) -> Gauge:

@@ -33,7 +33,11 @@ Request = _PlainRequest | McpRequest
 
 
 def request_for(
-    tool: RegisteredTool, arguments: dict[str, Any], on_progress: OnProgress | None = None
+    tool: RegisteredTool,
+    arguments: dict[str, Any],
+    *,
+    writes: bool,
+    on_progress: OnProgress | None = None,
 ) -> Request | None:
     """None for a local tool, and for one whose credentials cannot be read."""
     upstream = tool.unsealed.remote if tool.unsealed else None
@@ -46,7 +50,7 @@ def request_for(
         tool=upstream.tool or tool.name,
         arguments=arguments,
         input_schema=tool.definition.input_schema,
-        writes=tool.rules.writes,
+        writes=writes,
         on_progress=on_progress,
     )
 

@@ -8,7 +8,7 @@ from policies.access.principals import Principal, Role
 from policies.config.tiers import parse_tier
 from policies.values.errors import Forbidden, Invalid, Refused, Unauthenticated
 from policies.values.json_values import MISSING, resolve_pointer
-from policies.values.names import check_simple_name
+from policies.values.names import check_label, check_simple_name
 
 Wanted = str | bool | int
 # OAuth puts several scopes in one string.
@@ -23,6 +23,7 @@ class ClaimRule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     tiers: list[str] | None = None
     tools: tuple[str, ...] | None = None
     profile: str | None = None
+    groups: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.when or not self.roles:
@@ -31,6 +32,8 @@ class ClaimRule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             check_simple_name(self.project, "The project")
             for tier in self.tiers or ():
                 parse_tier(tier)
+            for group in self.groups:
+                check_label(group, "A group")
         except Invalid as error:
             raise ValueError(str(error)) from None
 
@@ -39,7 +42,7 @@ class ClaimRule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def principal_of(claims: dict[str, Any], rules: list[ClaimRule], subject_claim: str) -> Principal:
-    """The first rule that matches picks the project. Roles add up within it; reach does not."""
+    """The first rule that matches picks the project. Roles and groups add up; reach does not."""
     subject = _claim(claims, subject_claim)
     if not isinstance(subject, str):
         raise Unauthenticated(f"The token has no `{subject_claim}` claim to know its bearer by")
@@ -56,6 +59,7 @@ def principal_of(claims: dict[str, Any], rules: list[ClaimRule], subject_claim: 
             tiers=None if reach.tiers is None else frozenset(map(parse_tier, reach.tiers)),
             tools=reach.tools,
             profile=reach.profile,
+            groups=tuple(sorted({group for rule in matching for group in rule.groups})),
         )
     except Refused as error:
         raise Unauthenticated(str(error)) from None

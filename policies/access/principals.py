@@ -4,6 +4,7 @@ from enum import StrEnum
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from policies.config.tiers import HIGH_STAKES, Tier
 from policies.config.tools import Tool
@@ -34,6 +35,7 @@ class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
     profile: str | None = None
     run: str | None = None
     on_behalf_of: str | None = None
+    groups: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_label(self.sub, "The subject")
@@ -46,6 +48,8 @@ class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
                 raise Invalid("Only a token whose one role is `agent` can be bound to a run")
         if self.on_behalf_of is not None:
             check_label(self.on_behalf_of, "on_behalf_of")
+        for group in self.groups:
+            check_label(group, "A group")
 
     @property
     def allowed_tiers(self) -> frozenset[Tier]:
@@ -70,8 +74,12 @@ class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
             held = ", ".join(sorted(self.roles)) or "none"
             raise Forbidden(f"This needs the role {' or '.join(roles)}; the token has: {held}")
 
+    def unconfined(self) -> "Principal":
+        """For what the gateway does in its name."""
+        return replace(self, tiers=frozenset(Tier), tools=None, profile=None)
+
     def may_use(self, tool: Tool) -> bool:
-        return tool.tier in self.allowed_tiers and self._matches(tool.name)
+        return not tool.tiers.isdisjoint(self.allowed_tiers) and self._matches(tool.name)
 
     def sees_tool(self, tool: Tool) -> bool:
         calls_tools = Role.AGENT in self.roles or Role.HOST in self.roles
@@ -111,6 +119,7 @@ class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
             profile=self.profile,
             run=run_id,
             on_behalf_of=on_behalf_of or self.on_behalf_of,
+            groups=self.groups,
         )
 
     def _matches(self, name: str) -> bool:

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from policies.access.principals import Principal
 from policies.config.policy import Policy
+from policies.config.tiers import Tier
 from policies.config.tools import Tool
 from policies.values.envelope import Envelope, Status, answer
 from policies.values.errors import Forbidden, Refused, TooLarge, Unauthenticated, Unavailable
@@ -30,10 +31,17 @@ def unreadable_tool(name: str) -> Envelope:
     )
 
 
-def refuse_out_of_reach(caller: Principal, tool: Tool, policy: Policy) -> Envelope | None:
+def refuse_out_of_reach(
+    caller: Principal, tool: Tool, policy: Policy, tier: Tier | None = None
+) -> Envelope | None:
+    """`tier` is the call's own, once that is known."""
     if caller.profile is not None and caller.profile not in policy.profiles:
         message = f"Your token names the profile {caller.profile}, which policy does not have."
-    elif tool.tier not in caller.allowed_tiers:
+    elif tier is not None and tier not in caller.allowed_tiers:
+        message = (
+            f"This call to {tool.name} is in the {tier} tier, which your token does not allow."
+        )
+    elif tool.tiers.isdisjoint(caller.allowed_tiers):
         message = f"{tool.name} is in the {tool.tier} tier, which your token does not allow."
     elif not caller.may_use(tool):
         message = f"{tool.name} is not among the tools that your token allows."

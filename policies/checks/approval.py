@@ -3,22 +3,28 @@
 from policies.checks.verdicts import ALLOW, Candidate, Hold, Verdict
 from policies.config.tiers import Tier
 from policies.state.facts import Facts
+from policies.values.money import money_text
 
 APPROVAL_HOLD = "approval"
 
 
 def approval(facts: Facts, call: Candidate) -> Verdict:
-    tool, rules, amount = call.tool, call.rules, call.record.amount
+    tool, rules, money = call.tool, call.rules, call.record.money
     # A spend rule on a tool of another tier would otherwise be ignored in silence.
     by_spend = tool.spend and tool.tier is not Tier.FINANCIAL and tool.overrides.approval is None
     if rules.approval == "never" and not by_spend:
         return ALLOW
     if rules.approval == "always":
         return Hold(APPROVAL_HOLD, f"Every call to {tool.name} needs approval.")
-    if tool.spend is None or amount is None:
+    if tool.spend is None:
         return Hold(APPROVAL_HOLD, f"{tool.name} has no spend rule, so every call needs approval.")
-    threshold = tool.spend.approve_above
-    if threshold is not None and amount > threshold:
-        reason = f"The amount, {amount:f}, is above the {threshold:f} that needs no approval."
-        return Hold(APPROVAL_HOLD, reason)
-    return ALLOW
+    # `spend` holds a call whose amount is not known.
+    if money is None or tool.spend.approve_above is None:
+        return ALLOW
+    if (threshold := money.bound(tool.spend.approve_above)) is None:
+        return Hold(APPROVAL_HOLD, "Every amount in this currency needs approval.")
+    if money.whole <= threshold:
+        return ALLOW
+    amount = "The amount" if call.record.amount_is_looked_up else f"The amount, {money},"
+    most = money_text(threshold, money.currency)
+    return Hold(APPROVAL_HOLD, f"{amount} is above the {most} that needs no approval.")

@@ -27,7 +27,7 @@ _LEAVE_STANDING = {
 def denied_before(facts: Facts, call: Candidate) -> Verdict:
     for twin in twins_of(facts, call.record) if call.is_new else ():
         refused = twin.was(EscalationState.DENIED, EscalationState.EXPIRED)
-        if refused and _is_remembered(facts, twin, call.rules):
+        if refused and is_remembered(facts, twin, call.rules):
             return Refuse(twin.envelope(), screened_out=True)
     return ALLOW
 
@@ -87,7 +87,7 @@ def still_stands(facts: Facts, twin: CallRecord, call: Candidate) -> bool:
     run, strict = facts.run, call.rules.dedupe == "strict"
     if call.record.repeatable:
         return False
-    if not _is_remembered(facts, twin, call.rules):
+    if not is_remembered(facts, twin, call.rules):
         return strict and call.tool.tier is Tier.FINANCIAL and twin.updated_at > facts.now - HOUR
     latest = twin.id if twin.run_id == run.id else run.followed[twin.id].last_write
     if strict or (run.last_write == latest and not run.writes_under_way):
@@ -118,7 +118,7 @@ def duplicate_of(twin: CallRecord) -> Envelope:
     return envelope
 
 
-def _is_remembered(facts: Facts, twin: CallRecord, rules: TierRules) -> bool:
+def is_remembered(facts: Facts, twin: CallRecord, rules: TierRules) -> bool:
     """It is this run's, or one that this run joined. An implicit run forgets it in time."""
     run, followed = facts.run, facts.run.followed.get(twin.id)
     lookback = HOUR if rules.dedupe == "strict" else 60

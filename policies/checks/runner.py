@@ -4,25 +4,40 @@ The first refusal or answer ends the list, and holds add up, so that a person is
 Shadow mode and waived holds are known only here.
 """
 
+from collections.abc import Callable, Iterator
+
 from msgspec import Struct
 
 from policies.checks.approval import approval
 from policies.checks.budget import budget
 from policies.checks.duplicates import denied_before, duplicates
+from policies.checks.label_limits import label_limits
 from policies.checks.limits import limits, rate
 from policies.checks.loops import loops
+from policies.checks.near_twins import near_twins, same_subject
 from policies.checks.project_caps import project_caps
+from policies.checks.rules import rules
 from policies.checks.spend import spend
-from policies.checks.stops import run_state, screening, switches
-from policies.checks.verdicts import ALLOW, LOOP_HOLD, Answer, Candidate, Hold, Refuse
+from policies.checks.stops import lookups, run_state, screening, switches
+from policies.checks.verdicts import (
+    ALLOW,
+    LOOP_HOLD,
+    Allow,
+    Answer,
+    Candidate,
+    Hold,
+    Refuse,
+    Verdict,
+)
 from policies.state.calls import CallRecord, ShadowStop
 from policies.state.facts import Facts
 from policies.state.tallies import TallyKind
 from policies.values.envelope import Status
 
-CHECKS = (
-    *(run_state, budget, switches, screening, denied_before, duplicates, loops),
-    *(spend, limits, project_caps, rate, approval),
+Check = Callable[[Facts, Candidate], Verdict | list[Verdict]]
+CHECKS: tuple[Check, ...] = (
+    *(run_state, budget, switches, screening, denied_before, duplicates, lookups, near_twins),
+    *(same_subject, loops, rules, spend, limits, label_limits, project_caps, rate, approval),
 )
 
 
@@ -36,37 +51,53 @@ class Clearance(Struct):
 
 def run_checks(facts: Facts, call: Candidate) -> Refuse | Answer | Clearance:
     record, clearance = call.record, Clearance()
-    for check in CHECKS:
-        if (verdict := check(facts, call)) is ALLOW:
-            continue
+    for name, verdict in _verdicts(facts, call):
         if verdict.loop is not None:
             facts.note_loop(record, verdict.loop)
         if isinstance(verdict, Hold) and verdict.code in record.waived:
             continue
-        if call.policy.shadow and verdict.in_shadow and isinstance(verdict, Hold | Refuse):
+        if verdict.only_noted:
+            note_shadow_stop(facts, record, verdict)
+            continue
+        if (
+            call.policy.shadows(call.tool)
+            and verdict.in_shadow
+            and isinstance(verdict, Hold | Refuse)
+        ):
             note_shadow_stop(facts, record, verdict)
             verdict = verdict.in_shadow
         if verdict.then is not None:
             verdict.then()
         record.screened_out |= verdict.screened_out and call.is_new
         if isinstance(verdict, Hold):
-            record.stopped_by = record.stopped_by if clearance.holds else check.__name__
+            record.stopped_by = record.stopped_by if clearance.holds else name
+            record.rules = tuple(dict.fromkeys(record.rules + verdict.rules))
             clearance.holds.append(verdict)
         elif isinstance(verdict, Refuse | Answer):
             # A refusal would tell a looping agent that a step which it has taken is undone.
             if all(hold.code != LOOP_HOLD for hold in clearance.holds):
-                record.stopped_by = check.__name__
+                record.stopped_by, record.rules = name, verdict.rules
                 return verdict
             clearance.has_room = False
     return clearance
 
 
-def note_shadow_stop(facts: Facts, call: CallRecord, verdict: Hold | Refuse) -> None:
+def _verdicts(facts: Facts, call: Candidate) -> Iterator[tuple[str, Verdict]]:
+    for check in CHECKS:
+        if (found := check(facts, call)) is not ALLOW:
+            for verdict in found if isinstance(found, list) else (found,):
+                yield check.__name__, verdict
+
+
+def note_shadow_stop(facts: Facts, call: CallRecord, verdict: Verdict) -> None:
     if not call.shadow:
         facts.run.shadow_stops += 1
         facts.tally(TallyKind.SHADOW_STOP, call)
-    if isinstance(verdict, Hold):
-        stop = ShadowStop(Status.PENDING_APPROVAL, verdict.reason)
+    if isinstance(verdict, Refuse):
+        status, reason = verdict.envelope.status, verdict.reason or verdict.envelope.message
     else:
-        stop = ShadowStop(verdict.envelope.status, verdict.reason or verdict.envelope.message or "")
+        assert isinstance(verdict, Hold | Allow)
+        status = Status.PENDING_APPROVAL if isinstance(verdict, Hold) else Status.OK
+        reason = verdict.reason
+    stop = ShadowStop(status, reason or "", *verdict.rules)
     call.shadow += () if stop in call.shadow else (stop,)

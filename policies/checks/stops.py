@@ -9,6 +9,7 @@ from policies.checks.verdicts import ALLOW, Candidate, Refuse, Verdict
 from policies.state.calls import CallState
 from policies.state.facts import Facts, SwitchKind
 from policies.state.runs import Run, RunState
+from policies.state.usage import HOUR
 from policies.values.envelope import Envelope, Status, answer
 
 _END_TURN = "Make no more tool calls. Tell the user what is done, what is not, and why you stopped."
@@ -35,6 +36,16 @@ def switches(facts: Facts, call: Candidate) -> Verdict:
 
 def screening(facts: Facts, call: Candidate) -> Verdict:
     return Refuse(call.refusal, screened_out=True) if call.refusal else ALLOW
+
+
+def lookups(facts: Facts, call: Candidate) -> Verdict:
+    """After `duplicates`, since the twin of a call that succeeded needs nothing looked up."""
+    if (failure := call.meaning.failure) is None:
+        return ALLOW
+    approved_at = call.record.escalation and call.record.escalation.decided_at
+    if call.record.state is CallState.APPROVED and (approved_at or 0) < facts.now - HOUR:
+        failure = replace(failure, retryable=False, retry_after_seconds=None)
+    return Refuse(failure)
 
 
 def refuse_switched_off(switches: dict[SwitchKind, str], tool: str) -> Envelope | None:

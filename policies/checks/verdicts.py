@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from policies.config.policy import Policy
+from policies.config.rules import Approvers
 from policies.config.tiers import TierRules
 from policies.config.tools import Tool
 from policies.loops.actions import Action
 from policies.state.calls import CallRecord, CallState
+from policies.state.meanings import Meaning
 from policies.values.envelope import Envelope
 from policies.values.findings import Loop
 
@@ -27,6 +29,8 @@ class Candidate(Struct):
     refusal: Envelope | None = None
     # Only a new call has one.
     action: Action | None = None
+    # Worked out afresh each time that it wants to run.
+    meaning: Meaning = field(default_factory=Meaning)
 
     @property
     def is_new(self) -> bool:
@@ -47,10 +51,13 @@ class Verdict(Struct, frozen=True, kw_only=True):
     in_shadow: "Allow | Answer | None" = None
     # Its cause is one that a replay of the run could not see.
     screened_out: bool = False
+    # The rules or limits behind it. With `only_noted`, that one is itself in shadow mode.
+    rules: tuple[str, ...] = ()
+    only_noted: bool = False
 
 
 class Allow(Verdict, frozen=True):
-    pass
+    reason: str | None = None
 
 
 class Refuse(Verdict, frozen=True):
@@ -66,11 +73,16 @@ class Answer(Verdict, frozen=True):
 
 
 class Hold(Verdict, frozen=True):
-    # What an approval waives: `approval`, `loop`, `limit:` and a scope, or `unknown:` and a call.
+    # What an approval waives, such as `approval`, `loop`, or `rule:` and a name.
     code: str
     reason: str
     # In place of the usual answer to a held call.
     envelope: Envelope | None = None
+    next_action: str | None = None
+    # The earlier call that it is held for.
+    about: str | None = None
+    # Who may lift it, if not the tool's own approvers.
+    approvers: Approvers | None = None
 
 
 ALLOW = Allow()

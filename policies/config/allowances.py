@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from policies.config.tiers import Count, Seconds
-from policies.config.tools import require_amounts
+from policies.values.money import require_amounts
 
 
 class Allowance(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

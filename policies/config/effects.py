@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from functools import lru_cache
 
+from policies.expressions.sql import sql_kind
 from policies.values.names import snake_case
 
 
@@ -76,25 +77,7 @@ _SIGNS = (
 )
 _ROWS = [(effect, [set(group.split()) for group in groups]) for effect, *groups in _SIGNS]
 
-_READS = re.compile(
-    r"\s*(select|with|show|explain|describe|pragma(?= table_))\b[^;]*+;?\s*", re.IGNORECASE
-)
-_WRITES = re.compile(
-    r"\b(insert|update|delete|merge|into|create|drop|alter|truncate|exec|execute|next\s*val\w*)\b",
-    re.IGNORECASE,
-)
-# These are left out, unless a mark shows that a dialect might end them somewhere else.
-_QUOTES_AND_COMMENTS = re.compile(r"'[^'\\]*+'|-- [^\n\r]*+")
-_DIALECT_MARKS = re.compile(r"[\\#`\[\"]|/\*|\$\w*\$")
-# A function may do anything, so only these words may stand before a bracket.
-_BEFORE_A_BRACKET = re.compile(r"\b(\w++)[\"`\]]?\s*+\(")
-_HARMLESS = re.compile(
-    r"select|from|join|on|using|where|having|by|as|in|and|or|not|exists|any|all|over|filter|union|"
-    r"when|then|else|distinct|count|sum|avg|min|max|round|abs|cast|coalesce|nullif|ifnull|length|"
-    r"lower|upper|trim|substr|substring|concat|now|date\w*|strftime|extract|to_char|rank|"
-    r"row_number|group_concat|\w+_agg|jsonb?_\w+|numeric|decimal|(var)?char|table_\w+",
-    re.IGNORECASE,
-)
+_WRITES = re.compile(r"\b(insert|update|delete|merge|create|drop|alter|truncate)\b", re.IGNORECASE)
 
 
 def infer_effect(name: str, arguments: Iterable[str]) -> Effect:
@@ -117,11 +100,7 @@ def _infer(name: str, arguments: tuple[str, ...]) -> Effect:
 
 def only_reads(texts: Iterable[str]) -> bool:
     """Whether a query's arguments hold a statement that plainly reads, and none that may write."""
-    texts = [t if _DIALECT_MARKS.search(t) else _QUOTES_AND_COMMENTS.sub(" ", t) for t in texts]
-    reads = [text for text in texts if _READS.fullmatch(text)]
-    called = (word for text in reads for word in _BEFORE_A_BRACKET.findall(text))
-    return (
-        bool(reads)
-        and not any(map(_WRITES.search, texts))
-        and all(map(_HARMLESS.fullmatch, called))
+    kinds = {text: sql_kind(text) for text in texts if " " in text or "\n" in text}
+    return "read" in kinds.values() and not any(
+        kind != "read" and _WRITES.search(text) for text, kind in kinds.items()
     )

@@ -1,23 +1,27 @@
 """A project's policy: the defaults, with that project's overrides laid over them."""
 
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct, convert
 from msgspec.structs import asdict, replace
 
+from policies.config.expressions import check_expressions, expressions_of_stops
 from policies.config.loop_rules import LoopRules
+from policies.config.rules import Limit, Rule, with_rules_checked
 from policies.config.tiers import (
     DEFAULT_RULES,
     NO_OVERRIDES,
     Count,
     LimitOverrides,
+    Mode,
     Seconds,
     Tier,
     TierRules,
 )
-from policies.config.tools import Tool, require_amounts
+from policies.config.tools import Tool
 from policies.values.documents import check_entries, entries, merge_patch, parse, to_document
+from policies.values.money import require_amounts
 
 
 class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -48,16 +52,21 @@ class SurgeRules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    mode: Literal["enforce", "shadow"] = "enforce"
+    mode: Mode = "enforce"
     tiers: dict[Tier, TierRules]
     profiles: dict[str, Profile]
     project: ProjectCaps = ProjectCaps()
     loops: LoopRules = LoopRules()
     surges: SurgeRules = SurgeRules()
+    rules: dict[str, Rule] = {}
+    limits: dict[str, Limit] = {}
 
     @property
     def shadow(self) -> bool:
         return self.mode == "shadow"
+
+    def shadows(self, tool: Tool) -> bool:
+        return (tool.overrides.mode or self.mode) == "shadow"
 
     @property
     def caps_project(self) -> bool:
@@ -72,13 +81,14 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """A run outlives the removal of its profile, on the default one."""
         return self.profiles.get(name) or self.profiles["default"]
 
-    def rules(self, tool: Tool, profile: str) -> TierRules:
+    def tier_rules(self, tool: Tool, profile: str) -> TierRules:
         """The tier's rules, overridden by the profile's and then by the tool's."""
         by_profile = self.profile(profile).tiers.get(tool.tier)
         if by_profile is None and tool.overrides == NO_OVERRIDES:
             return self.tiers[tool.tier]
         overrides = (by_profile.given() if by_profile else {}) | tool.overrides.given()
         overrides.pop("loops", None)
+        overrides.pop("mode", None)
         rules = self.tiers[tool.tier]
         return replace(rules, **overrides) if overrides else rules
 
@@ -102,9 +112,11 @@ DEFAULT_POLICY = Policy(
 
 
 def build_policy(overrides: dict[str, Any]) -> Policy:
-    document = merge_patch(to_document(DEFAULT_POLICY), overrides)
+    document = with_rules_checked(merge_patch(to_document(DEFAULT_POLICY), overrides))
     check_entries(document, "tiers", TierRules, "")
     for name, profile in entries(document, "profiles"):
         check_entries(profile, "tiers", LimitOverrides, f"profiles.{name}.")
     check_entries(document, "profiles", Profile, "")
-    return parse(document, Policy)
+    policy = parse(document, Policy)
+    check_expressions(expressions_of_stops(policy.rules, policy.limits))
+    return policy

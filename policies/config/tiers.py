@@ -1,5 +1,6 @@
 """The six risk tiers, and the rules that each has until policy says otherwise."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
@@ -15,9 +16,13 @@ Attempts = Annotated[int, Meta(ge=1, le=20)]
 OnLimit = Literal["refuse", "escalate"]
 Dedupe = Literal["none", "strict", "consecutive"]
 Approval = Literal["never", "by_amount", "always"]
+Mode = Literal["enforce", "shadow"]
+NearTwins = Literal["hold", "allow"]
 
 
 class Tier(StrEnum):
+    """From the least risky to the most."""
+
     READ_ONLY = "read_only"
     COMPUTE = "compute"
     COMMUNICATION = "communication"
@@ -28,6 +33,10 @@ class Tier(StrEnum):
 
 WRITES = frozenset({Tier.COMMUNICATION, Tier.MUTATION, Tier.FINANCIAL, Tier.ADMIN})
 HIGH_STAKES = frozenset({Tier.FINANCIAL, Tier.ADMIN})
+
+
+def riskiest(tiers: Iterable[Tier]) -> Tier:
+    return max(tiers, key=list(Tier).index)
 
 
 def parse_tier(name: str) -> Tier:
@@ -62,6 +71,11 @@ class TierRules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     dedupe: Dedupe
     # Under `consecutive`, go by what reads show and by what each write does, not by order alone.
     follow_effects: bool = True
+    # Under `strict`, for a call that differs from an earlier one only in its wording.
+    near_twins: NearTwins = "hold"
+    # A held or denied call also holds the others about the same thing.
+    bind_denials: bool = True
+    repair: bool = True
     approval: Approval = "never"
     require_key: bool = False
     # Calls in a row that find the upstream failing before its breaker opens; 0 turns it off.
@@ -89,10 +103,14 @@ class ToolOverrides(LimitOverrides, frozen=True, kw_only=True):
     on_limit: OnLimit | None = None
     dedupe: Dedupe | None = None
     follow_effects: bool | None = None
+    near_twins: NearTwins | None = None
+    bind_denials: bool | None = None
+    repair: bool | None = None
     approval: Approval | None = None
     require_key: bool | None = None
     breaker_failures: Count | None = None
     breaker_seconds: Seconds | None = None
+    mode: Mode | None = None
     # Any of the keys under `loops` in policy.
     loops: dict[str, Any] | None = None
 

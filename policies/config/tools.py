@@ -8,39 +8,21 @@ from msgspec import Struct
 
 from policies.config.effects import REPEATING, Effect, only_reads
 from policies.config.error_rules import ErrorRule
+from policies.config.rules import Approvers, Compare, Limit, Lookup, Rule, Verify
+from policies.config.spend import Spend
 from policies.config.tiers import WRITES, Tier, ToolOverrides
+from policies.expressions.inputs import Parts
 from policies.values.documents import to_document, without_defaults
 from policies.values.fingerprints import fingerprint
-from policies.values.json_values import Pointer
+from policies.values.schemas import ArgumentSchema
 
 # How long a write that may have landed can be resent, unless its upstream says otherwise.
 RESEND_SECONDS = 3600
 
 
-def require_amounts(holder: Struct, *names: str) -> None:
-    """msgspec puts no bounds on a Decimal, and reads "NaN" as one."""
-    for name in names:
-        value = getattr(holder, name)
-        if value is not None and not (
-            value.is_finite() and value >= 0 and -30 <= value.adjusted() < 30
-        ):
-            raise ValueError(f"`{name}` must be a number, zero or more")
-
-
-class Spend(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    amount: Pointer
-    approve_above: Decimal | None = None
-    max_per_call: Decimal | None = None
-    max_per_run: Decimal | None = None
-    max_per_day: Decimal | None = None
-
-    def __post_init__(self) -> None:
-        if not self.amount:
-            raise ValueError("`amount` must point into the arguments, as in /amount")
-        require_amounts(self, "approve_above", "max_per_call", "max_per_run", "max_per_day")
-
-
-def digest_of(tier: Tier, upstream: Struct, schema: dict[str, Any], spend: Spend | None) -> str:
+def digest_of(
+    tier: Tier, upstream: Struct, schema: dict[str, Any], spend: Spend | None, fills: dict[str, Any]
+) -> str:
     """A digest of what an approver agrees to. Calls store it, so every release must give the same.
 
     Credentials and the life of a key are left out, so that changing one voids no approval.
@@ -48,7 +30,15 @@ def digest_of(tier: Tier, upstream: Struct, schema: dict[str, Any], spend: Spend
     destination = without_defaults(upstream)
     for left_out in ("headers", "oauth", "env", "key_seconds"):
         destination.pop(left_out, None)
-    return fingerprint(to_document((tier, destination, schema, spend)))
+    return fingerprint(to_document((tier, destination, schema, spend, *([fills] if fills else []))))
+
+
+class Watched(Struct, frozen=True):
+    """The arguments that decisions go by, and that must therefore be spelt in one way."""
+
+    parts: dict[str, Parts]
+    # Names that may be looked for anywhere in a part that is read whole.
+    keys: frozenset[str]
 
 
 class Tool(Struct, frozen=True, kw_only=True):
@@ -71,6 +61,37 @@ class Tool(Struct, frozen=True, kw_only=True):
     cost_usd: Decimal = Decimal(0)
     errors: tuple[ErrorRule, ...] = ()
     overrides: ToolOverrides = ToolOverrides()
+    # As models see it: without what `fills` has.
+    schema: ArgumentSchema = ArgumentSchema({})
+    # Each comes after those that it needs.
+    lookups: dict[str, Lookup] = {}
+    labels: dict[str, str] = {}
+    # Its own, and those of policy's that could apply to it.
+    rules: dict[str, Rule] = {}
+    limits: dict[str, Limit] = {}
+    # Its `set`.
+    fills: dict[str, Any] = {}
+    compare: Compare = Compare()
+    approvers: Approvers | None = None
+    verify: Verify | None = None
+    watched: Watched | None = None
+
+    @property
+    def tiers(self) -> set[Tier]:
+        """All that a call to it can have."""
+        given = (rule.tier for rule in self.rules.values() if rule.mode == "enforce")
+        return {self.tier, *filter(None, given)}
+
+    @property
+    def reads(self) -> dict[str, Lookup]:
+        """The calls that the gateway makes for it, by their fields."""
+        lookups = {f"lookups.{name}": lookup for name, lookup in self.lookups.items()}
+        return lookups | ({"verify": self.verify} if self.verify else {})
+
+    @property
+    def has_expressions(self) -> bool:
+        own = self.lookups or self.labels or self.rules or self.limits or self.fills
+        return bool(own or (self.spend and self.spend.expressions))
 
     @property
     def writes(self) -> bool:

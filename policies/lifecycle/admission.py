@@ -12,14 +12,14 @@ from msgspec.structs import replace
 
 from policies.checks.duplicates import duplicate_of, guards_twins
 from policies.checks.runner import Clearance, run_checks
-from policies.checks.verdicts import Answer, Candidate, Refuse
+from policies.checks.verdicts import Answer, Refuse
 from policies.config.effects import Effect
 from policies.config.policy import Policy
 from policies.config.tiers import HIGH_STAKES
 from policies.config.tools import Tool
 from policies.lifecycle import budgets, looping, resends
 from policies.lifecycle.refusals import count_refusal
-from policies.lifecycle.starting import NO_TOOL, carry_out, go_ahead
+from policies.lifecycle.starting import candidate, carry_out, go_ahead
 from policies.lifecycle.surges import note_activity
 from policies.state.calls import Call, CallRecord, CallState, Decision, Send, Wait
 from policies.state.facts import Facts
@@ -61,10 +61,9 @@ def admit(facts: Facts, call: Call, policy: Policy) -> Decision:
 
 
 def _decide(facts: Facts, request: Call, policy: Policy) -> Decision:
-    run, record, tool = facts.run, _record(facts, request), request.tool or NO_TOOL
-    rules = policy.rules(tool, record.profile or run.profile)
-    lease = (request.id, request.lease_seconds)
-    call = Candidate(record, tool, rules, policy, *lease, request.refusal, request.action)
+    run, record = facts.run, _record(facts, request)
+    call = candidate(facts, record, request, policy, request.id)
+    tool, rules = call.tool, call.rules
     if keyed := resends.find_by_key(facts):
         if keyed.fingerprint == record.fingerprint and keyed.is_for(record.on_behalf_of):
             return resends.rejoin(facts, keyed, call, by_key=True)
@@ -94,6 +93,7 @@ def _decide(facts: Facts, request: Call, policy: Policy) -> Decision:
 
     run.calls, run.last_call_at, run.reported = run.calls + 1, facts.now, None
     facts.changes.arguments[record.id] = request.arguments
+    facts.keep_context(record, call.meaning)
     # A call that does not fit is not counted, so an extension buys as many calls as it says.
     if record.stopped_by != "budget":
         run.counted += 1
@@ -114,7 +114,8 @@ def _bind_key(facts: Facts, call: Call, record: CallRecord) -> None:
 
 
 def _record(facts: Facts, call: Call) -> CallRecord:
-    run, caller, tool = facts.run, call.caller, call.tool
+    run, caller, tool, meaning = facts.run, call.caller, call.tool, call.meaning
+    money = meaning.money
     return CallRecord(
         id=call.id,
         project=caller.project,
@@ -123,13 +124,21 @@ def _record(facts: Facts, call: Call) -> CallRecord:
         agent=caller.sub,
         on_behalf_of=caller.on_behalf_of,
         profile=caller.profile,
+        groups=caller.groups,
         tool=call.tool_name,
         tool_version=tool.version if tool else None,
         tier=tool.tier if tool else None,
         tool_digest=tool.digest if tool else "",
         fingerprint=call.fingerprint,
         note=call.note,
-        amount=call.amount,
+        likeness=meaning.likeness,
+        labels=meaning.labels,
+        repaired=meaning.repaired,
+        amount=money.amount if money else None,
+        currency=money.currency if money else None,
+        digits=money.digits if money else 0,
+        amount_is_looked_up=meaning.amount_is_looked_up,
+        has_lookups=bool(meaning.lookups),
         amount_is_secret=tool is not None and tool.redacts_amount,
         cost_usd=tool.cost_usd if tool else Decimal(0),
         repeatable=call.action is not None and call.action.repeatable,
@@ -150,6 +159,7 @@ def _keep_few_refusals(facts: Facts, call: Call, envelope: Envelope) -> None:
         facts.usage.count_in_minute(_REFUSALS, facts.now)
         return
     del facts.changes.calls[call.id], facts.changes.arguments[call.id]
+    facts.changes.contexts.pop(call.id, None)
     facts.run.calls -= 1
     facts.run.turned_away += 1
     envelope.call_id = None

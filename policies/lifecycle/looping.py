@@ -43,7 +43,7 @@ def _follow_effects(
         # It may have made nothing, or nothing that tells it from the next one.
         call.effect = Effect.OTHER if call.effect in (Effect.CREATE, Effect.ADD) else call.effect
     elif call.writes and not call.repeatable:
-        follows = policy.rules(seen.action.source, run.profile).follow_effects
+        follows = policy.tier_rules(seen.action.source, run.profile).follow_effects
         run.written = undoing.what_it_set(call.id, seen.action) if follows else None
     elif written is not None and written.call_id == run.last_write:
         # A command that prints nothing has changed something, and that may be this.

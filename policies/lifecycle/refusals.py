@@ -38,7 +38,7 @@ def count_refusal(facts: Facts, call: Candidate, refusal: Refuse) -> Refuse:
     )
     facts.note_loop(record, loop)
     envelope = replace(envelope, message=f"{envelope.message} {ladder.describe(loop)}")
-    if stops and call.policy.shadow:
+    if stops and call.policy.shadows(call.tool):
         note_shadow_stop(facts, record, Refuse(ladder.refuse(loop, escalated=False)))
     elif stops:
         facts.count_stop()

@@ -11,7 +11,7 @@ from policies.checks.stops import refuse_inactive
 from policies.checks.verdicts import Candidate
 from policies.lifecycle.deadlines import give_up
 from policies.lifecycle.moves import ask_what_happened
-from policies.lifecycle.starting import awaiting_approval, go_ahead, start_again
+from policies.lifecycle.starting import awaiting_approval, go_ahead, has_changed, start_again
 from policies.state.calls import Call, CallRecord, CallState, Decision, TwinKind, Wait
 from policies.state.escalations import EscalationState
 from policies.state.facts import Facts
@@ -65,7 +65,7 @@ def rejoin(facts: Facts, earlier: CallRecord, call: Candidate, *, by_key: bool) 
         return go_ahead(facts, earlier)
     if earlier.state is CallState.OPEN and earlier.agent == agent and not call.must_wait:
         # The tool may have changed, and the sweep may be behind.
-        unchanged = call.tool.safe and call.tool.digest == earlier.tool_digest
+        unchanged = call.tool.safe and not has_changed(earlier, call)
         if not unchanged or (earlier.landed_at or 0) + call.tool.resend_seconds <= facts.now:
             give_up(facts, earlier)
             by_key |= not unchanged
@@ -158,7 +158,7 @@ def _start(facts: Facts, earlier: CallRecord, call: Candidate) -> Decision:
     refusal = call.refusal
     if earlier.state is CallState.APPROVED and refusal and refusal.status in _OF_THE_REQUEST:
         return replace(refusal, run_id=facts.run.id)
-    decision = start_again(facts, replace(call, record=earlier, action=None))
+    decision = start_again(facts, replace(call, record=earlier))
     if earlier.run_id != facts.run.id:
         # The outcome is recorded out of this run's reach, so it cannot know what was heard.
         _join(facts, earlier, earlier.agent)

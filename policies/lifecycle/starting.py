@@ -5,13 +5,14 @@ from msgspec.structs import replace
 from policies.checks.duplicates import guards_twins
 from policies.checks.runner import Clearance, run_checks
 from policies.checks.verdicts import LOOP_HOLD, Answer, Candidate, Hold, Refuse
+from policies.config.policy import Policy
 from policies.config.tiers import Tier
 from policies.config.tools import Tool
 from policies.lifecycle.moves import ask_what_happened, escalate, move
 from policies.lifecycle.reservations import reserve, set_aside
 from policies.lifecycle.table import Event, next_state
 from policies.replies.advice import unknown_outcome
-from policies.state.calls import CallRecord, CallState, Decision, Send, Sending, Wait
+from policies.state.calls import Call, CallRecord, CallState, Decision, Send, Sending, Wait
 from policies.state.escalations import EXPIRES_AFTER, EscalationKind
 from policies.state.facts import Facts
 from policies.state.tallies import TallyKind
@@ -21,20 +22,43 @@ from policies.values.envelope import Envelope, Executed, Status, answer
 NO_TOOL = Tool(name="", tier=Tier.READ_ONLY, digest="none")
 
 
+def candidate(
+    facts: Facts, record: CallRecord, request: Call, policy: Policy, sender: str
+) -> Candidate:
+    tool = request.tool or NO_TOOL
+    rules = policy.tier_rules(tool, record.profile or facts.run.profile)
+    asked = (request.lease_seconds, request.refusal, request.action, request.meaning)
+    return Candidate(record, tool, rules, policy, sender, *asked)
+
+
 def start_again(facts: Facts, call: Candidate) -> Decision:
     """For a stored call that is approved, or open."""
-    changed = call.tool.digest != call.record.tool_digest and not call.must_wait
-    if changed and call.record.state is CallState.APPROVED:
-        call.refusal = _approval_void(call.record)
-    with set_aside(facts, call.record):
+    call.action, record = None, call.record
+    if record.state is CallState.APPROVED and not call.must_wait and has_changed(record, call):
+        call.refusal = _approval_void(record)
+    if call.meaning.failure is not None:
+        # Without its lookups, its tier was only guessed.
+        call.tool = replace(call.tool, tier=record.tier or call.tool.tier)
+    with set_aside(facts, record):
         ruling = run_checks(facts, call)
+    if isinstance(ruling, Clearance) and record.state is CallState.APPROVED:
+        facts.keep_context(record, call.meaning)
     return carry_out(facts, call, ruling)
+
+
+def has_changed(record: CallRecord, call: Candidate) -> bool:
+    """Whether a stored call would now do something other than what was weighed."""
+    if call.tool.digest != record.tool_digest:
+        return True
+    now = (call.tool.tier, call.meaning.money, call.meaning.labels)
+    is_known = call.refusal is None and call.meaning.failure is None
+    return is_known and now != (record.tier, record.money, record.labels)
 
 
 def carry_out(facts: Facts, call: Candidate, ruling: Refuse | Answer | Clearance) -> Decision:
     record, tool = call.record, call.tool
     if not isinstance(ruling, Clearance):
-        return _refuse(facts, record, ruling.envelope)
+        return _refuse(facts, record, ruling.envelope, rests=bool(tool.lookups))
     if record.state is not CallState.OPEN:
         record.tool_version, record.exclusive = tool.version, guards_twins(tool, call.rules)
         record.idempotent, record.keyed, record.local = tool.idempotent, tool.keyed, tool.local
@@ -46,6 +70,7 @@ def carry_out(facts: Facts, call: Candidate, ruling: Refuse | Answer | Clearance
     if ruling.has_room:
         reserve(facts, call)
     if ruling.holds:
+        record.subject = call.meaning.subject
         return _hold(facts, record, ruling.holds)
     sending = record.sending = record.sending or Sending(sender=call.sender)
     sending.sender, sending.sent_at = call.sender, facts.now
@@ -74,7 +99,7 @@ def go_ahead(facts: Facts, call: CallRecord) -> Decision:
     )
 
 
-def _refuse(facts: Facts, call: CallRecord, refusal: Envelope) -> Envelope:
+def _refuse(facts: Facts, call: CallRecord, refusal: Envelope, *, rests: bool) -> Envelope:
     if next_state(call, Event.REFUSE) is CallState.OPEN:
         message = f"{refusal.message} An earlier attempt may have taken effect."
         refusal = replace(refusal, executed=Executed.UNKNOWN, message=message, duplicate_of=None)
@@ -82,8 +107,9 @@ def _refuse(facts: Facts, call: CallRecord, refusal: Envelope) -> Envelope:
         move(facts, call, Event.REFUSE, refusal)
         return call.envelope()
     elif not call.local:
-        # An approval outlasts a refusal that will pass. It goes behind the others that are due.
-        call.due_at = facts.now
+        # An approval outlasts a refusal that will pass. It goes behind the others that are due,
+        # and rests if each try makes lookups.
+        call.due_at = facts.now + ((refusal.retry_after_seconds or 0) if rests else 0)
         facts.save(call)
     return replace(call, verdict=refusal).envelope()
 
@@ -94,7 +120,11 @@ def _hold(facts: Facts, call: CallRecord, holds: list[Hold]) -> Decision:
     kind = EscalationKind.LOOP if looping else EscalationKind.APPROVAL
     escalation = escalate(facts, call, kind, reason)
     escalation.holds, escalation.expires_at = codes, facts.now + EXPIRES_AFTER
-    verdict = holds[0].envelope or awaiting_approval(reason, terminate=looping)
+    escalation.about = next((hold.about for hold in holds if hold.about), None)
+    own = next((hold.envelope for hold in holds if hold.envelope), None)
+    verdict = own or awaiting_approval(reason, terminate=looping)
+    if not looping and (advice := dict.fromkeys(h.next_action for h in holds if h.next_action)):
+        verdict.next_action = " ".join([*advice, verdict.next_action or ""])
     move(facts, call, Event.HOLD, verdict)
     envelope = call.envelope()
     if looping:
@@ -102,7 +132,7 @@ def _hold(facts: Facts, call: CallRecord, holds: list[Hold]) -> Decision:
     if looping and not facts.run.implicit:
         how = f"An approver can resume the run by deciding {escalation.id}."
         facts.pause(escalation.id, f"{reason} {how}", in_public=f"It is in a loop. {how}")
-    return envelope if holds[0].envelope else Wait(envelope)
+    return envelope if own else Wait(envelope)
 
 
 def awaiting_approval(reason: str, *, terminate: bool) -> Envelope:
@@ -121,7 +151,7 @@ def awaiting_approval(reason: str, *, terminate: bool) -> Envelope:
 def _approval_void(call: CallRecord) -> Envelope:
     return answer(
         Status.DENIED,
-        f"Not carried out: {call.tool} was removed, or changed its tier, destination, schema or "
-        "spend, after this call was held, so the approval is void.",
+        f"Not carried out, and the approval is void. Since this call was held, {call.tool} was "
+        "removed or changed, or the call's tier, amount, currency or labels have changed.",
         "If this step is still wanted, check the tool's current definition and send it anew.",
     )

@@ -1,6 +1,6 @@
 """Writing a run as one line of a replay file, a call at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from policies.config.tiers import Tier
@@ -38,13 +38,20 @@ class Export:
         record: CallRecord,
         arguments: str,
         result: str | None,
+        lookups: dict[str, Any],
         tool: Tool | None,
-        redact: Sequence[str],
+        redactions: Mapping[str, Sequence[str]],
     ) -> bytes:
-        envelope = record.envelope()
+        envelope, redact = record.envelope(), redactions.get(record.tool, ())
         failed = envelope.status not in (Status.OK, Status.DUPLICATE)
         answer = encode_json(record.failure or envelope.message).decode() if failed else result
         values = [decode_stored(arguments), _readable(answer or "null", secret=bool(redact))]
+        # One that its tool no longer makes is left out, since what it redacts is not known.
+        sources = {name: each.tool for name, each in tool.lookups.items()} if tool else {}
+        names = [name for name in lookups if name in sources]
+        values += [
+            self._redactor.redact(redactions.get(sources[n], ()), lookups[n])[0] for n in names
+        ]
         if redact:
             values = self._redactor.redact(redact, *values)
         # A tool may have come to redact its amount since.
@@ -58,6 +65,7 @@ class Export:
             "tier": record.tier or tool.tier,
             "arguments": values[0],
             "result": values[1],
+            **({"lookups": dict(zip(names, values[2:], strict=True))} if names else {}),
             "is_error": failed,
             "at": record.created_at,
             "tiergate": CallDetails(
@@ -69,6 +77,7 @@ class Export:
                 policy=tool.overrides,
                 agent=None if record.agent == self._run.agent else record.agent,
                 person=record.on_behalf_of and self._redactor.placeholder(record.on_behalf_of),
+                groups=record.groups,
                 status=envelope.status,
                 executed=envelope.executed,
                 retry_after_seconds=envelope.retry_after_seconds,

@@ -1,11 +1,10 @@
-"""Running a recorded run through the steps of a call, on the ledger in memory.
+"""Running recorded calls through a rehearsal, in the order of their times.
 
-It runs in shadow mode, so one pass finds both the first loop and the first spent budget.
-Approvals are taken as granted, and limits across runs, which a lone run cannot show, are lifted.
+A held call is approved at once, unless the recording shows that it was denied or still waits.
 """
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,171 +14,195 @@ from msgspec.structs import replace
 from policies.access.principals import Principal, Role
 from policies.checks.approval import APPROVAL_HOLD
 from policies.config.effects import infer_effect
+from policies.config.linking import link
 from policies.config.policy import Policy
-from policies.config.tiers import parse_tier
+from policies.config.tiers import Tier, parse_tier
 from policies.config.tools import Tool
 from policies.lifecycle import run_control
 from policies.lifecycle.settlement import Report
-from policies.lifecycle.steps import admitting, settling, step_for
-from policies.loops.actions import describe_action
+from policies.lifecycle.steps import settling, step_for
 from policies.loops.results import observe
-from policies.replay.memory import MemoryLedger
-from policies.replay.recordings import RecordedCall, RecordedRun, Traits
+from policies.replay.recordings import RecordedCall, RecordedRun
+from policies.replay.rehearsal import START, Rehearsal, envelope_of
 from policies.replies import faults
 from policies.replies.outcomes import Outcome
-from policies.state.books import Step, T
 from policies.state.calls import Call, CallRecord, Send
+from policies.state.runs import Run
 from policies.values.documents import entries
 from policies.values.envelope import Executed, Status, answer
-from policies.values.findings import Kind, Severity
-from policies.values.fingerprints import fingerprint
 from policies.values.json_values import encode_json
 from policies.values.names import IMPLICIT_PREFIX
+from policies.values.schemas import ArgumentSchema
 
-_START = 1e9
 # For calls with no time: too slow for a burst, and too quick for polling.
 _UNTIMED_GAP = 3
-_LIFTED: dict[str, Any] = {
-    "approval": "never",
-    "require_key": False,
-    "max_calls_per_minute": 10**15,
-    "max_calls_per_day": 10**15,
-}
 _SCREENED_OUT = answer(Status.BAD_REQUEST, "It was refused when it was recorded.", None)
-_SPENT = (Status.BUDGET_EXCEEDED, Status.LIMIT_EXCEEDED)
+_ALL_TIERS = frozenset(Tier)
 
 
-class Stops(Struct):
-    id: str | int
-    loop_stop: int | None = None
-    first_warning: int | None = None
-    budget_stop: int | None = None
-    kind: Kind | None = None
-    severity: Severity | None = None
-    duplicates: list[int] = []
+class Setup(Struct, frozen=True):
+    """What is tried. Its tools stand in for what was recorded of them."""
+
+    policy: Policy
+    tools: Mapping[str, Tool] = {}
+    # Those whose tier is the recorded one.
+    untiered: Collection[str] = ()
+    # Settings that no tool's own `policy` may give.
+    lifted: Collection[str] = ()
 
 
-def replay(recorded: RecordedRun, policy: Policy, traits: Mapping[str, Traits]) -> Stops:
-    """`traits`, by tool, stand in for those that the recording has."""
-    tiers = {tier: replace(rules, **_LIFTED) for tier, rules in policy.tiers.items()}
-    lifted = dict.fromkeys(("max_calls_per_minute", "max_calls_per_day"))
-    profiles = {
-        name: replace(p, tiers={tier: replace(o, **lifted) for tier, o in p.tiers.items()})
-        for name, p in policy.profiles.items()
-    }
-    player = _Player(recorded, replace(policy, mode="shadow", tiers=tiers, profiles=profiles))
-    for index, call in enumerate(recorded.calls):
-        player.play(index, call, traits.get(call.tool) or call.tiergate)
-    player.settle_until(float("inf"))
-    return _stops(recorded.id, player.calls.values())
+class Played(Struct, frozen=True):
+    """A call's first answer. One that was sent is `ok`, whatever its tool then said."""
+
+    status: Status
+    rules: tuple[str, ...] = ()
+    message: str | None = None
+    # The check that gave it.
+    check: str | None = None
 
 
-class _Player:
-    def __init__(self, recorded: RecordedRun, policy: Policy) -> None:
-        details = recorded.tiergate
-        run_id = f"{IMPLICIT_PREFIX}replay" if details.implicit else "replay"
-        self._ledger = MemoryLedger(_START)
-        self._run = self._ledger.open_run("default", run_id, details.agent)
-        self._run.agents, self._run.profile = details.agents, details.profile
-        self._run.budget, self._run.extension = details.budget, details.extension
-        self._policy, self.calls = policy, self._ledger.calls
-        self._in_flight: list[tuple[float, int, Send, Report]] = []
-        self._now = _START
-        self._offset: float | None = None
+class Player:
+    def __init__(self, runs: Sequence[RecordedRun], setup: Setup) -> None:
+        self._runs, self._setup, self._stage = runs, setup, Rehearsal(setup.policy)
+        self._in_flight: list[tuple[float, str, Send, Report]] = []
 
-    def play(self, index: int, recorded: RecordedCall, traits: Traits) -> None:
-        self._advance(recorded.seconds_since_epoch())
-        details, arguments = recorded.tiergate, recorded.argument_object()
-        named = dict(entries(traits.input_schema, "properties")) or arguments
-        tool = Tool(
-            name=recorded.tool,
-            tier=parse_tier(traits.tier or recorded.tier),
-            polling=traits.polling,
-            idempotent=traits.idempotent,
-            effect=details.effect or infer_effect(recorded.tool, named),
-            repeatable=traits.repeatable,
-            cost_usd=traits.cost_usd,
-            overrides=replace(traits.policy, **dict.fromkeys(_LIFTED)),
+    @property
+    def records(self) -> Collection[CallRecord]:
+        return self._stage.ledger.calls.values()
+
+    def play(self) -> list[list[Played]]:
+        """For each run, each of its calls."""
+        played: list[list[Played]] = [[] for _ in self._runs]
+        opened: dict[int, Run] = {}
+        for at, number, index in sorted(_timetable(self._runs)):
+            self._settle_until(at)
+            self._stage.ledger.now = at
+            if number not in opened:
+                opened[number] = self._open(number)
+            recorded = self._runs[number].calls[index]
+            call_id = f"call_{index:09}" + (f"_of_run_{number}" if number else "")
+            played[number].append(self._play(opened[number], index, call_id, recorded))
+        self._settle_until(float("inf"))
+        return played
+
+    def _open(self, number: int) -> Run:
+        details = self._runs[number].tiergate
+        run_id = f"{IMPLICIT_PREFIX if details.implicit else ''}replay-{number}"
+        run = self._stage.ledger.open_run("default", run_id, details.agent)
+        run.agents, run.profile = details.agents, details.profile
+        run.budget, run.extension = details.budget, details.extension
+        return run
+
+    def _play(self, run: Run, index: int, call_id: str, recorded: RecordedCall) -> Played:
+        stage, details, arguments = self._stage, recorded.tiergate, recorded.argument_object()
+        caller = Principal(
+            sub=details.agent or run.agent,
+            roles=frozenset({Role.AGENT}),
+            tiers=_ALL_TIERS,
+            run=run.id,
+            on_behalf_of=details.person,
+            groups=details.groups,
         )
-        twin_print = fingerprint(tool.name, arguments)
-        action = describe_action(tool, arguments, twin_print, details.person)
-        agent = details.agent or self._run.agent
-        call = Call(
-            id=f"call_{index:09}",
-            caller=Principal(
-                sub=agent,
-                roles=frozenset({Role.AGENT}),
-                run=self._run.id,
-                on_behalf_of=details.person,
-            ),
-            run_id=self._run.id,
-            tool_name=tool.name,
-            tool=tool,
-            arguments="",
-            fingerprint=twin_print,
-            action=action,
-            refusal=_SCREENED_OUT if details.screened_out else None,
-        )
+        tool = self._tool(recorded, arguments)
+        call = stage.prepare(call_id, caller, tool, arguments, recorded.lookups)
+        if details.screened_out:
+            call = replace(call, refusal=_SCREENED_OUT)
         if details.reported is not None:
-            report = partial(run_control.take_usage, report=details.reported, policy=self._policy)
-            self._submit(step_for(call, report), self._now)
-        self._run.calls = index
-        decision = self._submit(admitting(call, self._policy), self._now)
-        self._run.waiting |= details.held
-        if details.held and call.id in self.calls:
+            report = partial(run_control.take_usage, report=details.reported, policy=stage.policy)
+            stage.ledger.submit(step_for(call, report))
+        run.calls = index
+        decision, played = stage.admit(call), Played(Status.OK)
+        record = stage.ledger.calls.get(call.id)
+        if not isinstance(decision, Send):
+            said = envelope_of(decision)
+            played = Played(
+                said.status, said.rules, said.message, record.stopped_by if record else None
+            )
+        run.waiting |= details.held
+        if stage.is_held(call) and details.status is not Status.PENDING_APPROVAL:
+            decision = stage.decide(call, approve=details.status is not Status.DENIED)
+            run.waiting = details.held
+        elif details.held and record is not None and not stage.is_held(call):
             # As for an approved call, whose wait is none of the run's time.
-            self.calls[call.id].waived = (APPROVAL_HOLD,)
+            record.waived = (APPROVAL_HOLD,)
         if isinstance(decision, Send) and decision.call_id == call.id:
-            outcome = _outcome(recorded) if details.ran else faults.not_sent()
-            seen = observe(action, outcome) if details.ran else None
-            sent = Report(sender=call.id, outcome=outcome, attempts=1, seen=seen)
-            heapq.heappush(self._in_flight, (self._now + details.seconds, index, decision, sent))
+            ends_at = stage.ledger.now + details.seconds
+            heapq.heappush(self._in_flight, (ends_at, call.id, decision, _report(call, recorded)))
+        return played
 
-    def settle_until(self, moment: float) -> None:
-        while self._in_flight and self._in_flight[0][0] <= moment:
-            ended_at, _, order, report = heapq.heappop(self._in_flight)
-            self._submit(settling(order, report, self._policy), ended_at)
-
-    def _advance(self, at: float | None) -> None:
-        if at is None:
-            self._now += _UNTIMED_GAP
+    def _tool(self, recorded: RecordedCall, arguments: dict[str, Any]) -> Tool:
+        details, setup = recorded.tiergate, self._setup
+        tier = parse_tier(details.tier or recorded.tier)
+        if (tool := setup.tools.get(recorded.tool)) is None:
+            tool = Tool(
+                name=recorded.tool,
+                tier=tier,
+                polling=details.polling,
+                idempotent=details.idempotent,
+                repeatable=details.repeatable,
+                cost_usd=details.cost_usd,
+                overrides=details.policy,
+            )
+            if setup.policy.rules or setup.policy.limits:
+                tool = link(tool, setup.policy)
+            named = dict(entries(details.input_schema, "properties"))
         else:
-            self._offset = self._now - at if self._offset is None else self._offset
-            self._now = max(self._now, at + self._offset)
-        self.settle_until(self._now)
+            named = dict(entries(tool.schema.document, "properties"))
+            if b"[redacted_" in encode_json(arguments):
+                # A placeholder would fail the schema, and is no amount.
+                spend = None if tool.redacts_amount else tool.spend
+                tool = replace(tool, schema=ArgumentSchema({}), spend=spend)
+        own = dict.fromkeys(setup.lifted) | ({"repair": False} if tool.local else {})
+        return replace(
+            tool,
+            tier=tier if tool.name in setup.untiered else tool.tier,
+            local=False,
+            effect=details.effect or infer_effect(tool.name, named or arguments),
+            overrides=replace(tool.overrides, **own),
+        )
 
-    def _submit(self, step: Step[T], now: float) -> T:
-        self._ledger.now = now
-        return self._ledger.submit(step)
+    def _settle_until(self, moment: float) -> None:
+        while self._in_flight and self._in_flight[0][0] <= moment:
+            self._stage.ledger.now, _, order, report = heapq.heappop(self._in_flight)
+            self._stage.ledger.submit(settling(order, report, self._stage.policy))
 
 
-def _outcome(recorded: RecordedCall) -> Outcome:
+def _timetable(runs: Sequence[RecordedRun]) -> Iterator[tuple[float, int, int]]:
+    """When each call comes, with its run's place and its own. A run with no dates follows on."""
+    now = START
+    for number, run in enumerate(runs):
+        offset = None
+        for index, call in enumerate(run.calls):
+            if (at := call.seconds_since_epoch()) is None:
+                now += _UNTIMED_GAP
+            elif index == 0 and at >= START:
+                now, offset = at, 0.0
+            else:
+                offset = now - at if offset is None else offset
+                now = max(now, at + offset)
+            yield now, number, index
+
+
+def _report(call: Call, recorded: RecordedCall) -> Report:
     result, details = recorded.result, recorded.tiergate
     text = encode_json(result).decode()
-    if not recorded.is_error:
-        return Outcome(status=Status.OK, executed=Executed.YES, result=text)
-    return Outcome(
-        status=details.status or Status.TOOL_ERROR,
-        executed=details.executed or Executed.NO,
-        message=result if isinstance(result, str) else text,
-        retry_after_seconds=details.retry_after_seconds,
-    )
-
-
-def _stops(run_id: str | int, records: Iterable[CallRecord]) -> Stops:
-    stops = Stops(run_id)
-    for call in records:
-        if stops.budget_stop is None and any(stop.status in _SPENT for stop in call.shadow):
-            stops.budget_stop = call.index
-        held = any(stop.status is Status.PENDING_APPROVAL for stop in call.shadow)
-        if call.envelope().status is Status.DUPLICATE and not held:
-            stops.duplicates.append(call.index)
-        loop = call.loop
-        if loop is None or loop.severity is Severity.LOW or stops.loop_stop is not None:
-            continue
-        if loop.severity is not Severity.MODERATE:
-            stops.loop_stop = call.index
-        elif stops.first_warning is None:
-            stops.first_warning = call.index
-        stops.kind, stops.severity = loop.kind, loop.severity
-    return stops
+    if not details.ran:
+        # What was refused when it was recorded would use up its limits if it were sent.
+        refused = details.status in (Status.FORBIDDEN, Status.LIMIT_EXCEEDED)
+        would_work = Outcome(status=Status.OK, executed=Executed.YES)
+        outcome = (
+            would_work
+            if refused and (call.meaning.counts or call.meaning.money)
+            else faults.not_sent()
+        )
+        return Report(sender=call.id, outcome=outcome, attempts=1)
+    outcome = Outcome(status=Status.OK, executed=Executed.YES, result=text)
+    if recorded.is_error:
+        outcome = Outcome(
+            status=details.status or Status.TOOL_ERROR,
+            executed=details.executed or Executed.NO,
+            message=result if isinstance(result, str) else text,
+            retry_after_seconds=details.retry_after_seconds,
+        )
+    assert call.action is not None
+    return Report(sender=call.id, outcome=outcome, attempts=1, seen=observe(call.action, outcome))

@@ -9,10 +9,10 @@ from msgspec import Meta, Struct
 from policies.config.allowances import Allowance, UsageReport
 from policies.config.effects import Effect
 from policies.config.tiers import Tier, ToolOverrides, parse_tier
-from policies.config.tools import require_amounts
 from policies.values.envelope import Executed, Status
 from policies.values.errors import Invalid, Refused
 from policies.values.json_values import decode_json
+from policies.values.money import require_amounts
 
 # Of a call's arguments, and of its result.
 MAX_DEPTH = 256
@@ -20,30 +20,19 @@ MAX_DEPTH = 256
 _LATEST = 10**11
 
 
-class Traits(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What the loop rules and budgets need of a tool's definition."""
-
+class CallDetails(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    # What the loop rules and budgets need of its tool's definition.
     tier: str | None = None
     polling: bool = False
     idempotent: bool = False
     repeatable: bool | None = None
-    # Of a manifest's tool. Without one, a call's own arguments stand in for it.
     input_schema: dict[str, Any] | None = None
     cost_usd: Decimal = Decimal(0)
     policy: ToolOverrides = ToolOverrides()
-
-    def __post_init__(self) -> None:
-        require_amounts(self, "cost_usd")
-        try:
-            parse_tier(self.tier or Tier.READ_ONLY)
-        except Invalid as error:
-            # As a ValueError, it is reported with its place.
-            raise ValueError(str(error)) from None
-
-
-class CallDetails(Traits, frozen=True, kw_only=True):
     effect: Effect | None = None
+
     agent: str | None = None
+    groups: tuple[str, ...] = ()
     # A placeholder for whom it was for.
     person: Annotated[str, Meta(pattern=r"^[ -~]{1,255}\Z")] | None = None
     status: Status | None = None
@@ -59,11 +48,20 @@ class CallDetails(Traits, frozen=True, kw_only=True):
     # What the host reported since the call before.
     reported: UsageReport | None = None
 
+    def __post_init__(self) -> None:
+        require_amounts(self, "cost_usd")
+        try:
+            parse_tier(self.tier or Tier.READ_ONLY)
+        except Invalid as error:
+            # As a ValueError, it is reported with its place.
+            raise ValueError(str(error)) from None
+
 
 class RecordedCall(Struct, frozen=True, kw_only=True):
     tool: str
     tier: str
     arguments: dict[str, Any] | str | None = None
+    lookups: dict[str, Any] = {}
     result: Any = None
     is_error: bool = False
     at: float | str | None = None

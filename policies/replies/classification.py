@@ -12,7 +12,7 @@ from policies.config.tiers import Tier
 from policies.config.tools import Tool
 from policies.replies import advice, mcp, meanings, retry_headers
 from policies.replies.body import Body
-from policies.replies.meanings import Meaning
+from policies.replies.meanings import ReplyMeaning
 from policies.replies.outcomes import Outcome
 from policies.replies.reasons import one_line, reason_in
 from policies.replies.reply import Fault, Reply
@@ -75,14 +75,14 @@ def _status_suffices(reply: Reply, tool: Tool) -> bool:
     )
 
 
-def _usual_meaning(reply: Reply, body: Body, tool: Tool) -> Meaning:
+def _usual_meaning(reply: Reply, body: Body, tool: Tool) -> ReplyMeaning:
     if reply.status in (403, 429) and retry_headers.limit_is_spent(reply.headers):
         return meanings.RATE_LIMITED
     meaning = by_body(reply, body, writes=tool.writes) or meanings.by_http_status(reply.status)
     return meanings.MISDIRECTED if meaning is meanings.REDIRECTED and not tool.writes else meaning
 
 
-def _success(meaning: Meaning, reply: Reply, body: Body, tool: Tool) -> Outcome:
+def _success(meaning: ReplyMeaning, reply: Reply, body: Body, tool: Tool) -> Outcome:
     message = next_action = result = None
     if reply.fault:
         how = "was cut off at" if reply.fault is Fault.TOO_LARGE else "was cut short:"
@@ -106,7 +106,7 @@ def _success(meaning: Meaning, reply: Reply, body: Body, tool: Tool) -> Outcome:
     )
 
 
-def _failure(meaning: Meaning, message: str, reply: Reply, tool: Tool, now: float) -> Outcome:
+def _failure(meaning: ReplyMeaning, message: str, reply: Reply, tool: Tool, now: float) -> Outcome:
     status = meaning.status
     write_may_have_landed = tool.writes and meaning.may_have_landed
     # `in_progress` is exempt: the upstream has just shown that it recognises this call.
@@ -139,7 +139,7 @@ def _failure(meaning: Meaning, message: str, reply: Reply, tool: Tool, now: floa
 
 def _by_rule(
     rule: ErrorRule,
-    usual: Meaning,
+    usual: ReplyMeaning,
     reply: Reply,
     body: Body,
     tool: Tool,
@@ -181,15 +181,15 @@ def _success_by_rule(rule: ErrorRule, reply: Reply, body: Body, tool: Tool) -> O
     return outcome
 
 
-def _rule_meaning(rule: ErrorRule, usual: Meaning, tool: Tool) -> Meaning:
+def _rule_meaning(rule: ErrorRule, usual: ReplyMeaning, tool: Tool) -> ReplyMeaning:
     if rule.status is Status.OUTCOME_UNKNOWN:
-        return Meaning(rule.status, may_have_landed=True) if tool.writes else meanings.UNSURE
+        return ReplyMeaning(rule.status, may_have_landed=True) if tool.writes else meanings.UNSURE
     if rule.executed is None:
         may_have_landed = usual.may_have_landed and rule.status not in _REJECTIONS
     else:
         may_have_landed = rule.executed is Executed.UNKNOWN
     turned_away = rule.status in RETRYABLE or rule.status is Status.UPSTREAM_AUTH
-    return Meaning(
+    return ReplyMeaning(
         rule.status,
         may_have_landed=may_have_landed,
         declined=not (may_have_landed or turned_away)

@@ -7,7 +7,7 @@ import msgspec
 
 from policies.replies import meanings
 from policies.replies.body import Body, field, items, string
-from policies.replies.meanings import Meaning
+from policies.replies.meanings import ReplyMeaning
 from policies.replies.reasons import one_line
 from policies.replies.reply import Fault, Reply
 from policies.values.envelope import Status
@@ -25,7 +25,7 @@ _PERHAPS_AFTERWARDS = re.compile(
     r"output|structured ?content|result|^invalid request parameters", re.IGNORECASE
 )
 _SAYS_ERROR = re.compile(rb'"isError"\s*:\s*true')
-_NEEDS_INPUT = Meaning(
+_NEEDS_INPUT = ReplyMeaning(
     Status.TOOL_ERROR,
     may_have_landed=True,
     next_action="Do not repeat this call: the tool wants to ask a question, which the gateway "
@@ -50,7 +50,7 @@ class _Flags(msgspec.Struct, rename="camel"):
 
 
 class Unwrapped(msgspec.Struct, frozen=True):
-    meaning: Meaning
+    meaning: ReplyMeaning
     # The CallToolResult, where there is one.
     result: bytes = b""
     # What to say of a failure, after the tool's name.

@@ -5,7 +5,7 @@ from msgspec import Struct
 from policies.values.envelope import Status
 
 
-class Meaning(Struct, frozen=True):
+class ReplyMeaning(Struct, frozen=True):
     status: Status
     # The request may have taken effect, in whole or in part.
     may_have_landed: bool = False
@@ -20,41 +20,41 @@ class Meaning(Struct, frozen=True):
     next_action: str | None = None
 
 
-SUCCEEDED = Meaning(Status.OK, may_have_landed=True)
-PARTIAL = Meaning(
+SUCCEEDED = ReplyMeaning(Status.OK, may_have_landed=True)
+PARTIAL = ReplyMeaning(
     Status.OK,
     may_have_landed=True,
     next_action="Use what the result holds under `data`, and treat the parts named under "
     "`errors` as failed. Do not repeat the whole call; ask only for what is missing.",
 )
 
-UNREACHABLE = Meaning(Status.UNAVAILABLE, unhealthy=True)
-UNSURE = Meaning(Status.UNAVAILABLE, may_have_landed=True, unhealthy=True)
-TIMED_OUT = Meaning(Status.TIMEOUT, may_have_landed=True, unhealthy=True)
-REDIRECTED = Meaning(Status.UNAVAILABLE, may_have_landed=True)
-IN_PROGRESS = Meaning(Status.IN_PROGRESS, may_have_landed=True)
-RATE_LIMITED = Meaning(Status.RATE_LIMITED)
-RATE_LIMITED_FOR_A_MINUTE = Meaning(Status.RATE_LIMITED, wait_seconds=60)
+UNREACHABLE = ReplyMeaning(Status.UNAVAILABLE, unhealthy=True)
+UNSURE = ReplyMeaning(Status.UNAVAILABLE, may_have_landed=True, unhealthy=True)
+TIMED_OUT = ReplyMeaning(Status.TIMEOUT, may_have_landed=True, unhealthy=True)
+REDIRECTED = ReplyMeaning(Status.UNAVAILABLE, may_have_landed=True)
+IN_PROGRESS = ReplyMeaning(Status.IN_PROGRESS, may_have_landed=True)
+RATE_LIMITED = ReplyMeaning(Status.RATE_LIMITED)
+RATE_LIMITED_FOR_A_MINUTE = ReplyMeaning(Status.RATE_LIMITED, wait_seconds=60)
 
-INVALID = Meaning(Status.INVALID_ARGUMENTS, declined=True)
-NOT_FOUND = Meaning(Status.NOT_FOUND)
-CONFLICT = Meaning(Status.CONFLICT)
-BAD_CREDENTIALS = Meaning(Status.UPSTREAM_AUTH)
-REJECTED = Meaning(Status.TOOL_ERROR)
-FAILED = Meaning(Status.TOOL_ERROR, may_have_landed=True)
-SAID_IT_FAILED = Meaning(Status.TOOL_ERROR, may_have_landed=True, own_error=True)
-PAYMENT_DECLINED = Meaning(
+INVALID = ReplyMeaning(Status.INVALID_ARGUMENTS, declined=True)
+NOT_FOUND = ReplyMeaning(Status.NOT_FOUND)
+CONFLICT = ReplyMeaning(Status.CONFLICT)
+BAD_CREDENTIALS = ReplyMeaning(Status.UPSTREAM_AUTH)
+REJECTED = ReplyMeaning(Status.TOOL_ERROR)
+FAILED = ReplyMeaning(Status.TOOL_ERROR, may_have_landed=True)
+SAID_IT_FAILED = ReplyMeaning(Status.TOOL_ERROR, may_have_landed=True, own_error=True)
+PAYMENT_DECLINED = ReplyMeaning(
     Status.TOOL_ERROR,
     declined=True,
     next_action="Do not repeat this call: it was refused for a payment reason and had no effect. "
     "Tell the user the reason in the message, and ask how they want to go on.",
 )
-OUT_OF_QUOTA = Meaning(
+OUT_OF_QUOTA = ReplyMeaning(
     Status.TOOL_ERROR,
     next_action="Do not call this tool again: its account is out of quota, and waiting will not "
     "help. Tell the user that the tool's owner must add credit or raise the quota.",
 )
-MISDIRECTED = Meaning(
+MISDIRECTED = ReplyMeaning(
     Status.TOOL_ERROR,
     next_action="Do not repeat this call: the gateway cannot go where the tool points. Go on "
     "without it, and tell the user that the tool's owner must check its URL.",
@@ -81,5 +81,5 @@ _BY_HTTP_STATUS = {
 _BY_HTTP_CLASS = {2: SUCCEEDED, 3: REDIRECTED, 4: REJECTED}
 
 
-def by_http_status(status: int) -> Meaning:
+def by_http_status(status: int) -> ReplyMeaning:
     return _BY_HTTP_STATUS.get(status) or _BY_HTTP_CLASS.get(status // 100, UNSURE)

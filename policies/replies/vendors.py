@@ -10,7 +10,7 @@ from typing import Any
 
 from policies.replies import meanings
 from policies.replies.body import Body, field, items, string
-from policies.replies.meanings import Meaning
+from policies.replies.meanings import ReplyMeaning
 from policies.replies.reply import Reply
 
 # Codes in a 4xx. They never turn a 5xx into a definite rejection.
@@ -47,7 +47,7 @@ _GRAPHQL_KEYS = {"data", "errors", "extensions"}
 _GRAPHQL_ERROR_KEYS = {"message", "locations", "path", "extensions", "type"}
 
 
-def by_body(reply: Reply, body: Body, *, writes: bool) -> Meaning | None:
+def by_body(reply: Reply, body: Body, *, writes: bool) -> ReplyMeaning | None:
     succeeded = 200 <= reply.status < 300
     if not _AWS_THROTTLING.isdisjoint(_aws_codes(reply, body, succeeded=succeeded)):
         return meanings.RATE_LIMITED
@@ -73,7 +73,7 @@ def _aws_codes(reply: Reply, body: Body, *, succeeded: bool) -> list[str]:
     return codes
 
 
-def _rejection(reply: Reply, body: Body) -> Meaning | None:
+def _rejection(reply: Reply, body: Body) -> ReplyMeaning | None:
     if reply.status in (403, 429) and "secondary rate limit" in body.text.lower():
         return meanings.RATE_LIMITED_FOR_A_MINUTE
     error = field(body.document, "error")
@@ -85,14 +85,14 @@ def _rejection(reply: Reply, body: Body) -> Meaning | None:
     return next((_REJECTION_CODES[code] for code in codes if code in _REJECTION_CODES), None)
 
 
-def _slack(document: Any, *, writes: bool) -> Meaning | None:
+def _slack(document: Any, *, writes: bool) -> ReplyMeaning | None:
     code = string(document, "error")
     if field(document, "ok") is not False or not code:
         return None
     return _SLACK_CODES.get(code, meanings.FAILED if writes else None)
 
 
-def _graphql(reply: Reply, document: Any, *, writes: bool) -> Meaning | None:
+def _graphql(reply: Reply, document: Any, *, writes: bool) -> ReplyMeaning | None:
     errors = items(document, "errors")
     if not errors or not document.keys() <= _GRAPHQL_KEYS:
         return None

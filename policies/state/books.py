@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Generic, TypeVar
 
 from policies.loops.history import History
 from policies.state.calls import CallRecord
 from policies.state.facts import Changes, Facts, SwitchKind
+from policies.state.meanings import Meaning
 from policies.state.runs import Run, new_run
 from policies.state.tallies import TallyKind
 from policies.state.usage import AgentUsage
@@ -34,6 +36,8 @@ class Step(Generic[T]):
     fingerprint: str | None = None
     person: str | None = None
     any_age: bool = False
+    # So are its near twins and the held or denied calls about its subject, and its limits' totals.
+    meaning: Meaning | None = None
     # The tool whose kill switch applies, with the agent's and the project's. Without one, a step
     # gets no switches, no twins and no key.
     tool: str | None = None
@@ -60,7 +64,9 @@ class Books:
         self.calls: dict[str, CallRecord] = {}
         self.keys: dict[tuple[str, str, str], tuple[str, float]] = {}
         self.switches: dict[tuple[str, str, str], str] = {}
-        self._twins: defaultdict[Name, dict[str, CallRecord]] = defaultdict(dict)
+        self.totals: dict[str, Decimal] = {}
+        # (project, which digest, its value) -> calls by id
+        self._found_by: dict[tuple[str, str, str | None], dict[str, CallRecord]] = {}
 
     def open_run(self, project: str, run_id: str, agent: str) -> Run:
         run = self.runs[project, run_id] = new_run(project, run_id, agent, self.now)
@@ -70,7 +76,9 @@ class Books:
     def add(self, call: CallRecord) -> None:
         call = self.calls.setdefault(call.id, call)
         if call.twin_kind or (call.writes and call.sending):
-            self._twins[call.project, call.fingerprint][call.id] = call
+            for digest in ("fingerprint", "likeness", "subject"):
+                if value := getattr(call, digest):
+                    self._found_by.setdefault((call.project, digest, value), {})[call.id] = call
 
     def decide(self, step: Step[T]) -> T:
         project, run = step.project, (step.project, step.run_id)
@@ -85,8 +93,12 @@ class Books:
             project_usage=self.agents[project, WHOLE_PROJECT] if step.capped else None,
             call=self.calls.get(step.call_id or ""),
             keyed=self.calls.get(keyed_id) if lapses_at > self.now else None,
-            twins=list(self._twins[project, step.fingerprint].values()) if step.fingerprint else [],
+            twins=self._find(project, "fingerprint", step.fingerprint),
+            totals=self.totals,
         )
+        if step.meaning is not None:
+            facts.near_twins = self._find(project, "likeness", step.meaning.likeness)
+            facts.same_subject = self._find(project, "subject", step.meaning.subject)
         for kind, name in step.switches.items() if self.switches and step.tool is not None else ():
             if (reason := self.switches.get((project, kind, name))) is not None:
                 facts.switches[kind] = reason
@@ -97,3 +109,6 @@ class Books:
         if step.call_id in self.changes.calls:
             self.add(self.changes.calls[step.call_id])
         return result
+
+    def _find(self, project: str, digest: str, value: str | None) -> list[CallRecord]:
+        return list(self._found_by.get((project, digest, value), {}).values())

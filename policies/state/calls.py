@@ -6,15 +6,17 @@ from enum import StrEnum
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from policies.access.principals import Principal
+from policies.access.principals import Principal, Role
 from policies.config.allowances import UsageReport
 from policies.config.effects import Effect
 from policies.config.tiers import WRITES, Tier
 from policies.config.tools import RESEND_SECONDS, Tool
 from policies.loops.actions import Action
 from policies.state.escalations import Escalation, EscalationKind, EscalationState
+from policies.state.meanings import Count, Meaning
 from policies.values.envelope import Envelope, Executed, Status, answer
 from policies.values.findings import Loop, Severity
+from policies.values.money import Money
 
 _BY_RISK = (
     *(None, Tier.READ_ONLY, Tier.COMPUTE),
@@ -34,7 +36,7 @@ class Call(Struct, frozen=True, kw_only=True):
     action: Action | None = None
     key: str | None = None
     note: str | None = None
-    amount: Decimal | None = None
+    meaning: Meaning = field(default_factory=Meaning)
     # Set when the call was found wanting before admission. It still counts against its run.
     refusal: Envelope | None = None
     lease_seconds: float = 20
@@ -64,6 +66,7 @@ class Reservation(Struct, array_like=True):
 
     at: float
     scopes: list[str]
+    # In whole units.
     amount: Decimal | None
     cost_usd: Decimal
 
@@ -91,6 +94,8 @@ class ShadowStop(Struct, frozen=True):
 
     status: Status
     reason: str
+    # The rule or limit that is itself in shadow mode.
+    rule: str | None = None
 
 
 class CallRecord(Struct, kw_only=True, omit_defaults=True):
@@ -102,14 +107,26 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     agent: str
     on_behalf_of: str | None = None
     profile: str | None = None
+    groups: tuple[str, ...] = ()
     tool: str
     tool_version: int | None = None
     tier: Tier | None = None
     tool_digest: str = field(default="", name="terms")
     fingerprint: str
+    # As in `Meaning`. The subject is kept once it has been held.
+    likeness: str | None = None
+    subject: str | None = None
+    labels: dict[str, str] = {}
+    repaired: tuple[str, ...] = ()
     note: str | None = None
+    # As in `Money`.
     amount: Decimal | None = None
+    currency: str | None = None
+    digits: int = 0
     amount_is_secret: bool = False
+    # Its agent may not be told the amount, or the labels, since they come from a lookup.
+    amount_is_looked_up: bool = False
+    has_lookups: bool = False
     cost_usd: Decimal = Decimal(0)
     created_at: float
     updated_at: float
@@ -121,6 +138,9 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     # When the gateway must act unasked: the lease ends, the escalation expires, and so on.
     due_at: float | None = None
     reservation: Reservation | None = field(default=None, name="charge")
+    # Its shares of limits by label, which it holds while `counted`.
+    counts: list[Count] = []
+    counted: bool = False
     # The day whose project caps it counts against.
     capped_on: int | None = None
     # How many calls were ahead of it in its run's limit.
@@ -134,6 +154,7 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     retries: int = 0
     # The check that last refused, answered or held it.
     stopped_by: str | None = None
+    rules: tuple[str, ...] = ()
 
     loop: Loop | None = None
     shadow: tuple[ShadowStop, ...] = ()
@@ -156,6 +177,27 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     @property
     def writes(self) -> bool:
         return self.tier in WRITES
+
+    @property
+    def money(self) -> Money | None:
+        return None if self.amount is None else Money(self.amount, self.currency, self.digits)
+
+    @property
+    def purse(self) -> str:
+        """What its amount is added up under."""
+        return f"{self.tool}:{self.currency}" if self.currency else self.tool
+
+    @property
+    def caller(self) -> Principal:
+        """For judging it again. Its reach was checked when it was made."""
+        return Principal(
+            sub=self.agent,
+            roles=frozenset({Role.AGENT}),
+            project=self.project,
+            tiers=frozenset(Tier),
+            on_behalf_of=self.on_behalf_of,
+            groups=self.groups,
+        )
 
     def risk(self, kind: EscalationKind) -> int:
         """Higher for what a person should look at sooner."""
@@ -230,6 +272,8 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
             loop=self.loop if self.loop and self.loop.severity is not Severity.LOW else None,
             progress=verdict.progress and not replayed,
             escalation_id=self.escalation.id if self.escalation else verdict.escalation_id,
+            rules=self.rules,
+            repaired=self.repaired,
         )
 
 

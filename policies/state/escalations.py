@@ -30,6 +30,8 @@ class Escalation(Struct, kw_only=True, omit_defaults=True):
     state: EscalationState
     reason: str
     holds: tuple[str, ...] = ()
+    # An earlier call that this one is a near twin of, or shares its subject with.
+    about: str | None = None
     created_at: float
     expires_at: float | None = None
     decided_by: str | None = None

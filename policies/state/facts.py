@@ -5,6 +5,7 @@ them, and notes in `Changes` whatever else the ledger must store.
 """
 
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -12,11 +13,13 @@ from msgspec import Struct
 from policies.loops.history import History
 from policies.state.calls import CallRecord
 from policies.state.escalations import Escalation
+from policies.state.meanings import Meaning
 from policies.state.notices import Notice, Topic, about_run
 from policies.state.runs import FollowedCall, Run
 from policies.state.tallies import Tally, TallyKind
 from policies.state.usage import AgentUsage
 from policies.values.findings import Loop, Severity
+from policies.values.money import add
 
 SwitchKind = Literal["project", "agent", "tool"]
 
@@ -37,6 +40,9 @@ class Changes:
     # JSON text, by call id.
     arguments: dict[str, str] = field(default_factory=dict)
     results: dict[str, str] = field(default_factory=dict)
+    contexts: dict[str, str] = field(default_factory=dict)
+    # (key of a limit's total, when) -> what is to be added to it then
+    counts: dict[tuple[str, float], Decimal] = field(default_factory=dict)
     # (project, agent, key) -> (call id, when the key lapses)
     keys: dict[tuple[str, str, str], tuple[str, float]] = field(default_factory=dict)
     # (project, run id, call id)
@@ -50,12 +56,12 @@ class Changes:
     tallies: dict[tuple[str, str, str, TallyKind], Tally] = field(default_factory=dict)
 
     def tally(self, run: Run, what: TallyKind, call: CallRecord | None = None) -> None:
-        key = (run.project, call.agent, call.tool) if call else (run.project, run.agent, "")
+        key = (run.project, call.agent, call.purse) if call else (run.project, run.agent, "")
         tally = self.tallies.setdefault((*key, what), Tally())
         tally.count += 1
         if call is not None:
             tally.cost_usd += call.cost_usd
-            tally.amount += call.amount or 0
+            tally.amount += call.money.whole if call.money else 0
 
 
 @dataclass(slots=True)
@@ -74,6 +80,11 @@ class Facts:
     # Calls with the same fingerprint: at least the latest of each kind in the run and among the
     # agent's, and those that the run awaits.
     twins: list[CallRecord] = field(default_factory=list)
+    # Calls with the same likeness, and held or denied ones with the same subject: the latest few.
+    near_twins: list[CallRecord] = field(default_factory=list)
+    same_subject: list[CallRecord] = field(default_factory=list)
+    # The totals of the limits by label that the step has locked, by key.
+    totals: dict[str, Decimal] = field(default_factory=dict)
     # The kill switches that apply, with their reasons.
     switches: dict[SwitchKind, str] = field(default_factory=dict)
 
@@ -84,6 +95,22 @@ class Facts:
             self.run.index_call(call)
         if call.escalation is not None:
             self.changes.escalations[call.escalation.id] = (call, call.escalation)
+
+    def keep_context(self, call: CallRecord, meaning: Meaning) -> None:
+        if (context := meaning.context()) is not None:
+            self.changes.contexts[call.id] = context
+
+    def count(self, key: str, size: Decimal, until: float | None) -> None:
+        """Add to a limit's total. One that is not locked is put right by whoever locks it next."""
+        if until is not None and until <= self.now:
+            return
+        due = [] if until is None else [(until, size.copy_negate())]
+        if key in self.totals:
+            self.totals[key] = add(self.totals[key], size)
+        else:
+            due.append((0, size))
+        for at, change in due:
+            self.changes.counts[key, at] = add(self.changes.counts.get((key, at), 0), change)
 
     def follow(self, call: CallRecord) -> FollowedCall:
         """What the run has been told about that call, for changing. The latest used comes last."""

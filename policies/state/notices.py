@@ -57,10 +57,8 @@ _OF_A_CALL = {
 def about_call(topic: Topic, call: CallRecord) -> Notice:
     escalation, status = call.escalation, call.envelope().status
     assert escalation is not None
-    amount = None if call.amount_is_secret else call.amount
-    named = f"A call by {call.agent} to {call.tool}" + (
-        "" if amount is None else f" for {amount:f}"
-    )
+    money = None if call.amount_is_secret else call.money
+    named = f"A call by {call.agent} to {call.tool}" + (f" for {money}" if money else "")
     template = _OF_A_CALL.get(topic) or _OPENED[escalation.kind]
     return Notice(
         call.project,
@@ -78,7 +76,9 @@ def about_call(topic: Topic, call: CallRecord) -> Notice:
             "agent": call.agent,
             "tool": call.tool,
             "tier": call.tier,
-            "amount": amount,
+            "amount": money and money.amount,
+            "currency": call.currency,
+            "rules": call.rules,
         },
     )
 

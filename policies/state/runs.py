@@ -142,6 +142,8 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     # For finding it: its worst loop so far, and its first tools.
     severity: Severity | None = None
     tools: list[str] = []
+    # Each tool that it has sent a call to, and whether one of those succeeded.
+    called: dict[str, bool] = {}
     # Whom its agents have lately acted for.
     acts_for: list[str] = []
     warned_of_budget: bool = False
@@ -158,7 +160,7 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     scope_seconds: dict[str, float] = {}
     extra_calls: dict[str, int] = {}
     extra_seconds: dict[str, float] = {}
-    # By tool. An implicit run keeps only the last hour.
+    # By `CallRecord.purse`. An implicit run keeps only the last hour.
     spend: dict[str, Decimal] = {}
     recent_spend: dict[str, list[tuple[float, Decimal]]] = {}
 
@@ -201,6 +203,11 @@ class Run(Struct, kw_only=True, omit_defaults=True):
         if self.pauses.pop(cause, None) is not None:
             self.active_at = self.heard_at = now
 
+    def as_variable(self) -> dict[str, object]:
+        """As expressions see it."""
+        succeeded = [tool for tool, worked in self.called.items() if worked]
+        return {"id": self.id, "called": list(self.called), "succeeded": succeeded}
+
     def includes(self, caller: Principal) -> bool:
         if caller.run is not None:
             return caller.run == self.id
@@ -209,6 +216,8 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     def index_call(self, call: CallRecord) -> None:
         if call.tier and call.tool not in self.tools and len(self.tools) < _MAX_TOOLS:
             self.tools.append(call.tool)
+        if call.sending is not None:
+            self.called[call.tool] = self.called.get(call.tool) or call.succeeded
         if call.on_behalf_of is not None and call.on_behalf_of not in self.acts_for:
             self.acts_for = [*self.acts_for[-3:], call.on_behalf_of]
         if call.loop is not None:

@@ -23,5 +23,5 @@ class TallyKind(StrEnum):
 class Tally(Struct):
     count: int = 0
     cost_usd: Decimal = Decimal(0)
-    # In the tool's own unit.
+    # In whole units.
     amount: Decimal = Decimal(0)

@@ -1,5 +1,6 @@
 """Reading and patching the documents that people write: tools, policy and request bodies."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -33,8 +34,12 @@ def parse(document: Any, kind: type[T], where: str = "") -> T:
         raise Invalid(f"{place}: {cause}" if place else cause) from None
 
 
+def refuse_repeated_keys(text: str | bytes) -> None:
+    """In JSON that is known to be sound. Readers keep the first or the last, and say nothing."""
+    json.loads(text, object_pairs_hook=unique_keys, parse_int=str, parse_float=str)
+
+
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """For `json.loads`, which would keep the last of a repeated key and say nothing."""
     mapping: dict[str, Any] = {}
     for key, value in pairs:
         if key in mapping:

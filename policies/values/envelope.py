@@ -86,6 +86,9 @@ class Envelope(Struct, kw_only=True):
     budget: Left | None = None
     escalation_id: str | None = None
     duplicate_of: str | None = None
+    # The rules and limits that refused or held it, and pointers to the arguments that were mended.
+    rules: tuple[str, ...] = ()
+    repaired: tuple[str, ...] = ()
 
     @property
     def shows_result(self) -> bool:

@@ -1,6 +1,7 @@
 """JSON as callers send it: numbers stay exact, and what cannot be carried is refused by name."""
 
 import re
+from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Final
 
@@ -73,6 +74,10 @@ def is_deeper(value: Any, max_depth: int) -> bool:
 
 def pointer_tokens(pointer: str) -> list[str]:
     return [token.replace("~1", "/").replace("~0", "~") for token in pointer.split("/")[1:]]
+
+
+def pointer_to(path: Iterable[str | int]) -> str:
+    return "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path)
 
 
 def resolve_pointer(document: Any, pointer: str) -> Any:

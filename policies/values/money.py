@@ -1,40 +1,91 @@
-"""Amounts of money, in each tool's own unit."""
+"""Amounts of money, which stay exact."""
 
 import re
-from decimal import Context, Decimal
+from decimal import Context, Decimal, localcontext
 from typing import Any
 
+from msgspec import Struct
+
 from policies.values.errors import Invalid
-from policies.values.json_values import MISSING, pointer_tokens, resolve_pointer
+
+# A number in the tool's own unit, or one in whole units for each currency.
+Threshold = Decimal | dict[str, Decimal]
+CURRENCY = re.compile(r"[A-Z]{3}")
 
 _PLAIN_DECIMAL = re.compile(r"[0-9]{1,30}(\.[0-9]{1,30})?")
 # Wide enough that sums of readable amounts never round.
-add = Context(prec=100).add
+_EXACT = Context(prec=100)
+add = _EXACT.add
+# ISO 4217's exceptions to two digits. Babel has the digits in everyday use, which differ for some.
+_DIGITS = {
+    currency: digits
+    for digits, currencies in (
+        (0, "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF"),
+        (3, "BHD IQD JOD KWD LYD OMR TND"),
+        (4, "CLF UYW"),
+    )
+    for currency in currencies.split()
+}
 
 
-def read_amount(pointer: str, arguments: dict[str, Any]) -> Decimal:
-    value = resolve_pointer(arguments, pointer)
-    if value is MISSING or value is None:
-        raise Invalid(f"{pointer}: the amount is missing")
-    _refuse_other_spellings(pointer, arguments)
+class Money(Struct, frozen=True):
+    # In the tool's own unit, which is a whole one moved by `digits` places.
+    amount: Decimal
+    currency: str | None = None
+    digits: int = 0
+
+    @property
+    def whole(self) -> Decimal:
+        return self.amount.scaleb(-self.digits, _EXACT)
+
+    def bound(self, threshold: Threshold) -> Decimal | None:
+        """In whole units. None if it has no figure for this currency."""
+        if isinstance(threshold, dict):
+            return threshold.get(self.currency or "")
+        return threshold.scaleb(-self.digits, _EXACT)
+
+    def __str__(self) -> str:
+        return money_text(self.whole, self.currency)
+
+
+def money_text(whole: Decimal, currency: str | None) -> str:
+    """As people read it, such as $1,500.00. No digit is rounded away."""
+    if currency is None:
+        return f"{whole:f}"
+    from babel.numbers import format_currency
+
+    with localcontext(_EXACT):
+        return format_currency(whole, currency, locale="en_US", decimal_quantization=False)
+
+
+def minor_digits(currency: str) -> int | None:
+    from babel.numbers import is_currency
+
+    return _DIGITS.get(currency, 2) if is_currency(currency) else None
+
+
+def read_amount(value: Any) -> Decimal:
+    if value is None:
+        raise Invalid("the amount is missing")
     # Many payment APIs take amounts as strings.
     if type(value) in (int, Decimal) or (type(value) is str and _PLAIN_DECIMAL.fullmatch(value)):
         amount = Decimal(value)
         if amount < 0:
-            raise Invalid(f"{pointer}: the amount may not be negative")
+            raise Invalid("the amount may not be negative")
         if amount < 10**30 and int(amount.as_tuple().exponent) >= -30:
             return amount
-    raise Invalid(f"{pointer}: the amount must be a plain number, such as 12.50")
+    raise Invalid("the amount must be a plain number, such as 12.50")
 
 
-def _refuse_other_spellings(pointer: str, holder: Any) -> None:
-    """Many servers match names in any letter case, and would pay the amount that went unchecked."""
-    for step in pointer_tokens(pointer):
-        if isinstance(holder, list):
-            holder = holder[int(step)]
-            continue
-        folded = step.casefold()
-        for key in holder:
-            if key != step and key.casefold() == folded:
-                raise Invalid(f"{pointer}: `{key}` could be taken for `{step}`; leave it out")
-        holder = holder[step]
+def require_amounts(holder: Struct, *names: str) -> None:
+    """msgspec puts no bounds on a Decimal, and reads "NaN" as one."""
+    for name in names:
+        given = getattr(holder, name)
+        by_currency = isinstance(given, dict)
+        if by_currency and not all(map(CURRENCY.fullmatch, given)):
+            raise ValueError(f"`{name}` names each currency by three capitals, such as USD")
+        for value in given.values() if by_currency else [given]:
+            if value is not None and not (
+                value.is_finite() and value >= 0 and -30 <= value.adjusted() < 30
+            ):
+                raise ValueError(f"`{name}` must be a number, zero or more")

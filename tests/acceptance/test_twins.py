@@ -62,7 +62,7 @@ async def test_a_repeated_write_gets_the_earlier_result_whatever_its_key(project
         ({"a": 10**30}, {"a": 10**30 + 1}, "ok"),
         ({"a": 0.1}, {"a": Decimal("0.10000000000000000001")}, "ok"),
         ({"a": 1}, {"a": True}, "ok"),
-        ({"a": 1}, {"a": "1"}, "ok"),
+        ({"a": 1}, {"a": "1"}, "pending_approval"),
         ({"a": [1, 2]}, {"a": [2, 1]}, "ok"),
     ],
 )

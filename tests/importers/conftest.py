@@ -9,9 +9,9 @@ from click.testing import CliRunner
 
 from gateway.cli import main
 from gateway.upstreams.http_request import build_request
+from policies.values.schemas import ArgumentSchema
 from tool_registry.definitions import parse_definition
 from tool_registry.manifest_file import read_document, read_manifest
-from tool_registry.schemas import ArgumentSchema
 
 BASE = "http://127.0.0.1:9/v1"
 

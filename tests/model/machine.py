@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import partial
 from itertools import count, product
 
@@ -10,22 +9,22 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from gateway.calls.steps import claiming, reviewing, step_on
 from policies.access.principals import Principal, Role
 from policies.config.policy import build_policy
 from policies.config.tiers import Tier
 from policies.lifecycle import deadlines, reviews, run_control, steps
 from policies.lifecycle.run_control import Extension, MoreCalls, RunSettings
 from policies.lifecycle.settlement import Report
-from policies.loops.actions import describe_action
+from policies.lifecycle.steps import claiming, reviewing, step_on
 from policies.loops.results import observe
+from policies.preparation.drafts import Draft
 from policies.replay.memory import MemoryLedger
 from policies.state.books import Step
-from policies.state.calls import Call, CallState, Send, Wait
+from policies.state.calls import CallState, Send, Wait
 from policies.values.envelope import Envelope, Status
 from policies.values.errors import Refused
-from policies.values.fingerprints import fingerprint
 from policies.values.names import implicit_run_id
+from tests.model import meanings
 from tests.model.promises import DAY, Referee, require
 from tests.model.world import LARGE, LEASE, NOT_SENT, SMALL, TIMEOUT, TOOLS, Fate, Sender, World
 from tool_registry.overrides import patch_overrides
@@ -76,10 +75,12 @@ class Request:
     thing: int
     amount: int
     key: str | None
+    # A reason, which changes nothing in what the call does.
+    wording: int = 0
 
     @property
     def deed(self):
-        return (self.agent, self.run, self.person, self.tool, self.thing, self.amount)
+        return (self.agent, self.run, self.person, self.tool, self.thing, self.amount, self.wording)
 
 
 def pick(items, back):
@@ -150,28 +151,31 @@ class Gateway(RuleBasedStateMachine):
             request = replace(request, run=self.runs[request.run == self.runs[0]])
         self.send(replace(request, key=None), twice)
 
-    def send(self, request, twice=False):
-        tool, arguments = TOOLS[request.tool], {"thing": request.thing, "amount": request.amount}
-        twin_print = fingerprint(tool.name, arguments)
+    @rule(how=one_of(RECENT, ("wording", "wording", "amount"), (0, 0, 1), TWICE))
+    def ask_another_way(self, how):
+        back, change, run, twice = how
+        if (request := pick(self.requests, back)) is None:
+            return
+        changes = {"wording": request.wording + 1, "amount": SMALL + LARGE - request.amount}
+        run = self.runs[0] if run else request.run
+        self.send(replace(request, key=None, run=run, **{change: changes[change]}), twice)
+
+    def prepare(self, call_id, request):
         caller = Principal(
             sub=request.agent,
             roles=frozenset({Role.AGENT}),
             project=self.project,
+            tiers=frozenset(Tier),
             on_behalf_of=request.person,
         )
-        call = Call(
-            id=self.new_id("call"),
-            caller=caller,
-            run_id=request.run,
-            tool_name=tool.name,
-            tool=tool,
-            arguments="{}",
-            fingerprint=twin_print,
-            action=describe_action(tool, arguments, twin_print, request.person),
-            key=request.key,
-            amount=Decimal(request.amount) if tool.spend else None,
-            lease_seconds=LEASE,
-        )
+        arguments = {"thing": request.thing, "amount": request.amount, "text": "Hello"}
+        arguments |= {"reason": f"because {request.wording}"} if request.wording else {}
+        draft = Draft(call_id, caller, request.run, TOOLS[request.tool], arguments, self.policy)
+        return draft.finish(key=request.key, lease_seconds=LEASE)
+
+    def send(self, request, twice=False):
+        call = self.prepare(self.new_id("call"), request)
+        self.referee.requests[call.id] = request
         self.requests.append(request)
         was_open = {c.id for c in self.in_state(CallState.OPEN)}
         decision = self.submit(steps.admitting(call, self.policy), twice)
@@ -179,6 +183,7 @@ class Gateway(RuleBasedStateMachine):
         stored = self.ledger.calls.get(call.id)
         if stored and stored.state is not CallState.DONE:
             self.referee.admit(request, stored)
+            meanings.check_denials(self.referee, stored)
         if isinstance(answer, Send) or answer.status is Status.PROCEED:
             self.start(answer, call.id, request, call.action, resumed=answer.call_id in was_open)
         else:
@@ -189,6 +194,9 @@ class Gateway(RuleBasedStateMachine):
     def start(self, order, sender, request=None, action=None, *, resumed=False):
         call = self.ledger.calls[order.call_id]
         self.referee.start(call, self.policy, resumed=resumed)
+        meanings.check_limits(self.referee, call)
+        if not resumed:
+            meanings.check_near_twins(self.referee, call, self.policy)
         if isinstance(order, Envelope):
             order = Send(call.project, call.agent, call.run_id, call.id)
         seconds = TIMEOUT if call.local else LEASE
@@ -255,8 +263,9 @@ class Gateway(RuleBasedStateMachine):
             if call.due_at is None or call.due_at > self.ledger.now:
                 continue
             if call.state is CallState.APPROVED and not call.local:
-                sender, tool = self.new_id("claim"), TOOLS[call.tool]
-                claim = claiming(call, tool, self.policy, sender, LEASE)
+                sender = self.new_id("claim")
+                again = self.prepare(call.id, self.referee.requests[call.id])
+                claim = claiming(call, again, self.policy, sender)
                 if isinstance(order := self.submit(claim, twice=call.index % 2), Send):
                     self.start(order, sender)
             else:
@@ -338,6 +347,7 @@ class Gateway(RuleBasedStateMachine):
         Gateway.steps_taken += 1
         self.referee.check_records()
         self.referee.check_reservations()
+        meanings.check_totals(self.referee)
 
     def teardown(self):
         """Left alone, every call ends, or is known to be unknown."""

@@ -39,6 +39,8 @@ class Referee:
         self.started = {}
         # By day: tries that a person had retried, which stay in the project's count.
         self.retried = Counter()
+        # By call id.
+        self.requests = {}
 
     def could_still_act(self, call_id):
         return any(
@@ -91,7 +93,7 @@ class Referee:
             self._require_no_twin(call, policy)
         self.started[call.id] = (self.books.now // DAY, policy.caps_project)
         run, rules = self.books.runs[self.project, call.run_id], policy.tiers[call.tier]
-        out = [c for c in map(self.books.calls.get, self.started) if self._counts(c)]
+        out = [c for c in map(self.books.calls.get, self.started) if self.counts(c)]
         today = [c for c in out if self.started[c.id][0] == self.books.now // DAY]
         own, in_run = (
             [c for c in today if c.agent == call.agent],
@@ -116,7 +118,7 @@ class Referee:
             require(cap is None or used <= cap, "no cap is passed", name, cap, used, call.id)
         require(run.ended is not RunState.KILLED or resumed, "a killed run sends nothing", call.id)
 
-    def _counts(self, call):
+    def counts(self, call):
         return call.state not in WAITING and call.envelope().executed is not Executed.NO
 
     def _require_no_twin(self, call, policy):
@@ -166,7 +168,7 @@ class Referee:
             taken = call.reservation
             amount = (taken and taken.amount) or 0
             if call.state not in WAITING:
-                due = (call.amount or 0) if self._counts(call) else 0
+                due = (call.amount or 0) if self.counts(call) else 0
                 require(amount == due, "reservations add up", call)
             if taken is None:
                 continue

@@ -53,9 +53,20 @@ def without(name):
         (FollowedCall, "invite", lambda *_: None, "an invited resend"),
         (runner, "CHECKS", without("duplicates"), "no effect twice"),
         (runner, "CHECKS", without("project_caps"), "no cap is passed"),
+        (runner, "CHECKS", without("label_limits"), "no limit is passed"),
+        (runner, "CHECKS", without("near_twins"), "a near twin needs a person"),
+        (runner, "CHECKS", without("same_subject"), "a denial binds the deed"),
         (deadlines, "follow_run_end", lambda *_: None, "nothing waits for ever"),
     ],
-    ids=["invitations", "duplicates", "project caps", "a run's end"],
+    ids=[
+        "invitations",
+        "duplicates",
+        "project caps",
+        "limits",
+        "near twins",
+        "denials",
+        "a run's end",
+    ],
 )
 def test_the_model_notices_a_guard_that_is_taken_away(monkeypatch, owner, name, broken, promise):
     monkeypatch.setattr(owner, name, broken)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, auto
 
+from policies.config.rules import Limit
+from policies.config.spend import Spend
 from policies.config.tiers import Tier
-from policies.config.tools import Spend, Tool
+from policies.config.tools import Tool
 from policies.replies.outcomes import Outcome
 from policies.values.envelope import Executed, Status
 
@@ -16,6 +18,12 @@ SPEND = Spend(
     amount="/amount", approve_above=Decimal(100), max_per_run=Decimal(620), max_per_day=Decimal(830)
 )
 _PAYS = {"tier": Tier.FINANCIAL, "spend": SPEND, "cost_usd": Decimal("0.01")}
+LIMITS = {
+    "per_thing": Limit(per=("thing",), max_calls=2),
+    "per_hour": Limit(seconds=3600, max_amount=Decimal(220)),
+    "asks": Limit(seconds=86400, max_calls=3, then="hold"),
+}
+_LIMITED = {"labels": {"thing": "args.thing"}, "limits": LIMITS, **_PAYS}
 TOOLS = {
     tool.name: tool
     for tool in (
@@ -25,6 +33,8 @@ TOOLS = {
         Tool(name="pay_keyed", keyed=True, key_seconds=KEY_SECONDS, **_PAYS),
         Tool(name="pay_local", local=True, **_PAYS),
         Tool(name="update_keyed", tier=Tier.MUTATION, keyed=True, key_seconds=KEY_SECONDS),
+        Tool(name="refund", **_LIMITED),
+        Tool(name="refund_keyed", keyed=True, key_seconds=KEY_SECONDS, **_LIMITED),
         Tool(name="mail", tier=Tier.COMMUNICATION),
     )
 }

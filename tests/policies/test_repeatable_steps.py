@@ -249,7 +249,11 @@ def test_a_dead_button_is_refused_and_nobody_is_paged(run):
     assert run.call(CLICK, {"ref": "e9"}, "Page 2").status is Status.OK
 
 
-@pytest.mark.parametrize("called", [tool("tab"), tool("tab", "mutation"), tool("get")], ids=str)
+@pytest.mark.parametrize(
+    "called",
+    [tool("tab"), tool("tab", "mutation"), tool("get")],
+    ids=lambda each: f"{each.name}-{each.tier}",
+)
 def test_a_slow_cycle_is_no_poll(run, called):
     assert play(run, [(called, {"index": n % 2}, sentence(n % 2)) for n in range(9)]) is not None
 

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import partial
 from itertools import count
 
@@ -10,20 +9,20 @@ from policies.access.principals import Principal, Role
 from policies.config.allowances import UsageReport
 from policies.config.effects import infer_effect
 from policies.config.policy import build_policy
+from policies.config.spend import Spend
 from policies.config.tiers import Tier, ToolOverrides
-from policies.config.tools import Spend, Tool
+from policies.config.tools import Tool
 from policies.lifecycle import run_control
 from policies.lifecycle.settlement import Report
 from policies.lifecycle.steps import admitting, settling
-from policies.loops.actions import describe_action
 from policies.loops.results import observe
+from policies.preparation.drafts import Draft
 from policies.replay.memory import MemoryLedger
 from policies.replies.outcomes import Outcome
 from policies.state.books import Step
-from policies.state.calls import Call, Send, Wait
+from policies.state.calls import Send, Wait
 from policies.values.envelope import Executed, Status
 from policies.values.findings import Severity
-from policies.values.fingerprints import fingerprint
 from policies.values.names import IMPLICIT_PREFIX
 
 START = 1_767_254_400.0
@@ -44,6 +43,7 @@ def tool(name, tier="read_only", *, loops=None, **traits):
         max_calls_per_run=1000 if roomy else None,
         max_calls_per_minute=1000 if roomy else None,
         approval="never" if roomy else None,
+        near_twins="allow",
     )
     spend = Spend(amount="/amount") if tier == "financial" else None
     traits.setdefault("effect", infer_effect(name, ()))
@@ -110,18 +110,9 @@ class SimulatedRun:
         self.submit(Step(project="default", agent="a", run_id=self.run.id, decide=take))
 
     def admit(self, tool, arguments, agent="a"):
-        twin_print = fingerprint(tool.name, arguments)
-        call = Call(
-            id=f"call_{next(self._ids):06}",
-            caller=Principal(sub=agent, roles=frozenset({Role.AGENT})),
-            run_id=self.run.id,
-            tool_name=tool.name,
-            tool=tool,
-            arguments="",
-            fingerprint=twin_print,
-            action=describe_action(tool, arguments, twin_print),
-            amount=Decimal(arguments["amount"]) if tool.spend else None,
-        )
+        caller = Principal(sub=agent, roles=frozenset({Role.AGENT}), tiers=frozenset(Tier))
+        call_id = f"call_{next(self._ids):06}"
+        call = Draft(call_id, caller, self.run.id, tool, arguments, self.policy).finish()
         return (
             self.submit(admitting(call, self.policy)),
             self.ledger.calls.get(call.id),

@@ -15,6 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import Tool
 
 from policies.values.errors import Invalid
+from policies.values.schemas import ArgumentSchema
 from tool_registry.importers.drafts import Draft, Proposal, define, shortened
 from tool_registry.importers.naming import name_of_command, name_of_url
 from tool_registry.importers.schemas import Schemas
@@ -22,7 +23,6 @@ from tool_registry.importers.tiers import Signs, propose
 from tool_registry.importers.variables import Variables
 from tool_registry.manifest_file import literal
 from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.schemas import ArgumentSchema
 
 _MAX_EVENT_BYTES = 32 * 2**20
 
@@ -127,7 +127,7 @@ def _proposal(tool: Tool, upstream: dict[str, Any], variables: Variables) -> Pro
     notes: list[str] = []
     schema = tool.input_schema
     try:
-        ArgumentSchema(schema)
+        ArgumentSchema(schema).compile()
     except Invalid as error:
         notes.append(f"its schema is rewritten, since it cannot be used as it is: {error}")
         schema = Schemas(schema).standalone(schema, notes)

@@ -8,8 +8,8 @@ from urllib.parse import unquote
 from policies.values.errors import Invalid
 from policies.values.json_values import MISSING, decode_stored, encode_json, resolve_pointer
 from policies.values.names import quoted
+from policies.values.schemas import ArgumentSchema
 from tool_registry.importers.drafts import shortened
-from tool_registry.schemas import ArgumentSchema
 
 Schema = dict[str, Any]
 
@@ -182,7 +182,7 @@ def _usable(keyword: str, value: Any, notes: list[str]) -> bool:
 @lru_cache(maxsize=4096)
 def _compiles(schema: bytes) -> bool:
     try:
-        ArgumentSchema(decode_stored(schema))
+        ArgumentSchema(decode_stored(schema)).compile()
     except Invalid:
         return False
     return True

@@ -15,6 +15,7 @@ from policies.state.books import WHOLE_PROJECT
 from policies.state.calls import CallRecord
 from policies.state.escalations import Escalation, EscalationState
 from policies.state.facts import SwitchKind
+from policies.state.meanings import Context
 from policies.state.runs import FollowedCall, Run
 from policies.state.usage import AgentUsage
 from policies.values.envelope import Envelope
@@ -32,6 +33,11 @@ class StoredCall:
     record: CallRecord
     arguments: str
     result: str | None
+    context: str | None = None
+
+    @property
+    def lookups(self) -> dict[str, Any]:
+        return Context.of(self.context).lookups
 
     def envelope(self) -> Envelope:
         envelope = self.record.envelope()
@@ -147,7 +153,10 @@ class Reader:
 
     async def _how_many_fit(self, call_ids: list[str]) -> int:
         """In one page, and at least one. Postgres knows a text's length without reading it."""
-        query = select(CallRow.id, CallRow.document, func.octet_length(CallRow.arguments))
+        asked = func.octet_length(CallRow.arguments) + func.coalesce(
+            func.octet_length(CallRow.context), 0
+        )
+        query = select(CallRow.id, CallRow.document, asked)
         rows = await self.session.exec(query.where(col(CallRow.id).in_(call_ids)))
         calls = {
             row_id: (size, _original(load_call(text)) or row_id) for row_id, text, size in rows
@@ -168,7 +177,7 @@ class Reader:
         if original_id := _original(record):
             original = await self.session.get(CallRow, original_id)
             result = original.result if original else None
-        return StoredCall(record, row.arguments, result)
+        return StoredCall(record, row.arguments, result, row.context)
 
     async def _get(self, table: Any, what: str, row_id: str) -> Any:
         row = None

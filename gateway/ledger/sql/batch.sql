@@ -113,7 +113,87 @@ CROSS JOIN LATERAL (
        AND (w.person IS NULL OR c.state = 'unknown' OR strpos(c.document, w.person) > 0
             OR strpos(c.document, '"on_behalf_of":') = 0)
      ORDER BY c.updated_at DESC LIMIT 1)
+) t
+
+-- name: read_alike
+-- Only for calls that could be another's near twin, or share a held or denied one's subject.
+UNION ALL
+SELECT 'likeness', '', '', w.likeness, t.document, date_part('epoch', t.due_at), NULL
+FROM (
+    SELECT * FROM unnest($20::text[], $21::text[], $22::text[], $23::text[], $24::text[], $25::text[])
+        w (project, agent, run_id, person, fingerprint, likeness)
+    WHERE (
+        SELECT true FROM calls c
+        WHERE (c.likeness, c.project) = (w.likeness, w.project) AND c.standing IS NOT NULL
+        LIMIT 1
+    )
+    OFFSET 0
+) w
+CROSS JOIN LATERAL (
+    VALUES ('unsettled', '-infinity'), ('succeeded', tiergate_now() - interval '1 hour')
+) s (standing, since)
+CROSS JOIN LATERAL (
+    (SELECT document, due_at FROM calls c
+     WHERE (c.likeness, c.project, c.run_id, c.standing)
+         = (w.likeness, w.project, w.run_id, s.standing)
+       AND c.fingerprint <> w.fingerprint
+       AND c.updated_at > CASE WHEN w.run_id LIKE 'implicit:%' THEN s.since ELSE '-infinity' END
+       AND (w.person IS NULL OR c.state = 'unknown' OR strpos(c.document, w.person) > 0
+            OR strpos(c.document, '"on_behalf_of":') = 0)
+     ORDER BY c.updated_at DESC LIMIT 16)
+    UNION
+    (SELECT document, due_at FROM calls c
+     WHERE (c.likeness, c.project, c.agent, c.standing)
+         = (w.likeness, w.project, w.agent, s.standing)
+       AND c.fingerprint <> w.fingerprint AND c.updated_at > s.since
+       AND (w.person IS NULL OR c.state = 'unknown' OR strpos(c.document, w.person) > 0
+            OR strpos(c.document, '"on_behalf_of":') = 0)
+     ORDER BY c.updated_at DESC LIMIT 16)
+) t
+UNION ALL
+-- A labelled call goes by anyone's. One that was decided within the hour was held within 25.
+SELECT 'subject', '', '', w.subject, t.document, date_part('epoch', t.due_at), NULL
+FROM (
+    SELECT * FROM unnest($20::text[], $21::text[], $22::text[], $23::text[], $26::text[], $27::bool[])
+        w (project, agent, run_id, person, subject, labelled)
+    WHERE (
+        SELECT true FROM escalations e WHERE (e.subject, e.project) = (w.subject, w.project) LIMIT 1
+    )
+    OFFSET 0
+) w
+CROSS JOIN unnest(ARRAY['pending', 'denied', 'expired']) s (state)
+CROSS JOIN LATERAL (
+    SELECT c.document, c.due_at FROM escalations e JOIN calls c ON c.id = e.call_id
+    WHERE (e.subject, e.project, e.state) = (w.subject, w.project, s.state)
+      AND (e.run_id = w.run_id OR e.created_at > tiergate_now() - interval '26 hours')
+      AND (w.labelled OR (
+          (c.run_id = w.run_id OR c.agent = w.agent)
+          AND (w.person IS NULL OR strpos(c.document, w.person) > 0
+               OR strpos(c.document, '"on_behalf_of":') = 0)
+      ))
+    ORDER BY e.created_at DESC LIMIT 16
 ) t;
+
+-- name: lock_totals
+-- Locks the totals of limits by label, in order, and adds in the changes that are due by $2. Each
+-- change is added once, by whoever deletes it, so the cost does not grow with the number of calls.
+WITH due AS (
+    DELETE FROM limit_changes WHERE key = ANY ($1::text[]) AND due_at <= $2 RETURNING key, change
+)
+INSERT INTO limit_totals AS t (key, used)
+SELECT key, sum(change)
+FROM (SELECT * FROM due UNION ALL SELECT key, 0 FROM unnest($1::text[]) key) changes
+GROUP BY key ORDER BY key COLLATE "C"
+ON CONFLICT (key) DO UPDATE SET used = t.used + excluded.used
+RETURNING key, used;
+
+-- name: write_totals
+WITH totals_written AS (
+    UPDATE limit_totals t SET used = w.used
+    FROM unnest($1::text[], $2::numeric[]) w (key, used) WHERE t.key = w.key
+)
+INSERT INTO limit_changes (key, due_at, change)
+SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
 
 -- name: write
 -- Calls are updated before others are inserted: a twin may start as its elder ends.
@@ -153,24 +233,29 @@ WITH agents_written AS (
 )
 INSERT INTO calls (
     id, state, standing, exclusive, sender, due_at, document, result,
-    project, run_id, index, agent, tool, fingerprint, arguments, updated_at
+    project, run_id, index, agent, tool, fingerprint, arguments, likeness, updated_at
 )
 SELECT id, state, standing, exclusive, sender, to_timestamp(due_at), document, result,
-       project, run_id, index, agent, tool, fingerprint, arguments, tiergate_now()
+       project, run_id, index, agent, tool, fingerprint, arguments, likeness, tiergate_now()
 FROM unnest(
     $27::text[], $28::text[], $29::text[], $30::bool[], $31::text[], $32::float8[], $33::text[],
     $34::text[], $35::text[], $36::text[], $37::bigint[], $38::text[], $39::text[], $40::text[],
-    $41::text[]
+    $41::text[], $42::text[]
 ) w (
     id, state, standing, exclusive, sender, due_at, document, result,
-    project, run_id, index, agent, tool, fingerprint, arguments
+    project, run_id, index, agent, tool, fingerprint, arguments, likeness
 )
 WHERE (SELECT count(*) FROM calls_updated) >= 0;
 
 -- name: write_escalation
-INSERT INTO escalations (id, project, run_id, call_id, kind, state, created_at, document, risk)
-VALUES ($1, $2, $3, $4, $5, $6, to_timestamp($7), $8, $9)
+INSERT INTO escalations (
+    id, project, run_id, call_id, kind, state, created_at, document, risk, subject
+)
+VALUES ($1, $2, $3, $4, $5, $6, to_timestamp($7), $8, $9, $10)
 ON CONFLICT (id) DO UPDATE SET state = excluded.state, document = excluded.document;
+
+-- name: write_context
+UPDATE calls SET context = $2 WHERE id = $1;
 
 -- name: write_followed
 -- One that is needed no more stays in view a while, for a step that is repeated.

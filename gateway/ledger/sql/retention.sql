@@ -52,3 +52,24 @@ WITH page AS (
     ) RETURNING 1
 )
 SELECT (SELECT count(*) FROM gone), * FROM page ORDER BY project DESC, id DESC LIMIT 1;
+
+-- name: retire_limit_totals
+-- Once every change to a total is due and they leave nothing, it is as good as no row.
+WITH page AS (
+    SELECT key FROM limit_totals WHERE key > $2 ORDER BY key LIMIT $1
+), spent AS (
+    SELECT key FROM limit_totals t JOIN page USING (key)
+    WHERE NOT EXISTS (
+          SELECT FROM limit_changes c
+          WHERE c.key = t.key AND c.due_at > date_part('epoch', tiergate_now())
+      )
+      AND t.used + (SELECT coalesce(sum(change), 0) FROM limit_changes c WHERE c.key = t.key) = 0
+      -- Unchanged since the changes were read, which a lock that is taken later could not tell.
+      AND t.xmin = (SELECT xmin FROM limit_totals seen WHERE seen.key = t.key)
+    FOR UPDATE OF t SKIP LOCKED
+), changes_gone AS (
+    DELETE FROM limit_changes WHERE key IN (SELECT key FROM spent)
+), gone AS (
+    DELETE FROM limit_totals WHERE key IN (SELECT key FROM spent) RETURNING 1
+)
+SELECT (SELECT count(*) FROM gone), max(key) FROM page HAVING count(*) > 0;

@@ -1,0 +1,55 @@
+"""Where a tool's amount is, and the thresholds on it."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from policies.expressions.engine import compiled
+from policies.expressions.inputs import Path
+from policies.values.json_values import pointer_tokens
+from policies.values.money import CURRENCY, Threshold, require_amounts
+
+_THRESHOLDS = ("approve_above", "max_per_call", "max_per_run", "max_per_day")
+
+
+class Spend(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    # Each is a JSON pointer if it starts with `/`, and an expression otherwise.
+    amount: str
+    approve_above: Threshold | None = None
+    max_per_call: Threshold | None = None
+    max_per_run: Threshold | None = None
+    max_per_day: Threshold | None = None
+    # It may also be a code, such as USD.
+    currency: str | None = None
+    # A map gives the digits of the currencies in which the upstream departs from ISO 4217.
+    minor_units: bool | dict[str, Annotated[int, Meta(ge=0, le=18)]] = False
+
+    def __post_init__(self) -> None:
+        if not self.amount:
+            raise ValueError("`amount` must point into the arguments, as in /amount")
+        for pointer in (self.amount, self.currency or ""):
+            if pointer.startswith("/") and re.search(r"~(?![01])", pointer):
+                raise ValueError("Expected a JSON pointer, such as /amount, with `~` as `~0`")
+        require_amounts(self, *_THRESHOLDS)
+        if isinstance(self.minor_units, dict) and not all(
+            map(CURRENCY.fullmatch, self.minor_units)
+        ):
+            raise ValueError("`minor_units` names each currency by three capitals, such as USD")
+        by_currency = [name for name in _THRESHOLDS if isinstance(getattr(self, name), dict)]
+        if self.currency is None and (by_currency or self.minor_units is not False):
+            raise ValueError(f"`{[*by_currency, 'minor_units'][0]}` needs a `currency`")
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        sources = {"amount": self.amount, "currency": self.currency}
+        if self.currency and CURRENCY.fullmatch(self.currency):
+            del sources["currency"]
+        return {name: text for name, text in sources.items() if text and text[0] != "/"}
+
+    def paths(self, name: str) -> list[Path]:
+        """The arguments that its `amount` or its `currency` comes from."""
+        if (text := getattr(self, name)) and text[0] == "/":
+            return [tuple(pointer_tokens(text))]
+        reads = compiled(text).reads if name in self.expressions else ()
+        return [read.path[1:] for read in reads if read.path[0] == "args"]

@@ -1,0 +1,38 @@
+"""What expressions know about one call, and what they have already given for it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from policies.expressions.engine import compiled
+from policies.expressions.inputs import Failed
+
+# Only the ledger knows these.
+RUN_HISTORY = ("called", "succeeded")
+
+
+class Scope:
+    def __init__(self, **variables: Any) -> None:
+        self.variables = variables
+        self._tested: dict[str, bool | Failed] = {}
+
+    def value(self, expression: Any) -> Any:
+        """What is not text, such as a number in YAML, stands for itself."""
+        if not isinstance(expression, str):
+            return expression
+        return compiled(expression).evaluate(self.variables)
+
+    def test(self, when: str, run: Callable[[], Any] | None = None) -> bool | Failed:
+        """A failure is truthy, since doubt is never permission. `run` gives the run's history."""
+        if (known := self._tested.get(when)) is None:
+            known = self._tested[when] = _test(when, self.variables)
+        if run is not None and isinstance(known, Failed) and "run" in compiled(when).parts:
+            return _test(when, self.variables | {"run": run()})
+        return known
+
+
+def _test(when: str, variables: dict[str, Any]) -> bool | Failed:
+    try:
+        value = compiled(when).evaluate(variables)
+    except Failed as failure:
+        return failure.with_traceback(None)
+    return value if isinstance(value, bool) else Failed("it gave neither true nor false")

@@ -1,0 +1,149 @@
+"""What a call would do, apart from how it is worded.
+
+Its *likeness* is equal for near twins. Its *subject* is equal for calls about the same thing,
+whatever their amounts. Both are guesses from English names, which a tool's `compare` corrects.
+"""
+
+import re
+from decimal import Decimal
+from enum import StrEnum
+from functools import lru_cache
+from typing import Any
+
+from policies.config.effects import Effect
+from policies.config.tiers import Tier
+from policies.config.tools import Tool
+from policies.expressions.inputs import Path
+from policies.values.fingerprints import fingerprint
+from policies.values.json_values import MISSING, pointer_tokens
+from policies.values.names import snake_case
+
+
+class _Field(StrEnum):
+    """What an argument holds. The value matches the names that say so."""
+
+    # These number the attempt, whatever they hold.
+    TRY = (
+        r"(x_)?(idempotency|idempotence|dedupe?|deduplication)(_(key|id|token))?|nonce|client_token|"
+        r"(attempt|retry|retries|try)(_(n|no|num|number|count|id))?"
+    )
+    # These do only if their value was made up for it.
+    ID = r"(x_|client_)?(request|req|call|tool_call|tool_use|trace|correlation|span)_(uu)?id|uuid"
+    TIME = (
+        r"(client_|request_)?timestamp|(requested|sent|submitted|initiated|created|attempted)_at|"
+        r"(request|client|current)_time|now"
+    )
+    REASON = (
+        r"(\w+_)?(reason|reasoning|rationale|justification|explanation|memo)|thought|why|purpose"
+    )
+    # A remark beside a deed, or the very thing that is written.
+    NOTE = r"(\w+_)?(notes?|comments?|remarks?)|description"
+    PROSE = r"(\w+_)?(text|body|message|msg|subject|title|content|html)"
+    AMOUNT = r"(\w+_)?amount(_\w+)?"
+    CURRENCY = r"currency(_code)?"
+    OTHER = r"(?s:.*)"
+
+
+_MADE_UP = re.compile(
+    r"(\w+[-_:])?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|"
+    r"([a-z]+[-_])?(?=[0-9]*[a-z])(?=[a-z]*[0-9])[0-9a-z]{16,}|"
+    r"(req|request|call|toolu|try|retry|attempt)[-_][\w-]+",
+    re.IGNORECASE,
+)
+# Slack names a message by its time.
+_A_MESSAGE = re.compile(r"\d{10}\.\d{6}")
+# No two texts of this form are the same number, so "007" and "7" stay apart.
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d{0,29}(\.\d{0,29}[1-9])?|-?0\.\d{0,29}[1-9]")
+_ANY_NUMBER = re.compile(r"\d{1,30}(\.\d{1,30})?")
+_TRUTHS = {"true": True, "false": False}
+
+
+class Deed:
+    def __init__(self, tool: Tool, arguments: dict[str, Any]) -> None:
+        self._tool = tool
+        self._ignored = {tuple(pointer_tokens(each)) for each in tool.compare.ignore}
+        self._kept = {tuple(pointer_tokens(each)) for each in tool.compare.keep}
+        self._amounts = tool.spend.paths("amount") if tool.spend else []
+        self._currencies = tool.spend.paths("currency") if tool.spend else []
+        self._money: list[tuple[Path, Any]] = []
+        self._says_more = tool.tier is not Tier.COMMUNICATION or any(
+            _field_of(name) is _Field.PROSE for name in arguments
+        )
+        self._rest = self._plain(arguments, tool.schema.document, (), _Field.OTHER)
+        # With nothing else to go by, the id or the note must be what the call is about.
+        self._whole = (self._rest, sorted(self._money)) if self._rest or self._money else arguments
+
+    def likeness(self) -> str:
+        return fingerprint(self._tool.name, self._whole)
+
+    def subject(self) -> str | None:
+        return fingerprint(self._tool.name, self._rest) if self._rest else None
+
+    def _plain(self, value: Any, node: Any, path: Path, field: _Field) -> Any:
+        """`value` in its one spelling. An amount or a currency is set apart, and leaves MISSING."""
+        schema = self._tool.schema
+        if isinstance(value, list):
+            items = schema.keyword(node, "items")
+            plain = [self._plain(v, items, (*path, str(n)), field) for n, v in enumerate(value)]
+            return [None if item is MISSING else item for item in plain]
+        if isinstance(value, dict):
+            return self._plain_fields(value, schema.fields(node), path)
+        if field is _Field.CURRENCY or path in self._currencies:
+            self._money.append((path, str(value).upper()))
+            return MISSING
+        is_amount = field is _Field.AMOUNT or path in self._amounts
+        if is_amount and type(value) is not bool and _ANY_NUMBER.fullmatch(str(value)):
+            self._money.append((path, Decimal(value)))
+            return MISSING
+        if isinstance(value, str):
+            return Decimal(value) if _PLAIN_NUMBER.fullmatch(value) else _TRUTHS.get(value, value)
+        return value
+
+    def _plain_fields(self, given: dict[str, Any], fields: dict[str, Any], at: Path) -> Any:
+        plain = {}
+        for name, value in given.items():
+            path, field, node = (*at, name), _field_of(name), fields.get(name)
+            if path in self._kept:
+                plain[name] = value
+            elif not self._is_wording(value, node, path, field):
+                value = self._plain(value, node, path, field)
+                # To an update, a null or an empty value clears the field.
+                is_blank = value in (None, "", [], {}) and self._tool.effect is not Effect.SET
+                if value is not MISSING and not is_blank:
+                    plain[name] = value
+        return plain
+
+    def _is_wording(self, value: Any, node: Any, path: Path, field: _Field) -> bool:
+        tool = self._tool
+        if any(kept[: len(path)] == path for kept in self._kept):
+            return False
+        if path in self._ignored or (node and self._is_default(value, node)):
+            return True
+        if field is _Field.OTHER or isinstance(value, dict | list):
+            return False
+        # `approve_request` is about its request, and `add_note` about its note.
+        if _is_named_after(tool.name, path[-1]):
+            return False
+        if field is _Field.ID:
+            return isinstance(value, str) and _MADE_UP.fullmatch(value) is not None
+        if field is _Field.TIME:
+            return not (isinstance(value, str) and _A_MESSAGE.fullmatch(value))
+        if field is _Field.NOTE and tool.tier is not Tier.FINANCIAL:
+            writes_text = tool.effect in (Effect.CREATE, Effect.ADD, Effect.SET)
+            return tool.tier is Tier.ADMIN or not (writes_text or tool.tier is Tier.COMMUNICATION)
+        return field is _Field.TRY or (field in (_Field.REASON, _Field.NOTE) and self._says_more)
+
+    def _is_default(self, value: Any, node: Any) -> bool:
+        default = self._tool.schema.keyword(node, "default")
+        return default is not None and fingerprint(default) == fingerprint(value)
+
+
+@lru_cache(maxsize=4096)
+def _field_of(name: str) -> _Field:
+    return next(field for field in _Field if re.fullmatch(field.value, snake_case(name[:200])))
+
+
+@lru_cache(maxsize=4096)
+def _is_named_after(tool: str, argument: str) -> bool:
+    noun = snake_case(argument).removesuffix("_id").rpartition("_")[2].removesuffix("s")
+    return snake_case(tool).removesuffix("s").endswith(f"_{noun}")

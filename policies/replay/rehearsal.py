@@ -1,0 +1,65 @@
+"""The gateway's own steps, on the ledger in memory, with tools and people played by the caller."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from policies.access.principals import Principal, Role
+from policies.config.policy import Policy
+from policies.config.tools import Tool
+from policies.lifecycle import reviews, steps
+from policies.preparation.drafts import Draft
+from policies.replay.memory import MemoryLedger
+from policies.state.calls import Call, CallState, Decision, Wait
+from policies.values.envelope import Envelope, Status, answer
+
+START = 1e9
+_PERSON = Principal(sub="a person", roles=frozenset({Role.APPROVER}))
+
+
+class Rehearsal:
+    def __init__(self, policy: Policy) -> None:
+        self.policy, self.ledger = policy, MemoryLedger(START)
+
+    def prepare(
+        self,
+        call_id: str,
+        caller: Principal,
+        tool: Tool,
+        arguments: dict[str, Any],
+        lookups: Mapping[str, Any],
+    ) -> Call:
+        assert caller.run is not None
+        draft = Draft(call_id, caller, caller.run, tool, arguments, self.policy)
+        for name, _, _ in draft.lookups():
+            if name in lookups:
+                draft.found(name, lookups[name])
+            else:
+                message = f"No result is given for its lookup {name}."
+                draft.fail(answer(Status.UNAVAILABLE, message, None))
+        return draft.finish()
+
+    def admit(self, call: Call) -> Decision:
+        return self.ledger.submit(steps.admitting(call, self.policy))
+
+    def is_held(self, call: Call) -> bool:
+        return call.id in self.ledger.calls and self.ledger.calls[call.id].state is CallState.HELD
+
+    def decide(self, call: Call, *, approve: bool) -> Decision:
+        """On a held call, by everyone who is needed."""
+        record = self.ledger.calls[call.id]
+        assert record.escalation is not None
+        review = reviews.Review(
+            id=call.id, escalation_id=record.escalation.id, by=_PERSON, reason="no"
+        )
+        ruling = partial(reviews.approve, extra_calls=0) if approve else reviews.deny
+        self.ledger.submit(steps.reviewing(record, review, ruling))
+        # Its agent is taken to hear the outcome, so that a later twin is a call of its own.
+        run = self.ledger.runs[record.project, record.run_id]
+        run.followed[call.id].hear(record.agent, call.id)
+        claim = steps.claiming(record, call, self.policy, call.id)
+        return self.ledger.submit(claim) or record.envelope()
+
+
+def envelope_of(decision: Wait | Envelope) -> Envelope:
+    return decision.envelope if isinstance(decision, Wait) else decision

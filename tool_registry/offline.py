@@ -1,0 +1,86 @@
+"""Manifests as a project, with no database and no secrets."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from policies.config.policy import Policy, build_policy
+from policies.config.project import review_project
+from policies.config.tools import Tool
+from policies.values.documents import parse
+from policies.values.errors import Invalid
+from policies.values.names import check_simple_name
+from tool_registry.definitions import ToolDefinition
+from tool_registry.manifest_file import read_manifest, with_texts
+from tool_registry.manifests import Manifest, at_place, definitions_in
+from tool_registry.overrides import patch_overrides
+
+_NOWHERE = "https://unset.invalid"
+_UNSET = "tiergate-unset"
+_A_PORT = re.compile(f":{_UNSET}")
+
+
+@dataclass(frozen=True)
+class OfflineProject:
+    tools: dict[str, Tool]
+    policy: Policy
+    warnings: list[str]
+    # Tools that were given no tier, for a replay to take it from the recording.
+    untiered: set[str]
+
+
+class _StandIns(dict[str, str]):
+    def __contains__(self, name: object) -> bool:
+        return True
+
+    def __missing__(self, name: str) -> str:
+        return _UNSET
+
+
+def read_project(
+    paths: Sequence[Path], environ: Mapping[str, str], *, partial: bool = False
+) -> OfflineProject:
+    """As if each were applied in turn. A `partial` tool needs only its name."""
+    definitions: dict[str, ToolDefinition] = {}
+    owners: dict[str, str | None] = {}
+    overrides: dict[str, Any] = {}
+    untiered: set[str] = set()
+    for path in paths:
+        document = read_manifest(path, _StandIns({k: v for k, v in environ.items() if v}))
+        with at_place(str(path)):
+            # A policy may stand by itself.
+            is_manifest = not partial or document.keys() & set(Manifest.__struct_fields__)
+            manifest = parse(document, Manifest) if is_manifest else Manifest(policy=document)
+            if manifest.name is not None:
+                check_simple_name(manifest.name, "name: the manifest's name")
+            entries = manifest.tools or []
+            untiered |= {str(entry.get("name")) for entry in entries if "tier" not in entry}
+            rest = {"tier": "read_only", "upstream": {"url": _NOWHERE}} if partial else {}
+            tools = [_with_stand_ins(rest | entry) for entry in entries]
+            for name, definition in definitions_in(replace(manifest, tools=tools)):
+                if manifest.name and (owner := owners.get(name)) not in (None, manifest.name):
+                    raise Invalid(f"the manifest {owner} has a tool named {name} too")
+                definitions[name], owners[name] = definition, owners.get(name, manifest.name)
+            with at_place("policy"):
+                overrides = patch_overrides(overrides, manifest.policy or {}, whole_rules=True)
+                build_policy(overrides)
+    policy = build_policy(overrides)
+    linked = {name: definition.as_tool(name, 1, policy) for name, definition in definitions.items()}
+    return OfflineProject(linked, policy, review_project(linked, policy), untiered)
+
+
+def _with_stand_ins(tool: dict[str, Any]) -> dict[str, Any]:
+    """A variable that is not set may be a URL's start, or its port."""
+
+    def fill(text: str) -> str:
+        return _A_PORT.sub(":1", re.sub(f"^{_UNSET}", _NOWHERE, text))
+
+    upstream = tool.get("upstream")
+    if not isinstance(upstream, dict):
+        return tool
+    urls = {key: with_texts(upstream[key], fill) for key in ("url", "oauth") if key in upstream}
+    return tool | {"upstream": upstream | urls}
