@@ -41,7 +41,7 @@ def test_its_links_lead_somewhere(page):
 def test_every_command_shown_is_one_that_the_cli_takes():
     shell = "".join(text for _, text in examples("sh", "console")).replace("\\\n", "")
     lines = re.findall(
-        r"(?:^|\$\(|^\$ |  )tiergate ((?:'[^'\n]*'|[^\n>)#'])*)", shell, re.MULTILINE
+        r"(?:^|\$\(|^\$ |  )tiergate ((?:'[^'\n]*'|[^\n>)#'|])*)", shell, re.MULTILINE
     )
 
     assert len(lines) > 20

@@ -3,11 +3,13 @@
 import shlex
 import shutil
 import textwrap
+from decimal import Decimal
 from typing import Any
 
 import click
 
 from gateway.cli.output import one_line, printable, say
+from policies.values.money import money_text
 
 _BUDGETS = {"calls": "calls", "seconds": "seconds", "tokens": "tokens", "cost_usd": "USD"}
 _WIDEST = 120
@@ -26,7 +28,11 @@ def show_run(run: Any) -> None:
         _show_steps(run["repeated_steps"])
     usage = run["usage"]
     turned_away, shadowed = usage["turned_away"], run["shadow_stops"]
-    spend = ", ".join(f"{amount} by {tool}" for tool, amount in usage["spend"].items() if amount)
+    purses = [(*name.partition(":"), amount) for name, amount in usage["spend"].items() if amount]
+    spend = ", ".join(
+        f"{money_text(Decimal(str(amount)), currency or None)} by {tool}"
+        for tool, _, currency, amount in purses
+    )
     fields = {
         "Agent": ", ".join(dict.fromkeys([run["agent"], *run["agents"]])),
         "Goal": run["goal"],

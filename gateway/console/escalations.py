@@ -111,10 +111,10 @@ async def _decide(visit: Visit, escalation_id: str, action: str, form: Form) -> 
 def _add_up(effects: list[browsing.CallPreview]) -> dict[str, Done]:
     totals: dict[str, Done] = {}
     for record in (effect.record for effect in effects):
-        total = totals.setdefault(record.tool, Done())
+        total = totals.setdefault(record.purse, Done())
         total.calls += 1
         total.unsure += not record.succeeded
-        total.amount += record.amount or 0
+        total.amount += record.money.whole if record.money else 0
     return totals
 
 

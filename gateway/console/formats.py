@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 from decimal import Decimal
 
+from policies.values.money import Money, Threshold, money_text
+
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
 
@@ -10,6 +12,21 @@ def number(amount: int | float | Decimal) -> str:
     """Never rounded, since it may be an amount that someone approves."""
     exact = Decimal(str(amount)).normalize() if isinstance(amount, float) else Decimal(amount)
     return f"{exact:,f}"
+
+
+def money(amount: Money) -> str:
+    return str(amount) if amount.currency else number(amount.amount)
+
+
+def in_purse(whole: Decimal, purse: str) -> str:
+    """Of a sum that is kept by `CallRecord.purse`."""
+    return money(Money(whole, purse.partition(":")[2] or None))
+
+
+def threshold(given: Threshold) -> str:
+    if isinstance(given, dict):
+        return ", ".join(money_text(whole, currency) for currency, whole in given.items())
+    return number(given)
 
 
 def usd(amount: Decimal | int) -> str:

@@ -45,9 +45,9 @@ _templates.globals |= {"path": path, "asset": asset}
 _templates.filters |= {
     function.__name__: function
     for function in (
-        *(text.marked, text.fields, text.value, text.hides_something),
+        *(text.marked, text.fields, text.value, text.hides_something, text.as_json),
         *(formats.number, formats.usd, formats.duration, formats.relative, formats.utc),
-        *(formats.words, formats.plural),
+        *(formats.words, formats.plural, formats.money, formats.in_purse, formats.threshold),
     )
 }
 

@@ -8,6 +8,8 @@ from itertools import groupby
 import msgspec
 from markupsafe import Markup, escape
 
+from policies.values.json_values import encode_json
+
 # Unicode calls these printable, yet they draw nothing: fillers, joiners and variation selectors.
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
@@ -83,3 +85,7 @@ def _name_hidden(text: str, wrap: Callable[[str], str]) -> str:
 def _names(characters: str) -> str:
     counts = ((ord(character), len(list(alike))) for character, alike in groupby(characters))
     return " ".join(f"U+{code:04X}" + (f"*{n}" if n > 1 else "") for code, n in counts)
+
+
+def as_json(document: object) -> str:
+    return encode_json(document).decode()

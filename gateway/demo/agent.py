@@ -28,6 +28,7 @@ class ScriptedAgent:
         await self._failures()
         await self._timeout()
         await self._money()
+        await self._meanings()
         await self._loops()
 
     async def _failures(self) -> None:
@@ -46,6 +47,17 @@ class ScriptedAgent:
         self._scene("approval", "A large payment waits for a person, and a larger one is refused")
         await self._call("demo_refund", charge=f"ch_{self.tag}_large", amount=250)
         await self._call("demo_refund", charge=f"ch_{self.tag}_huge", amount=5000)
+
+    async def _meanings(self) -> None:
+        self._scene("reworded", "A reworded refund is not paid again without a person")
+        charge = f"ch_{self.tag}_torn"
+        for reason in ("The parcel was torn", "It arrived damaged"):
+            await self._call("demo_refund", charge=charge, amount=20, reason=reason)
+        self._show_payments(charge)
+
+        self._scene("rule", "A rule on an argument holds mail that leaves the company")
+        for to in ("sales@example.com", '"sales@example.com" <sales@example.net>'):
+            await self._call("demo_send_email", to=to, text=f"The prices of {self.tag}")
 
     async def _loops(self) -> None:
         self._scene("poll", "A poll is left alone")

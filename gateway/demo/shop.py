@@ -23,6 +23,10 @@ class Shop:
             return web.json_response({"message": f"no customer {number}"}, status=404)
         return web.json_response({"id": number, "email": f"customer{number}@example.com"})
 
+    async def charge(self, request: web.Request) -> web.Response:
+        charge = {"customer": "cus_7", "amount": 4000, "currency": "usd"}
+        return web.json_response({"id": request.match_info["id"], **charge})
+
     async def report(self, request: web.Request) -> web.Response:
         name = (await request.json())["name"]
         self._polls[name] += 1
@@ -47,6 +51,7 @@ async def open_shop() -> AsyncIterator[Shop]:
     app.add_routes(
         [
             web.get("/customers/{id}", shop.customer),
+            web.get("/charges/{id}", shop.charge),
             web.get("/effects", shop.list_effects),
             web.post("/reports", shop.report),
             web.post("/{anything:.*}", shop.act),

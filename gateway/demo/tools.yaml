@@ -21,6 +21,11 @@ tools:
       required: [to, text]
       properties: {to: {type: string}, text: {type: string}}
     upstream: {url: "${SHOP}/emails"}
+    rules:
+      outside_mail:
+        when: email_domains(args.to).exists(domain, domain != 'example.com')
+        then: hold
+        message: Mail that leaves the company needs a second look.
 
   - name: demo_update_ticket
     tier: mutation
@@ -37,7 +42,7 @@ tools:
     input_schema:
       type: object
       required: [charge, amount]
-      properties: {charge: {type: string}, amount: {type: number}}
+      properties: {charge: {type: string}, amount: {type: number}, reason: {type: string}}
     upstream: {url: "${SHOP}/refunds"}
     spend: {amount: /amount, approve_above: 100, max_per_call: 1000}
     policy: {timeout_seconds: 1}

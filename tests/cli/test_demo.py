@@ -30,6 +30,13 @@ def test_the_scripted_agent_runs_into_the_guards(demo):
     assert "reached the shop: 1" in text
 
 
+def test_a_reworded_refund_and_mail_to_the_outside_are_held(demo):
+    statuses, text = scene(demo, "A reworded refund")
+    assert (statuses, "reached the shop: 1" in text) == (["ok", "pending_approval"], True)
+    statuses, text = scene(demo, "A rule on an argument")
+    assert (statuses, "outside_mail" in text) == (["ok", "pending_approval"], True)
+
+
 def test_loops_are_stopped_and_a_poll_is_not(demo):
     statuses, text = scene(demo, "A poll")
     assert (statuses, "(8 times)" in text) == (["ok"], True)

@@ -9,7 +9,7 @@ import pytest
 from tests.support.docs import ROOT, blocks
 
 pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
-GUIDES = ("register-tools", "connect-an-agent", "clear-escalations")
+GUIDES = ("register-tools", "connect-an-agent", "clear-escalations", "write-refund-rules")
 _BETWEEN = "-- next block --"
 
 
