@@ -19,6 +19,7 @@ from gateway.calls.preparation import Preparer
 from gateway.calls.recording import Recorder
 from gateway.calls.service import Calls
 from gateway.calls.sweeper import Sweeper
+from gateway.calls.verifier import Verifier
 from gateway.database.connection import create_engine, create_pool
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.results import Results
@@ -122,8 +123,10 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         results = Results(ledger, watcher)
         recorder = Recorder(ledger, results, in_flight)
         dispatcher = Dispatcher(ledger, executor, leases, recorder, in_flight, late)
-        preparer = Preparer(Lookups(ledger, executor), leases.seconds)
-        sweeper = Sweeper(registry, ledger, dispatcher, in_flight, capacity, preparer)
+        lookups = Lookups(ledger, executor)
+        preparer = Preparer(lookups, leases.seconds)
+        verifier = Verifier(registry, ledger, lookups, results, in_flight)
+        sweeper = Sweeper(registry, ledger, dispatcher, in_flight, capacity, preparer, verifier)
 
         courier = Courier(
             engine,
@@ -171,6 +174,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
                 in_flight,
                 capacity,
                 preparer,
+                verifier,
             ),
             watcher=watcher,
             results=results,

@@ -3,15 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
 from msgspec import UNSET
 
 from tiergate import _calls, _results
 from tiergate._calls import Arguments
-from tiergate._envelope import Envelope
+from tiergate._envelope import Envelope, read_envelope
 from tiergate._errors import NotExecuted
-from tiergate._requests import Patience
-from tiergate._steps import Invoke, Steps, operation
+from tiergate._requests import Patience, ask
+from tiergate._steps import Invoke, Request, Steps, operation
 from tiergate._tools import LocalTool
 
 
@@ -83,6 +84,14 @@ class Caller:
         elif result is not UNSET:
             envelope = replace(envelope, result=_results.as_result(result))
         return replace(envelope, final=final or envelope.final)
+
+    @operation
+    def withdraw(self, call_id: str) -> Steps[Envelope]:
+        """Take back a held call. Raises `GatewayError` if it has been decided meanwhile."""
+        request = Request("POST", f"/v1/calls/{quote(call_id, safe='')}/withdraw")
+        envelope = read_envelope((yield from ask(request, self._patience)))
+        assert envelope is not None
+        return envelope
 
     def _place(
         self,

@@ -30,6 +30,8 @@ class Envelope:
     duplicate_of: str | None = None
     rules: Sequence[str] = ()
     repaired: Sequence[str] = ()
+    verified: bool = False
+    edited_arguments: Mapping[str, Any] | None = None
     # Fields that this client does not know.
     extra: Mapping[str, Any] = field(default_factory=dict)
     # The host's own mark: this result needs no further turn.
@@ -41,9 +43,9 @@ class Envelope:
         return self.status in ("ok", "duplicate")
 
     def to_json(self) -> str:
-        """The text to give the model. Null fields are left out, as are empty lists of names."""
-        names = {"rules": self.rules or None, "repaired": self.repaired or None}
-        known = _json.given(**{name: getattr(self, name) for name in _SENT} | names)
+        """The text to give the model. Null fields are left out, as are rare ones that are unset."""
+        rare = {name: getattr(self, name) or None for name in ("rules", "repaired", "verified")}
+        known = _json.given(**{name: getattr(self, name) for name in _SENT} | rare)
         return _json.encode(known | dict(self.extra)).decode()
 
 

@@ -24,6 +24,7 @@ from gateway.calls.preparation import CallRequest
 from gateway.incoming import has_hung_up, header_text
 from gateway.ledger.documents import NOT_STORED
 from gateway.ledger.reads.reader import Reader
+from gateway.operations.decisions import withdraw
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
 from policies.access.principals import Principal, Role
@@ -118,6 +119,12 @@ async def report_result(
     return envelope_response(await visit.services.calls.report(call, reported, visit.catalog))
 
 
+@post("/v1/calls/{call_id:str}/withdraw", guards=allow(Role.AGENT), status_code=200)
+async def withdraw_call(visit: Visiting, call_id: FromPath[str]) -> Envelope:
+    """Take back a call of your own that is held."""
+    return await withdraw(visit, call_id)
+
+
 async def _following(
     reader: Reader, caller: Principal, call: CallRecord
 ) -> tuple[Run | None, FollowedCall | None]:
@@ -161,4 +168,4 @@ def _idempotency_key(header: str | None) -> str | None:
     return check_label(key, "Idempotency-Key")
 
 
-routes = [call_tool, get_call, report_result]
+routes = [call_tool, get_call, report_result, withdraw_call]

@@ -12,6 +12,7 @@ from gateway.operations.decisions import Approve, Decision, Deny, Resolve, Retry
 from gateway.operations.visit import Visit
 from gateway.paging import Page
 from policies.access.principals import REVIEWERS, Role
+from policies.state.calls import CallState
 from policies.state.escalations import EscalationKind, EscalationState
 
 _READERS = allow(*REVIEWERS)
@@ -46,7 +47,10 @@ async def get_escalation(visit: Visiting, escalation_id: FromPath[str]) -> Escal
 async def approve_escalation(
     request: AnyRequest, visit: Visiting, escalation_id: FromPath[str]
 ) -> EscalationView:
-    """Run the held call once. With `Prefer: wait=SECONDS`, wait for its outcome."""
+    """Vote for the held call, perhaps with an edit or a grant. It runs once all votes are in.
+
+    With `Prefer: wait=SECONDS`, wait for its outcome.
+    """
     return await _decide(request, visit, escalation_id, Approve)
 
 
@@ -78,7 +82,7 @@ async def _decide(
     request: AnyRequest, visit: Visit, escalation_id: str, kind: type[Decision]
 ) -> EscalationView:
     call = await decide(visit, escalation_id, await read_body(request, kind))
-    if seconds := preferred_wait(request):
+    if (seconds := preferred_wait(request)) and call.state is not CallState.HELD:
         await visit.services.watcher.wait(call.id, seconds)
     return await _view(visit, escalation_id)
 

@@ -8,6 +8,7 @@ from gateway.api import (
     audit,
     calls,
     escalations,
+    grants,
     health,
     policy,
     revocations,
@@ -21,7 +22,7 @@ from gateway.api.guards import provide_visit
 from gateway.api.requests import provide_paging
 
 _MODULES = (
-    *(calls, tools, runs, run_control, escalations),
+    *(calls, tools, runs, run_control, escalations, grants),
     *(policy, agents, switches, revocations, webhooks, audit, health),
 )
 

@@ -12,6 +12,7 @@ _RENAMED = {
     "Applied": "AppliedManifest",
     "Approve": "Approval",
     "CallBody": "CallRequest",
+    "Compare": "Comparison",
     "Deny": "Denial",
     "Kind": "LoopKind",
     "Left": "BudgetLeft",

@@ -11,7 +11,9 @@ from gateway.ledger.reads.reader import StoredCall, StoredEscalation
 from policies.checks.limits import REPEATABLE_SCOPE, TOOL_SCOPE
 from policies.config.tiers import Tier
 from policies.state.calls import CallState, ShadowStop
-from policies.state.escalations import EscalationKind, EscalationState
+from policies.state.escalations import EscalationKind, EscalationState, votes_lacking
+from policies.state.grants import GrantTerms
+from policies.state.verifications import Finding
 from policies.values.envelope import Envelope
 from policies.values.findings import Loop
 
@@ -50,6 +52,8 @@ class CallSummary(Struct, kw_only=True):
     tool_version: int | None
     tier: Tier | None
     arguments: Any
+    # What its agent asked for, if a person has edited it.
+    original_arguments: Any
     amount: Decimal | None
     currency: str | None
     # The amount as people read it.
@@ -75,6 +79,7 @@ class CallSummary(Struct, kw_only=True):
             "tool_version": record.tool_version,
             "tier": record.tier,
             "arguments": Raw(call.arguments),
+            "original_arguments": Raw(call.original_arguments or "null"),
             "amount": money.amount if money else None,
             "currency": None if hidden else record.currency,
             "money": str(money) if money and not hidden else None,
@@ -96,6 +101,8 @@ class CallView(Envelope, kw_only=True):
     tool_version: int | None
     tier: Tier | None
     arguments: Any
+    # What its agent asked for, if a person has edited it.
+    original_arguments: Any
     amount: Decimal | None
     currency: str | None
     # The amount as people read it.
@@ -106,13 +113,38 @@ class CallView(Envelope, kw_only=True):
     created_at: datetime
     # What would have stopped it, had the policy been enforced.
     shadow: tuple[ShadowStop, ...]
+    # The grant that let it through.
+    grant_id: str | None
 
     @classmethod
     def of(cls, call: StoredCall, *, with_lookups: bool = True) -> "CallView":
         # Unlike its envelope, this shows a low loop too.
         recorded: dict[str, Any] = {"loop": call.record.loop, "shadow": call.record.shadow}
+        recorded["grant_id"] = call.record.grant_id
         asked = CallSummary.fields_of(call, with_lookups=with_lookups)
         return cls(**asdict(call.envelope()) | asked | recorded)
+
+
+class VoteView(Struct):
+    by: str
+    at: datetime
+    reason: str | None
+    grant: GrantTerms | None
+
+
+class NeedView(Struct):
+    """`group` is null where any approver will do."""
+
+    group: str | None
+    count: int
+    missing: int
+
+
+class LookView(Struct):
+    at: datetime
+    tool: str | None
+    finding: Finding
+    detail: str | None
 
 
 class EscalationView(Struct, kw_only=True):
@@ -130,10 +162,22 @@ class EscalationView(Struct, kw_only=True):
     decided_at: datetime | None
     decision_reason: str | None
     outcome: Envelope | None
+    rules: tuple[str, ...]
+    needs: list[NeedView]
+    approvals: list[VoteView]
+    revision: int
+    grant_id: str | None
+    # An earlier call that this one is a near twin of, or is about the same thing as.
+    about_call_id: str | None
+    # The first and the latest tries of its tool's `verify`.
+    checks: list[LookView]
+    # What was decided of its outcome has since been shown wrong.
+    contradicted: bool
 
     @classmethod
     def of(cls, stored: StoredEscalation) -> "EscalationView":
         escalation, record = stored.escalation, stored.call.record
+        votes, looks = escalation.votes, record.verification.looks if record.verification else []
         answered = record.state in (CallState.DONE, CallState.OPEN, CallState.UNKNOWN)
         return cls(
             id=escalation.id,
@@ -150,4 +194,12 @@ class EscalationView(Struct, kw_only=True):
             decided_at=maybe_moment(escalation.decided_at),
             decision_reason=escalation.decision_reason,
             outcome=stored.call.envelope() if answered else None,
+            rules=record.rules,
+            needs=[NeedView(n.group, n.count, votes_lacking(n, votes)) for n in escalation.needs],
+            approvals=[VoteView(v.by, moment(v.at), v.reason, v.grant) for v in votes],
+            revision=escalation.revision,
+            grant_id=escalation.grant_id,
+            about_call_id=escalation.about,
+            checks=[LookView(moment(k.at), k.tool, k.finding, k.detail) for k in looks],
+            contradicted=record.contradicted,
         )

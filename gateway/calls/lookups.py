@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from gateway.calls.execution import Executor
 from gateway.calls.ids import new_id
 from gateway.calls.leases import Lease
 from gateway.ledger.ledger import Ledger
 from gateway.upstreams.sending import request_for
+from policies.access.principals import Principal
 from policies.config.project import why_not_a_lookup
 from policies.config.tiers import Tier
 from policies.preparation.drafts import Draft
@@ -21,6 +22,17 @@ from policies.values.errors import Invalid
 from tool_registry.catalog import Catalog
 from tool_registry.mcp_upstream import McpUpstream
 
+# The agent, the run and the tools whose kill switches stop a read, beside the project's.
+Stops = tuple[str | None, str | None, Collection[str]]
+
+
+class Asker(NamedTuple):
+    """The call that a read is made for."""
+
+    caller: Principal
+    run_id: str
+    call_id: str
+
 
 @dataclass(frozen=True)
 class Lookups:
@@ -28,22 +40,24 @@ class Lookups:
     executor: Executor
 
     async def make(self, draft: Draft, catalog: Catalog) -> None:
+        asker = Asker(draft.caller, draft.run_id, draft.call_id)
         for name, lookup, arguments in draft.lookups():
             try:
-                draft.found(name, await self.read(draft, catalog, lookup.tool, arguments))
+                stops = (draft.caller.sub, draft.run_id, (lookup.tool, draft.tool.name))
+                draft.found(name, await self.read(asker, catalog, lookup.tool, arguments, stops))
             except NoAnswer as failure:
                 draft.fail(lookups.not_sent(name, failure))
 
     async def read(
-        self, draft: Draft, catalog: Catalog, name: str, arguments: dict[str, Any]
+        self, asker: Asker, catalog: Catalog, name: str, arguments: dict[str, Any], stops: Stops
     ) -> Any:
         """The whole of what the tool answers, or `NoAnswer`."""
-        caller, tool = draft.caller.unconfined(), catalog.tools.get(name)
+        caller, tool = asker.caller.unconfined(), catalog.tools.get(name)
         if catalog.needs_newer_gateway(name):
             raise NoAnswer(Status.UNAVAILABLE)
         if tool is None or why_not_a_lookup(tool.rules):
             raise NoAnswer(Status.TOOL_ERROR)
-        read = Draft(draft.call_id, caller, draft.run_id, tool.rules, arguments, catalog.policy)
+        read = Draft(asker.call_id, caller, asker.run_id, tool.rules, arguments, catalog.policy)
         call = read.finish()
         if call.refusal or call.meaning.failure or read.tool.tier is not Tier.READ_ONLY:
             raise NoAnswer(Status.INVALID_ARGUMENTS)
@@ -51,10 +65,10 @@ class Lookups:
             request = request_for(tool, read.to_send, writes=False)
         except Invalid:
             raise NoAnswer(Status.INVALID_ARGUMENTS) from None
-        if await self._is_switched_off(draft, (name, draft.tool.name)):
+        if await self.ledger.fetch("stops_of_lookups", caller.project, *stops):
             raise NoAnswer(Status.DISABLED)
         order = Send(
-            *(caller.project, caller.sub, draft.run_id, draft.call_id),
+            *(caller.project, caller.sub, asker.run_id, asker.call_id),
             on_behalf_of=caller.on_behalf_of,
             # An upstream that remembers keys must not answer this with an earlier read.
             key=new_id("lookup"),
@@ -66,7 +80,3 @@ class Lookups:
         )
         from_mcp = isinstance(tool.definition.upstream, McpUpstream)
         return lookups.result_of(report.outcome, from_mcp=from_mcp)
-
-    async def _is_switched_off(self, draft: Draft, tools: Collection[str]) -> bool:
-        asked = (draft.caller.project, draft.caller.sub, draft.run_id, tools)
-        return bool(await self.ledger.fetch("stops_of_lookups", *asked))

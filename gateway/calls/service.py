@@ -14,6 +14,7 @@ from gateway.calls.ids import new_id
 from gateway.calls.leases import Lease
 from gateway.calls.preparation import CallRequest, Prepared, Preparer, action_of
 from gateway.calls.recording import Recorder, observed
+from gateway.calls.verifier import Verifier
 from gateway.ledger.errors import OUTAGES, LedgerUnavailable, StaleCatalog
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.reads.reader import StoredCall
@@ -53,6 +54,7 @@ class Calls:
     tasks: Tasks
     capacity: Capacity
     preparer: Preparer
+    verifier: Verifier
 
     async def call(self, credential: Credential, asked: CallRequest) -> Envelope:
         credential.principal.require(Role.AGENT)
@@ -164,6 +166,7 @@ class Calls:
             # Its host is told to report again, and may not.
             self.tasks.spawn(self.recorder.insist(order, report, catalog.policy))
             raise
+        envelope = await self.verifier.before_answering(envelope, tool.rules if tool else None)
         account(envelope, project=call.project, agent=call.agent, tool=call.tool, tier=call.tier)
         return await self.results.fill(envelope)
 
@@ -182,6 +185,8 @@ class Calls:
         resumed_in = None if decision.call_id == call.id else call.run_id
         lease = Lease(decision.call_id, call.id, started, resumed_in)
         sent = await self.dispatcher.send(decision, lease, prepared, catalog.policy)
+        if lease.stop is None:
+            sent = await self.verifier.before_answering(sent, call.tool)
         if decision.run_id != call.run_id and not sent.retryable:
             # It was recorded under its own run, and this one has heard of it too.
             with suppress(LedgerUnavailable):

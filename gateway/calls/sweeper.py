@@ -11,6 +11,7 @@ from gateway.calls.dispatch import Dispatcher
 from gateway.calls.ids import new_id
 from gateway.calls.leases import Lease
 from gateway.calls.preparation import CallRequest, Prepared, Preparer, refused
+from gateway.calls.verifier import Verifier
 from gateway.ledger.documents import load_call
 from gateway.ledger.errors import LedgerUnavailable, StaleCatalog
 from gateway.ledger.ledger import Ledger
@@ -43,6 +44,7 @@ class Sweeper:
     tasks: Tasks
     capacity: Capacity
     preparer: Preparer
+    verifier: Verifier
     # The approved calls that this process is preparing or claiming.
     _claiming: set[str] = field(default_factory=set)
 
@@ -75,6 +77,10 @@ class Sweeper:
         await self.ledger.submit(step(decide=partial(finish_ending, ended=ended)))
 
     async def act_on(self, call: CallRecord) -> None:
+        if call.is_being_verified:
+            if began := await self.verifier.claim(call):
+                self.tasks.spawn(attempt(partial(self.verifier.look, call, began)))
+            return
         if call.state is not CallState.APPROVED or call.local:
             await self.ledger.submit(step_on(call, lapse))
             return
@@ -136,8 +142,9 @@ class Sweeper:
     async def _send(self, order: Send, lease: Lease, prepared: Prepared, policy: Policy) -> None:
         name, tool = prepared.call.tool_name, prepared.call.tool
         with call_span(name, None, over_mcp=False) as span:
+            sent = await self.dispatcher.send(order, lease, prepared, policy)
             account(
-                await self.dispatcher.send(order, lease, prepared, policy),
+                await self.verifier.before_answering(sent, tool),
                 project=order.project,
                 agent=order.agent,
                 tool=name,

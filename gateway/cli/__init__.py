@@ -6,10 +6,12 @@ import click
 
 from gateway.cli.apply import apply
 from gateway.cli.audit import audit
+from gateway.cli.calls import calls
 from gateway.cli.check import check
 from gateway.cli.connect import connect
 from gateway.cli.demo import demo
 from gateway.cli.escalations import escalations
+from gateway.cli.grants import grants
 from gateway.cli.importing import importing
 from gateway.cli.output import printable
 from gateway.cli.policy import policy
@@ -37,7 +39,8 @@ class _Commands(click.Group):
     commands=[
         *(serve, demo, migrate, reseal, token, connect, check, replay),
         importing,
-        *(apply, tools, policy, runs, escalations, agents, project, audit, revocations, webhooks),
+        *(apply, tools, policy, runs, calls, escalations, grants),
+        *(agents, project, audit, revocations, webhooks),
     ],
 )
 @click.version_option(package_name="tiergate")

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from gateway.cli.client import Client
+from gateway.cli.options import json_value
 from gateway.cli.output import say, show_fields, table
 from gateway.cli.remote import calls_api, limit_option, reason_option
 from policies.state.escalations import EscalationKind, EscalationState
@@ -36,6 +37,17 @@ def _show_whole(escalation: Any) -> None:
 
 def _show_decision(escalation: Any) -> None:
     say(f"{escalation['id']} is {escalation['state']}.")
+    for need in escalation.get("needs", ()) if escalation["state"] == "pending" else ():
+        if need["missing"]:
+            say(f"It needs {need['missing']} more from {need['group'] or 'any approver'}.")
+    if escalation["state"] == "pending" and escalation.get("revision"):
+        say(f"They must approve with --revision {escalation['revision']}.")
+    if escalation.get("grant_id"):
+        say(f"The grant {escalation['grant_id']} is in force.")
+    elif escalation["state"] == "approved" and any(
+        v["grant"] for v in escalation.get("approvals", ())
+    ):
+        say("No grant was made, since the votes did not all name the same one.")
     _show_outcome(escalation)
 
 
@@ -67,9 +79,16 @@ def show(api: Client, escalation_id: str) -> Any:
 @_id_argument
 @reason_option
 @click.option("--extra-calls", type=click.IntRange(min=0), help="Raise the limit that held it.")
+@click.option("--arguments", type=json_value, help="Edit the call, with this JSON merge patch.")
+@click.option("--revision", type=int, help="The one that you have read, once it has been edited.")
+@click.option(
+    "--grant",
+    type=json_value,
+    help="""Lift these holds for later calls too, as in '{"scope": "run", "seconds": 3600}'.""",
+)
 @calls_api(_show_decision)
 def approve(api: Client, escalation_id: str, **fields: object) -> Any:
-    """Run the held call once, and wait for its outcome."""
+    """Vote for the held call. Once all votes are in, it runs, and this waits for its outcome."""
     return api.post("escalations", escalation_id, "approve", wait=_WAIT_SECONDS, **fields)
 
 
@@ -94,10 +113,11 @@ def retry(api: Client, escalation_id: str, reason: str | None) -> Any:
 @escalations.command()
 @_id_argument
 @click.option("--executed/--not-executed", default=None, help="Whether the call took effect.")
+@click.option("--result", type=json_value, help="What the agent is given as its result, in JSON.")
 @reason_option
 @calls_api(_show_decision)
-def resolve(api: Client, escalation_id: str, executed: bool | None, reason: str | None) -> Any:
+def resolve(api: Client, escalation_id: str, executed: bool | None, **fields: object) -> Any:
     """Settle an unknown outcome, after checking with the upstream."""
     if executed is None:
         raise click.ClickException("Say what the upstream shows: --executed or --not-executed.")
-    return api.post("escalations", escalation_id, "resolve", executed=executed, reason=reason)
+    return api.post("escalations", escalation_id, "resolve", executed=executed, **fields)

@@ -1,9 +1,14 @@
 """Options and value types that several commands share."""
 
+import os
 import re
 from functools import partial
 
 import click
+
+from policies.values.documents import refuse_repeated_keys
+from policies.values.errors import Refused
+from policies.values.json_values import decode_json
 
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
@@ -34,3 +39,12 @@ def duration(text: str) -> float:
     if not match or not float(match[1]):
         raise ValueError(f"{text!r} is not a duration such as 90s, 15m, 12h or 30d")
     return float(match[1]) * _SECONDS[match[2]]
+
+
+def json_value(text: str) -> object:
+    try:
+        value = decode_json(os.fsencode(text), what="It", max_depth=64)
+        refuse_repeated_keys(text)
+    except Refused as error:
+        raise click.BadParameter(str(error)) from None
+    return value

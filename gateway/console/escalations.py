@@ -19,9 +19,9 @@ from gateway.operations.decisions import Approve, Decision, Deny, Resolve, Retry
 from gateway.operations.visit import Visit
 from policies.access.principals import REVIEWERS, Principal, Role
 from policies.checks.limits import LIMIT_HOLD
-from policies.lifecycle import reviews
+from policies.decisions.reviewers import why_not_reviewer
 from policies.state.calls import CallRecord
-from policies.values.errors import Conflict, Forbidden, NotFound
+from policies.values.errors import Conflict, NotFound
 from policies.values.names import quoted
 
 # Most tools answer by then, and the page updates itself for those that do not.
@@ -44,12 +44,7 @@ class Done:
 
 
 def may_decide(person: Principal, call: CallRecord) -> bool:
-    try:
-        person.require(Role.APPROVER)
-        reviews.check_reviewer(call, person)
-    except Forbidden:
-        return False
-    return True
+    return why_not_reviewer(call, person) is None
 
 
 @get("/escalations/{escalation_id:str}", guards=signed_in(*REVIEWERS))

@@ -68,6 +68,7 @@ def _more_to_read(steps: list[Step[Any]]) -> list[Sequence[Any]]:
         *columns(switches, 3),
         *columns({(s.project, s.agent, s.key) for s in steps if s.key}, 3),
         *columns(twins, 6),
+        *columns({(s.project, holder, s.tool) for s in steps for holder in s.holders}, 3),
     ]
 
 

@@ -6,6 +6,7 @@ Anything more takes a new `Run.format`: an older replica answers `unavailable` f
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 import msgspec
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from policies.loops.history import History
 from policies.state.calls import CallRecord, Sending
 from policies.state.escalations import Escalation
+from policies.state.grants import Grant
 from policies.state.runs import FollowedCall, Run
 from policies.state.usage import AgentUsage
 
@@ -30,13 +32,14 @@ _load_call = msgspec.json.Decoder(CallRecord).decode
 _load_sending = msgspec.json.Decoder(Sending).decode
 load_followed = msgspec.json.Decoder(FollowedCall).decode
 load_escalation = msgspec.json.Decoder(Escalation).decode
+load_grant = msgspec.json.Decoder(Grant).decode
 load_run = msgspec.json.Decoder(Run).decode
 load_history = msgspec.msgpack.Decoder(History).decode
 dump_history = msgspec.msgpack.Encoder().encode
 load_usage = msgspec.json.Decoder(AgentUsage).decode
 
 
-def dump(document: Escalation | Run | FollowedCall | AgentUsage) -> str:
+def dump(document: Escalation | Grant | Run | FollowedCall | AgentUsage) -> str:
     return _encode(document).decode()
 
 
@@ -53,7 +56,9 @@ def dump_call(call: CallRecord) -> str:
 def load_call(document: str) -> CallRecord:
     call = _load_call(document)
     if '"sender":' in document:
-        call.sending = _load_sending(document)
+        # A label may have that name too.
+        with suppress(msgspec.ValidationError):
+            call.sending = _load_sending(document)
     call.tool_digest, _, retries = call.tool_digest.partition("/")
     call.retries = int(retries or 0)
     return call

@@ -15,6 +15,7 @@ from gateway.ledger.documents import (
     dump_history,
     load_call,
     load_followed,
+    load_grant,
     load_history,
     load_run,
     load_usage,
@@ -63,6 +64,9 @@ class LockedRows(Books):
                 self._revisions[project] = int(number)
             elif what == "switch":
                 self.switches[project, detail, name] = msgspec.json.decode(document)
+            elif what == "grant":
+                grant = load_grant(document)
+                self.grants[grant.id] = grant
             elif what == "followed":
                 self.runs[pair].followed.setdefault(detail, load_followed(document))
             elif what in ("likeness", "subject"):
@@ -151,6 +155,7 @@ def _rare_rows(changes: Changes, now: float) -> Iterator[tuple[str, list[tuple[A
                 dump(e),
                 c.risk(e.kind),
                 c.subject if e.holds else None,
+                e.groups,
             )
             for c, e in changes.escalations.values()
         ],
@@ -173,6 +178,16 @@ def _rare_rows(changes: Changes, now: float) -> Iterator[tuple[str, list[tuple[A
             )
             for (_, run_id, call_id), f in changes.followed.items()
         ],
+    )
+    edited = (changes.calls[call_id] for call_id in changes.edited)
+    yield (
+        "write_edit",
+        [(c.id, c.edited_arguments, c.asked, c.fingerprint, c.likeness) for c in edited],
+    )
+    grants = changes.grants.values()
+    yield (
+        "write_grant",
+        [(g.id, g.project, g.holder, g.tool, g.expires_at, dump(g)) for g in grants],
     )
     yield "write_context", list(changes.contexts.items())
     yield "write_notice", [(n.project, n.topic, n.as_event(now)) for n in changes.notices]

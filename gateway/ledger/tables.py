@@ -8,12 +8,13 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import ARRAY, BigInteger, Column, Identity, Index, Text, text
+from sqlalchemy import ARRAY, BigInteger, Column, Computed, Float, Identity, Index, Text, text
 from sqlmodel import Field, SQLModel
 
 from tool_registry.tables import text_field, text_key, time_field, time_of_insert
 
 _TEXTS: Any = ARRAY(Text)
+_DECIDED_AT = r"""substring(document FROM '"decided_at"\:([0-9.]+)')::float8"""
 
 
 class AgentRow(SQLModel, table=True):
@@ -90,6 +91,7 @@ class CallRow(SQLModel, table=True):
             )
             for name, scope in (("in_run", "run_id"), ("of_agent", "agent"))
         ),
+        Index("calls_edited", "asked", "project", postgresql_where=text("asked IS NOT NULL")),
         Index("calls_due", "due_at", postgresql_where=text("due_at IS NOT NULL")),
     )
 
@@ -115,6 +117,21 @@ class CallRow(SQLModel, table=True):
     likeness: str | None = text_field()
     # What its lookups found, and the values of its tool's `set`.
     context: str | None = text_field()
+    # Once a person has edited it: the fingerprint and the arguments that its agent gave.
+    asked: str | None = text_field()
+    original_arguments: str | None = text_field()
+
+
+class GrantRow(SQLModel, table=True):
+    __tablename__ = "grants"
+    __table_args__ = (Index("grants_of_holder", "project", "holder", "tool", "expires_at"),)
+
+    id: str = text_key()
+    project: str = text_field()
+    holder: str = text_field()
+    tool: str = text_field()
+    expires_at: datetime = time_field()
+    document: str = text_field()
 
 
 class LimitTotalRow(SQLModel, table=True):
@@ -178,6 +195,11 @@ class EscalationRow(SQLModel, table=True):
         ),
         Index("escalations_in_run", "project", "run_id"),
         Index(
+            "escalations_by_decision",
+            *("project", "decided_at", "id"),
+            postgresql_where=text("state <> 'pending'"),
+        ),
+        Index(
             "escalations_of_subject",
             *("subject", "project", "state", "created_at"),
             postgresql_where=text("subject IS NOT NULL"),
@@ -196,6 +218,9 @@ class EscalationRow(SQLModel, table=True):
     call_id: str = text_field()
     kind: str = text_field()
     risk: int
+    # Those whose members may decide it. Null is any approver.
+    groups: list[str] | None = Field(sa_type=_TEXTS)
+    decided_at: float | None = Field(sa_column=Column(Float, Computed(_DECIDED_AT, persisted=True)))
     # Of a held call.
     subject: str | None = text_field()
     state: str = text_field()

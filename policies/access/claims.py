@@ -13,6 +13,9 @@ from policies.values.names import check_label, check_simple_name
 Wanted = str | bool | int
 # OAuth puts several scopes in one string.
 _SPACED = ("scope", "scp")
+# Okta's `sub` is an id in one kind of token and a login in another, which has the id as `uid`.
+# Entra's differs by application, and its `oid` does not.
+_NAMES = ("sub", "uid", "oid", "email", "preferred_username", "upn")
 
 
 class ClaimRule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -50,7 +53,9 @@ def principal_of(claims: dict[str, Any], rules: list[ClaimRule], subject_claim: 
     if not matching:
         raise Forbidden("None of this gateway's access rules matches you; ask its operator")
     matching = [rule for rule in matching if rule.project == matching[0].project]
-    reach = next((r for r in matching if r.roles & {Role.AGENT, Role.HOST}), matching[0])
+    calling = [rule for rule in matching if rule.roles & {Role.AGENT, Role.HOST}]
+    reach = (calling or [rule for rule in matching if Role.APPROVER in rule.roles] or matching)[0]
+    names = (_claim(claims, name) for name in _NAMES)
     try:
         return Principal(
             sub=subject,
@@ -60,6 +65,7 @@ def principal_of(claims: dict[str, Any], rules: list[ClaimRule], subject_claim: 
             tools=reach.tools,
             profile=reach.profile,
             groups=tuple(sorted({group for rule in matching for group in rule.groups})),
+            aliases=tuple(sorted({n[:255] for n in names if isinstance(n, str)} - {subject, ""})),
         )
     except Refused as error:
         raise Unauthenticated(str(error)) from None

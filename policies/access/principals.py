@@ -36,6 +36,8 @@ class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
     run: str | None = None
     on_behalf_of: str | None = None
     groups: tuple[str, ...] = ()
+    # Other names that an identity provider has for the same person.
+    aliases: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_label(self.sub, "The subject")
@@ -85,9 +87,21 @@ class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
         calls_tools = Role.AGENT in self.roles or Role.HOST in self.roles
         return Role.ADMIN in self.roles or (calls_tools and self.may_use(tool))
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All that it goes by or acts for. Two tokens that share one are one person's."""
+        given = (self.sub, self.on_behalf_of, *self.aliases)
+        return tuple(sorted({name.casefold() for name in given if name}))
+
     def is_party_to(self, *subjects: str | None) -> bool:
-        """Nobody rules on what they did, or what was done for them, under either name."""
-        return any(name in subjects for name in (self.sub, self.on_behalf_of) if name)
+        """Nobody rules on what they did, or what was done for them, under any name."""
+        return any(subject.casefold() in self.names for subject in subjects if subject)
+
+    def may_rule_on(self, tier: Tier | None, tool: str) -> bool:
+        """A token that also calls tools has its `tiers` and `tools` for that."""
+        if not self.roles.isdisjoint((Role.AGENT, Role.HOST)):
+            return True
+        return (self.tiers is None or tier in self.tiers) and self._matches(tool)
 
     def owns_call(self, agent: str, run_id: str) -> bool:
         return agent == self.sub and self.run in (None, run_id)
@@ -120,6 +134,7 @@ class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
             run=run_id,
             on_behalf_of=on_behalf_of or self.on_behalf_of,
             groups=self.groups,
+            aliases=self.aliases,
         )
 
     def _matches(self, name: str) -> bool:

@@ -9,22 +9,26 @@ APPROVAL_HOLD = "approval"
 
 
 def approval(facts: Facts, call: Candidate) -> Verdict:
+    return Hold(APPROVAL_HOLD, reason, grantable=True) if (reason := _reason(call)) else ALLOW
+
+
+def _reason(call: Candidate) -> str | None:
     tool, rules, money = call.tool, call.rules, call.record.money
     # A spend rule on a tool of another tier would otherwise be ignored in silence.
     by_spend = tool.spend and tool.tier is not Tier.FINANCIAL and tool.overrides.approval is None
     if rules.approval == "never" and not by_spend:
-        return ALLOW
+        return None
     if rules.approval == "always":
-        return Hold(APPROVAL_HOLD, f"Every call to {tool.name} needs approval.")
+        return f"Every call to {tool.name} needs approval."
     if tool.spend is None:
-        return Hold(APPROVAL_HOLD, f"{tool.name} has no spend rule, so every call needs approval.")
+        return f"{tool.name} has no spend rule, so every call needs approval."
     # `spend` holds a call whose amount is not known.
     if money is None or tool.spend.approve_above is None:
-        return ALLOW
+        return None
     if (threshold := money.bound(tool.spend.approve_above)) is None:
-        return Hold(APPROVAL_HOLD, "Every amount in this currency needs approval.")
+        return "Every amount in this currency needs approval."
     if money.whole <= threshold:
-        return ALLOW
+        return None
     amount = "The amount" if call.record.amount_is_looked_up else f"The amount, {money},"
     most = money_text(threshold, money.currency)
-    return Hold(APPROVAL_HOLD, f"{amount} is above the {most} that needs no approval.")
+    return f"{amount} is above the {most} that needs no approval."

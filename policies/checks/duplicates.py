@@ -6,6 +6,8 @@ which sends the same call anew.
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from policies.checks.verdicts import ALLOW, LOOP_HOLD, Answer, Candidate, Hold, Refuse, Verdict
 from policies.config.effects import Effect
 from policies.config.tiers import Tier, TierRules
@@ -28,7 +30,7 @@ def denied_before(facts: Facts, call: Candidate) -> Verdict:
     for twin in twins_of(facts, call.record) if call.is_new else ():
         refused = twin.was(EscalationState.DENIED, EscalationState.EXPIRED)
         if refused and is_remembered(facts, twin, call.rules):
-            return Refuse(twin.envelope(), screened_out=True)
+            return Refuse(replace(twin, edited_arguments=None).envelope(), screened_out=True)
     return ALLOW
 
 
@@ -53,7 +55,7 @@ def duplicates(facts: Facts, call: Candidate) -> Verdict:
     if (twin := next((t for t in succeeded if still_stands(facts, t, call)), None)) is None:
         return ALLOW
     followed, envelope = facts.run.followed.get(twin.id), duplicate_of(twin)
-    count = partial(_count_repeat, facts, twin)
+    count = partial(_count_repeat, facts, twin, record)
     if followed and followed.invited:
         return Answer(envelope, then=count, screened_out=True)
     if not (followed and followed.repeats):
@@ -100,8 +102,8 @@ def still_stands(facts: Facts, twin: CallRecord, call: Candidate) -> bool:
     )
 
 
-def _count_repeat(facts: Facts, twin: CallRecord) -> None:
-    followed = facts.follow(twin)
+def _count_repeat(facts: Facts, twin: CallRecord, repeat: CallRecord) -> None:
+    followed, repeat.edited_arguments = facts.follow(twin), twin.edited_arguments
     followed.repeats += not followed.invited
     followed.invited = max(followed.invited - 1, 0)
 

@@ -40,7 +40,7 @@ def limits(facts: Facts, call: Candidate) -> Verdict:
         return ALLOW
     message = f"This run may make {limit} calls to {_subject(scope)}, and has made them."
     if rules.on_limit == "escalate":
-        return Hold(LIMIT_HOLD + scope, message, in_shadow=ALLOW)
+        return Hold(LIMIT_HOLD + scope, message, in_shadow=ALLOW, grantable=True)
     return Refuse(_exceeded(message, " in this run"), in_shadow=ALLOW)
 
 

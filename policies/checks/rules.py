@@ -27,7 +27,9 @@ def rules(facts: Facts, call: Candidate) -> Verdict | list[Verdict]:
             reason = f"The rule {name} {rule.then}s this call."
             if isinstance(met, Failed):
                 reason = f"The rule {name} applies, as it could not be checked: {met}."
-            verdicts.append(stop_by(RULE_HOLD, key, rule, rule.then, reason, Status.FORBIDDEN))
+            verdict = stop_by(RULE_HOLD, key, rule, rule.then, reason, Status.FORBIDDEN)
+            is_sure = isinstance(verdict, Hold) and met is True
+            verdicts.append(replace(verdict, grantable=True) if is_sure else verdict)
         elif rule.mode == "shadow" and met is True and rule.tier is not call.tool.tier:
             reason = f"The rule {name} would have put this call in the {rule.tier} tier."
             verdicts.append(Allow(reason, rules=(name,), only_noted=True))

@@ -1,7 +1,7 @@
 """The one list of checks, for new, approved and resumed calls alike, and for a replay.
 
 The first refusal or answer ends the list, and holds add up, so that a person is asked only once.
-Shadow mode and waived holds are known only here.
+Shadow mode, waived holds and grants are known only here.
 """
 
 from collections.abc import Callable, Iterator
@@ -29,6 +29,7 @@ from policies.checks.verdicts import (
     Refuse,
     Verdict,
 )
+from policies.checks.waivers import is_waived, use_a_grant
 from policies.state.calls import CallRecord, ShadowStop
 from policies.state.facts import Facts
 from policies.state.tallies import TallyKind
@@ -54,7 +55,7 @@ def run_checks(facts: Facts, call: Candidate) -> Refuse | Answer | Clearance:
     for name, verdict in _verdicts(facts, call):
         if verdict.loop is not None:
             facts.note_loop(record, verdict.loop)
-        if isinstance(verdict, Hold) and verdict.code in record.waived:
+        if isinstance(verdict, Hold) and is_waived(verdict, call):
             continue
         if verdict.only_noted:
             note_shadow_stop(facts, record, verdict)
@@ -79,6 +80,8 @@ def run_checks(facts: Facts, call: Candidate) -> Refuse | Answer | Clearance:
                 record.stopped_by, record.rules = name, verdict.rules
                 return verdict
             clearance.has_room = False
+    if clearance.holds and call.is_new and use_a_grant(facts, call, clearance.holds):
+        clearance.holds, record.stopped_by, record.rules = [], None, ()
     return clearance
 
 

@@ -83,6 +83,11 @@ class Hold(Verdict, frozen=True):
     about: str | None = None
     # Who may lift it, if not the tool's own approvers.
     approvers: Approvers | None = None
+    grantable: bool = False
+
+    def need(self, tool: Tool) -> Approvers:
+        own, usual = self.approvers, tool.approvers or Approvers()
+        return usual if own is None else Approvers(group=own.group or usual.group, count=own.count)
 
 
 ALLOW = Allow()

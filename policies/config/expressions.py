@@ -37,6 +37,10 @@ class Placed(Struct, frozen=True):
     gives: tuple[str, ...] = ()
 
 
+def condition(field: str, text: str) -> Placed:
+    return Placed(field, text, _FOR_A_STOP, _TRUTH)
+
+
 def expressions_of_stops(
     rules: Mapping[str, Rule], limits: Mapping[str, Limit]
 ) -> Iterator[Placed]:
@@ -45,7 +49,7 @@ def expressions_of_stops(
         yield Placed(f"rules.{name}.when", rule.when, may_name, _TRUTH)
     for name, limit in limits.items():
         if limit.when is not None:
-            yield Placed(f"limits.{name}.when", limit.when, _FOR_A_STOP, _TRUTH)
+            yield condition(f"limits.{name}.when", limit.when)
 
 
 def expressions_of(tool: Tool) -> Iterator[Placed]:

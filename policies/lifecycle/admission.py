@@ -65,7 +65,9 @@ def _decide(facts: Facts, request: Call, policy: Policy) -> Decision:
     call = candidate(facts, record, request, policy, request.id)
     tool, rules = call.tool, call.rules
     if keyed := resends.find_by_key(facts):
-        if keyed.fingerprint == record.fingerprint and keyed.is_for(record.on_behalf_of):
+        if record.fingerprint in (keyed.fingerprint, keyed.asked) and keyed.is_for(
+            record.on_behalf_of
+        ):
             return resends.rejoin(facts, keyed, call, by_key=True)
         call.refusal = _key_conflict(keyed)
     elif rules.require_key and request.key is None:
@@ -114,9 +116,8 @@ def _bind_key(facts: Facts, call: Call, record: CallRecord) -> None:
 
 
 def _record(facts: Facts, call: Call) -> CallRecord:
-    run, caller, tool, meaning = facts.run, call.caller, call.tool, call.meaning
-    money = meaning.money
-    return CallRecord(
+    run, caller, tool = facts.run, call.caller, call.tool
+    record = CallRecord(
         id=call.id,
         project=caller.project,
         run_id=run.id,
@@ -125,20 +126,14 @@ def _record(facts: Facts, call: Call) -> CallRecord:
         on_behalf_of=caller.on_behalf_of,
         profile=caller.profile,
         groups=caller.groups,
+        aliases=caller.aliases,
         tool=call.tool_name,
         tool_version=tool.version if tool else None,
         tier=tool.tier if tool else None,
         tool_digest=tool.digest if tool else "",
         fingerprint=call.fingerprint,
         note=call.note,
-        likeness=meaning.likeness,
-        labels=meaning.labels,
-        repaired=meaning.repaired,
-        amount=money.amount if money else None,
-        currency=money.currency if money else None,
-        digits=money.digits if money else 0,
-        amount_is_looked_up=meaning.amount_is_looked_up,
-        has_lookups=bool(meaning.lookups),
+        repaired=call.meaning.repaired,
         amount_is_secret=tool is not None and tool.redacts_amount,
         cost_usd=tool.cost_usd if tool else Decimal(0),
         repeatable=call.action is not None and call.action.repeatable,
@@ -148,6 +143,8 @@ def _record(facts: Facts, call: Call) -> CallRecord:
         updated_at=facts.now,
         state=CallState.NEW,
     )
+    record.take_meaning(call.meaning)
+    return record
 
 
 def _keep_few_refusals(facts: Facts, call: Call, envelope: Envelope) -> None:

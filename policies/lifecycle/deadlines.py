@@ -1,7 +1,6 @@
 """What happens to a call that nobody has acted on by its time, or by its run's end."""
 
-from policies.lifecycle.moves import GATEWAY, close_escalation, move
-from policies.lifecycle.reviews import refuse_held
+from policies.lifecycle.moves import GATEWAY, close_escalation, move, refuse_held
 from policies.lifecycle.table import Event, next_state
 from policies.replies.advice import unknown_outcome
 from policies.state.calls import CallRecord, CallState
@@ -13,7 +12,7 @@ from policies.values.envelope import Envelope, Executed, Status, answer
 
 
 def lapse(facts: Facts, call: CallRecord) -> None:
-    if call.due_at is None or call.due_at > facts.now:
+    if call.due_at is None or call.due_at > facts.now or call.is_being_verified:
         return
     expires_at = call.escalation.expires_at if call.escalation else None
     if call.state is CallState.RUNNING:
@@ -65,13 +64,15 @@ def after_sending(facts: Facts, call: CallRecord, event: Event, verdict: Envelop
     return call.envelope()
 
 
+def keep_paused(facts: Facts, call: CallRecord, why: str) -> None:
+    """A loop's pause outlasts an escalation that nobody decided."""
+    if call.escalation is not None and call.escalation.id in facts.run.pauses:
+        how = "An approver can resume the run by extending it."
+        facts.run.pauses[call.escalation.id] = f"It was looping, and {why}. {how}"
+
+
 def _expire(facts: Facts, call: CallRecord, message: str) -> None:
-    assert call.escalation is not None
-    if call.escalation.id in facts.run.pauses:
-        facts.run.pauses[call.escalation.id] = (
-            "It was looping, and nobody decided on it within 24 hours. "
-            "An approver can resume the run by extending it."
-        )
+    keep_paused(facts, call, "nobody decided on it within 24 hours")
     close_escalation(facts, call, EscalationState.EXPIRED, GATEWAY, None)
     refuse_held(facts, call, Event.EXPIRE, message)
 

@@ -181,11 +181,12 @@ def _is_news(facts: Facts, twin: CallRecord) -> bool:
 
 
 def _held_as_unknown(earlier: CallRecord, *, terminate: bool) -> Envelope:
+    who = "a person" if earlier.was(EscalationState.PENDING) else "the gateway"
     return answer(
         Status.PENDING_APPROVAL,
         f"Not sent. This same call to {earlier.tool} was sent before, and nobody knows whether it "
-        "took effect. A person has been asked to check.",
-        "Do not reword it or work around it: it may already have happened. Tell the user that a "
-        "person is checking. Once they have, the same call is answered or carried out.",
+        f"took effect. {who.capitalize()} has been asked to check.",
+        "Do not reword it or work around it: it may already have happened. Tell the user that "
+        f"{who} is checking. Once that is done, the same call is answered or carried out.",
         terminate=terminate,
     )

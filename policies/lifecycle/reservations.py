@@ -16,13 +16,13 @@ from policies.state.usage import DAY, HOUR
 from policies.values.money import add
 
 
-def reserve(facts: Facts, call: Candidate) -> None:
+def reserve(facts: Facts, call: Candidate, *, unedited: CallRecord | None = None) -> None:
     """Afresh, against today's counters, in place of whatever it held."""
     record, tool = call.record, call.tool
     if not is_in_the_minute(facts, record):
         for scope in {tool.tier, scope_of(tool, "max_calls_per_minute")}:
             facts.usage.count_in_minute(scope, facts.now)
-    _count(facts, record, -1)
+    _count(facts, unedited or record, -1)
     if record.state is not CallState.OPEN:
         record.place, record.cost_usd = place_in_run(facts, call), tool.cost_usd
         record.reservation = Reservation(facts.now, scopes_of(call), _whole(record), tool.cost_usd)

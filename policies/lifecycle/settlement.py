@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from policies.config.policy import Policy
 from policies.lifecycle import budgets, looping
 from policies.lifecycle.deadlines import after_sending
-from policies.lifecycle.moves import GATEWAY, close_escalation, move
+from policies.lifecycle.moves import GATEWAY, close_escalation, move, raise_alarm
 from policies.lifecycle.reservations import count_seconds, reserve_late
 from policies.lifecycle.table import Event
 from policies.loops.results import Observation
@@ -17,7 +17,6 @@ from policies.replies.outcomes import Outcome
 from policies.state.calls import CallRecord, CallState, Sending
 from policies.state.escalations import EscalationState
 from policies.state.facts import Facts
-from policies.state.notices import Topic, about_call
 from policies.state.tallies import TallyKind
 from policies.values.envelope import Envelope, Executed, Status, answer
 from policies.values.findings import Severity
@@ -143,6 +142,8 @@ def _settle_late(
     )
     if is_news or (awaited and (report.busy_seconds or sending.sole_sender)):
         sending.busy_until = facts.now + report.busy_seconds if report.busy_seconds else None
+        if call.verification is not None:
+            call.verification.since = facts.now
         facts.save(call)
     if not is_news:
         if call.state is CallState.RUNNING:
@@ -150,11 +151,7 @@ def _settle_late(
         return call.envelope()
 
     if believed not in (Executed.UNKNOWN, outcome.executed):
-        target = escalation.id if escalation else call.id
-        detail = {"call_id": call.id, "tool": call.tool, "executed": outcome.executed}
-        facts.audit(GATEWAY, "escalation.contradicted", target, resolved_as=believed, **detail)
-        if escalation is not None:
-            facts.notify(about_call(Topic.RESOLUTION_CONTRADICTED, call))
+        raise_alarm(facts, call, believed=believed, truth=outcome.executed)
     if succeeded:
         reserve_late(facts, call)
     if awaited:

@@ -62,6 +62,8 @@ def carry_out(facts: Facts, call: Candidate, ruling: Refuse | Answer | Clearance
     if record.state is not CallState.OPEN:
         record.tool_version, record.exclusive = tool.version, guards_twins(tool, call.rules)
         record.idempotent, record.keyed, record.local = tool.idempotent, tool.keyed, tool.local
+        record.approver_group = tool.approvers.group if tool.approvers else None
+        record.ask_after_seconds = tool.verify.ask_after_seconds if tool.verify else None
     elif ruling.holds:
         message = f"This call to {tool.name} may have taken effect, and a resend needs a person."
         move(facts, record, Event.HOLD, unknown_outcome(message))
@@ -71,7 +73,7 @@ def carry_out(facts: Facts, call: Candidate, ruling: Refuse | Answer | Clearance
         reserve(facts, call)
     if ruling.holds:
         record.subject = call.meaning.subject
-        return _hold(facts, record, ruling.holds)
+        return _hold(facts, record, tool, ruling.holds)
     sending = record.sending = record.sending or Sending(sender=call.sender)
     sending.sender, sending.sent_at = call.sender, facts.now
     sending.sole_sender = sending.landed_at is None
@@ -114,11 +116,14 @@ def _refuse(facts: Facts, call: CallRecord, refusal: Envelope, *, rests: bool) -
     return replace(call, verdict=refusal).envelope()
 
 
-def _hold(facts: Facts, call: CallRecord, holds: list[Hold]) -> Decision:
+def _hold(facts: Facts, call: CallRecord, tool: Tool, holds: list[Hold]) -> Decision:
     codes, reason = tuple(hold.code for hold in holds), " ".join(hold.reason for hold in holds)
     looping = LOOP_HOLD in codes
     kind = EscalationKind.LOOP if looping else EscalationKind.APPROVAL
-    escalation = escalate(facts, call, kind, reason)
+    escalation = escalate(
+        facts, call, kind, reason, tuple(dict.fromkeys(h.need(tool) for h in holds))
+    )
+    escalation.grantable = tuple(hold.code for hold in holds if hold.grantable)
     escalation.holds, escalation.expires_at = codes, facts.now + EXPIRES_AFTER
     escalation.about = next((hold.about for hold in holds if hold.about), None)
     own = next((hold.envelope for hold in holds if hold.envelope), None)

@@ -5,15 +5,12 @@ from collections.abc import Callable
 from policies.config.policy import Policy
 from policies.lifecycle import resends
 from policies.lifecycle.admission import admit
-from policies.lifecycle.reviews import Review
 from policies.lifecycle.settlement import Report, settle, verdict_of
 from policies.lifecycle.starting import candidate, go_ahead, start_again
 from policies.state.books import Step, T
 from policies.state.calls import Call, CallRecord, CallState, Decision, Send
 from policies.state.facts import Facts
 from policies.values.envelope import Envelope, Executed
-
-Ruling = Callable[[Facts, CallRecord, Review], None]
 
 
 def step_for(call: Call, decide: Callable[[Facts], T], call_id: str | None = None) -> Step[T]:
@@ -91,16 +88,6 @@ def collecting(call: Call, pending: Envelope) -> Step[Envelope | None]:
         return resends.collect(facts, awaited, call.caller.sub, call.id)
 
     return step_for(call, decide, pending.call_id)
-
-
-def reviewing(call: CallRecord, review: Review, ruling: Ruling) -> Step[CallRecord]:
-    def decide(facts: Facts, call: CallRecord) -> CallRecord:
-        if call.review_id != review.id:
-            ruling(facts, call, review)
-            call.review_id = review.id
-        return call
-
-    return step_on(call, decide)
 
 
 def claiming(call: CallRecord, again: Call, policy: Policy, sender: str) -> Step[Decision | None]:

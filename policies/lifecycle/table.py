@@ -34,7 +34,9 @@ class Event(StrEnum):
     REPORT = auto()
     LAPSE = auto()
     LATE_REPORT = auto()
-    # Its time ran out, its agent never heard of it, or its run ended.
+    # From its tool's `verify`, which may also prove a person wrong.
+    VERIFY = auto()
+    # Its time ran out, its agent took it back or never heard of it, or its run ended.
     EXPIRE = auto()
     WITHDRAW = auto()
     KILL = auto()
@@ -58,6 +60,7 @@ TABLE: dict[Event, dict[CallState, CallState | None]] = {
     Event.REPORT: {RUNNING: BY_OUTCOME},
     Event.LAPSE: {RUNNING: BY_OUTCOME},
     Event.LATE_REPORT: dict.fromkeys(_STAYS, BY_OUTCOME),
+    Event.VERIFY: {UNKNOWN: DONE, DONE: DONE},
     Event.EXPIRE: {HELD: DONE, APPROVED: DONE, OPEN: UNKNOWN},
     Event.WITHDRAW: {HELD: DONE},
     # A running call is cut by its sender, who then reports.

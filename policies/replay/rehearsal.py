@@ -1,20 +1,20 @@
 """The gateway's own steps, on the ledger in memory, with tools and people played by the caller."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from policies.access.principals import Principal, Role
 from policies.config.policy import Policy
 from policies.config.tools import Tool
-from policies.lifecycle import reviews, steps
+from policies.decisions.approvals import Approval, approving
+from policies.decisions.reviews import Review, deny, reviewing
+from policies.lifecycle import steps
 from policies.preparation.drafts import Draft
 from policies.replay.memory import MemoryLedger
 from policies.state.calls import Call, CallState, Decision, Wait
 from policies.values.envelope import Envelope, Status, answer
 
 START = 1e9
-_PERSON = Principal(sub="a person", roles=frozenset({Role.APPROVER}))
 
 
 class Rehearsal:
@@ -48,12 +48,15 @@ class Rehearsal:
     def decide(self, call: Call, *, approve: bool) -> Decision:
         """On a held call, by everyone who is needed."""
         record = self.ledger.calls[call.id]
-        assert record.escalation is not None
-        review = reviews.Review(
-            id=call.id, escalation_id=record.escalation.id, by=_PERSON, reason="no"
-        )
-        ruling = partial(reviews.approve, extra_calls=0) if approve else reviews.deny
-        self.ledger.submit(steps.reviewing(record, review, ruling))
+        escalation = record.escalation
+        assert escalation is not None
+        groups = tuple(need.group for need in escalation.needs if need.group)
+        while escalation.pending:
+            name = f"approver {len(escalation.votes) + 1} of {escalation.id}"
+            person = Principal(sub=name, roles=frozenset({Role.APPROVER}), groups=groups)
+            review = Review(id=name, escalation_id=escalation.id, by=person, reason="no")
+            vote = approving(record, review, Approval())
+            self.ledger.submit(vote if approve else reviewing(record, review, deny))
         # Its agent is taken to hear the outcome, so that a later twin is a call of its own.
         run = self.ledger.runs[record.project, record.run_id]
         run.followed[call.id].hear(record.agent, call.id)

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from policies.loops.history import History
 from policies.state.calls import CallRecord
 from policies.state.facts import Changes, Facts, SwitchKind
+from policies.state.grants import Grant
 from policies.state.meanings import Meaning
 from policies.state.runs import Run, new_run
 from policies.state.tallies import TallyKind
@@ -52,6 +53,11 @@ class Step(Generic[T]):
     def switches(self) -> dict[SwitchKind, str]:
         return {"project": self.project, "agent": self.agent, "tool": self.tool or ""}
 
+    @property
+    def holders(self) -> tuple[str, str]:
+        """As in `Grant.holder`."""
+        return f"run:{self.run_id}", f"agent:{self.agent}"
+
 
 class Books:
     """Rows as they stand after the steps decided so far."""
@@ -65,6 +71,7 @@ class Books:
         self.keys: dict[tuple[str, str, str], tuple[str, float]] = {}
         self.switches: dict[tuple[str, str, str], str] = {}
         self.totals: dict[str, Decimal] = {}
+        self.grants: dict[str, Grant] = {}
         # (project, which digest, its value) -> calls by id
         self._found_by: dict[tuple[str, str, str | None], dict[str, CallRecord]] = {}
 
@@ -76,8 +83,8 @@ class Books:
     def add(self, call: CallRecord) -> None:
         call = self.calls.setdefault(call.id, call)
         if call.twin_kind or (call.writes and call.sending):
-            for digest in ("fingerprint", "likeness", "subject"):
-                if value := getattr(call, digest):
+            for digest, value in _digests(call):
+                if value is not None:
                     self._found_by.setdefault((call.project, digest, value), {})[call.id] = call
 
     def decide(self, step: Step[T]) -> T:
@@ -99,6 +106,11 @@ class Books:
         if step.meaning is not None:
             facts.near_twins = self._find(project, "likeness", step.meaning.likeness)
             facts.same_subject = self._find(project, "subject", step.meaning.subject)
+        facts.grants = [
+            grant
+            for grant in self.grants.values()
+            if (grant.project, grant.tool) == (project, step.tool) and grant.holder in step.holders
+        ]
         for kind, name in step.switches.items() if self.switches and step.tool is not None else ():
             if (reason := self.switches.get((project, kind, name))) is not None:
                 facts.switches[kind] = reason
@@ -106,9 +118,17 @@ class Books:
         if facts.project_usage is not None:
             facts.project_usage.turn_to(self.now)
         result = step.decide(facts)
+        self.grants |= self.changes.grants
         if step.call_id in self.changes.calls:
             self.add(self.changes.calls[step.call_id])
         return result
 
     def _find(self, project: str, digest: str, value: str | None) -> list[CallRecord]:
-        return list(self._found_by.get((project, digest, value), {}).values())
+        found = self._found_by.get((project, digest, value), {}).values()
+        # An edit changes a call's digests.
+        return [call for call in found if not call.asked or (digest, value) in _digests(call)]
+
+
+def _digests(call: CallRecord) -> tuple[tuple[str, str | None], ...]:
+    twins = (("fingerprint", call.fingerprint), ("fingerprint", call.asked))
+    return (*twins, ("likeness", call.likeness), ("subject", call.subject))

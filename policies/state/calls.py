@@ -3,8 +3,8 @@
 from decimal import Decimal
 from enum import StrEnum
 
-from msgspec import Struct, field
-from msgspec.structs import replace
+from msgspec import Raw, Struct, field
+from msgspec.structs import astuple, replace
 
 from policies.access.principals import Principal, Role
 from policies.config.allowances import UsageReport
@@ -13,11 +13,14 @@ from policies.config.tiers import WRITES, Tier
 from policies.config.tools import RESEND_SECONDS, Tool
 from policies.loops.actions import Action
 from policies.state.escalations import Escalation, EscalationKind, EscalationState
+from policies.state.grants import Vote
 from policies.state.meanings import Count, Meaning
+from policies.state.verifications import Verification
 from policies.values.envelope import Envelope, Executed, Status, answer
 from policies.values.findings import Loop, Severity
 from policies.values.money import Money
 
+_EDITED = "A person changed this call's arguments: see `edited_arguments`."
 _BY_RISK = (
     *(None, Tier.READ_ONLY, Tier.COMPUTE),
     *(Tier.MUTATION, Tier.COMMUNICATION, Tier.ADMIN, Tier.FINANCIAL),
@@ -108,11 +111,16 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     on_behalf_of: str | None = None
     profile: str | None = None
     groups: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
     tool: str
     tool_version: int | None = None
     tier: Tier | None = None
     tool_digest: str = field(default="", name="terms")
     fingerprint: str
+    # Once a person has edited it: the fingerprint of what its agent asked for, and the JSON of what
+    # is sent instead. A duplicate of such a call has the JSON too.
+    asked: str | None = None
+    edited_arguments: str | None = None
     # As in `Meaning`. The subject is kept once it has been held.
     likeness: str | None = None
     subject: str | None = None
@@ -148,6 +156,12 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     escalation: Escalation | None = None
     # The holds that a person has lifted.
     waived: tuple[str, ...] = ()
+    votes: tuple[Vote, ...] = ()
+    # The holds that a grant has lifted.
+    granted: tuple[str, ...] = ()
+    grant_id: str | None = None
+    # The group that decides for its tool.
+    approver_group: str | None = None
     # The latest decision, so that one whose commit went unacknowledged can be repeated.
     review_id: str | None = None
     # How often a person has had it sent anew, each time under a new key.
@@ -165,6 +179,12 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     failure: str | None = None
     answered_at: float | None = None
 
+    # Its tool has a `verify`, and a person is asked only this long after the outcome is unknown.
+    ask_after_seconds: float | None = None
+    verification: Verification | None = None
+    # The truth came out, and a person or a verification had said otherwise.
+    contradicted: bool = False
+
     # No twin may be under way beside it.
     exclusive: bool = False
     idempotent: bool = False
@@ -177,6 +197,10 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     @property
     def writes(self) -> bool:
         return self.tier in WRITES
+
+    @property
+    def is_being_verified(self) -> bool:
+        return self.verification is not None and self.verification.next_at is not None
 
     @property
     def money(self) -> Money | None:
@@ -198,6 +222,12 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
             on_behalf_of=self.on_behalf_of,
             groups=self.groups,
         )
+
+    def take_meaning(self, meaning: Meaning) -> None:
+        self.likeness, self.labels, money = meaning.likeness, meaning.labels, meaning.money
+        self.amount, self.currency, self.digits = astuple(money) if money else (None, None, 0)
+        self.amount_is_looked_up = meaning.amount_is_looked_up
+        self.has_lookups = bool(meaning.lookups)
 
     def risk(self, kind: EscalationKind) -> int:
         """Higher for what a person should look at sooner."""
@@ -263,6 +293,11 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
             executed=Executed.UNKNOWN,
             retry_after_seconds=1,
         )
+        if self.edited_arguments is not None:
+            told = f"{_EDITED} {verdict.message or ''}"
+            verdict = replace(
+                verdict, message=told.strip(), edited_arguments=Raw(self.edited_arguments)
+            )
         return replace(
             verdict,
             call_id=self.id,

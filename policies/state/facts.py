@@ -13,6 +13,7 @@ from msgspec import Struct
 from policies.loops.history import History
 from policies.state.calls import CallRecord
 from policies.state.escalations import Escalation
+from policies.state.grants import Grant
 from policies.state.meanings import Meaning
 from policies.state.notices import Notice, Topic, about_run
 from policies.state.runs import FollowedCall, Run
@@ -41,6 +42,9 @@ class Changes:
     arguments: dict[str, str] = field(default_factory=dict)
     results: dict[str, str] = field(default_factory=dict)
     contexts: dict[str, str] = field(default_factory=dict)
+    # The calls whose arguments a person has replaced.
+    edited: set[str] = field(default_factory=set)
+    grants: dict[str, Grant] = field(default_factory=dict)
     # (key of a limit's total, when) -> what is to be added to it then
     counts: dict[tuple[str, float], Decimal] = field(default_factory=dict)
     # (project, agent, key) -> (call id, when the key lapses)
@@ -83,6 +87,8 @@ class Facts:
     # Calls with the same likeness, and held or denied ones with the same subject: the latest few.
     near_twins: list[CallRecord] = field(default_factory=list)
     same_subject: list[CallRecord] = field(default_factory=list)
+    # Those of this run or this agent for the tool. Some may have expired.
+    grants: list[Grant] = field(default_factory=list)
     # The totals of the limits by label that the step has locked, by key.
     totals: dict[str, Decimal] = field(default_factory=dict)
     # The kill switches that apply, with their reasons.

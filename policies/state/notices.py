@@ -14,6 +14,7 @@ from policies.values.json_values import encode_json
 
 class Topic(StrEnum):
     ESCALATION_OPENED = "escalation.opened"
+    ESCALATION_VOTED = "escalation.voted"
     ESCALATION_DECIDED = "escalation.decided"
     ESCALATION_EXPIRING = "escalation.expiring"
     APPROVED_CALL_FAILED = "escalation.call_failed"
@@ -47,10 +48,11 @@ _OPENED = {
     EscalationKind.OUTCOME_UNKNOWN: "{call} may or may not have taken effect, and needs checking.",
 }
 _OF_A_CALL = {
+    Topic.ESCALATION_VOTED: "{call} has been approved by {voter}, and needs more approvals.",
     Topic.ESCALATION_DECIDED: "{call} was {state} by {by}.",
     Topic.ESCALATION_EXPIRING: "{call} will be denied within an hour unless someone decides.",
     Topic.APPROVED_CALL_FAILED: "{call} was approved, and then failed without effect ({status}).",
-    Topic.RESOLUTION_CONTRADICTED: "{call} was resolved wrongly: its tool has since answered.",
+    Topic.RESOLUTION_CONTRADICTED: "{call} was resolved wrongly, as its tool has since shown.",
 }
 
 
@@ -64,7 +66,11 @@ def about_call(topic: Topic, call: CallRecord) -> Notice:
         call.project,
         topic,
         template.format(
-            call=named, state=escalation.state, by=escalation.decided_by, status=status
+            call=named,
+            state=escalation.state,
+            by=escalation.decided_by,
+            status=status,
+            voter=escalation.votes[-1].by if escalation.votes else None,
         ),
         {
             "escalation_id": escalation.id,
@@ -79,6 +85,7 @@ def about_call(topic: Topic, call: CallRecord) -> Notice:
             "amount": money and money.amount,
             "currency": call.currency,
             "rules": call.rules,
+            "groups": escalation.groups,
         },
     )
 

@@ -89,6 +89,9 @@ class Envelope(Struct, kw_only=True):
     # The rules and limits that refused or held it, and pointers to the arguments that were mended.
     rules: tuple[str, ...] = ()
     repaired: tuple[str, ...] = ()
+    # Its outcome was unknown, and the gateway found it out.
+    verified: bool = False
+    edited_arguments: Any = None
 
     @property
     def shows_result(self) -> bool:

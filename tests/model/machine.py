@@ -12,10 +12,13 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from policies.access.principals import Principal, Role
 from policies.config.policy import build_policy
 from policies.config.tiers import Tier
-from policies.lifecycle import deadlines, reviews, run_control, steps
+from policies.decisions import reviews
+from policies.decisions.approvals import Approval, approve
+from policies.decisions.reviews import reviewing
+from policies.lifecycle import deadlines, run_control, steps
 from policies.lifecycle.run_control import Extension, MoreCalls, RunSettings
 from policies.lifecycle.settlement import Report
-from policies.lifecycle.steps import claiming, reviewing, step_on
+from policies.lifecycle.steps import claiming, step_on
 from policies.loops.results import observe
 from policies.preparation.drafts import Draft
 from policies.replay.memory import MemoryLedger
@@ -31,6 +34,7 @@ from tool_registry.overrides import patch_overrides
 
 NOON = 20_000 * DAY + DAY // 2
 PERSON = Principal(sub="approver", roles=frozenset({Role.APPROVER}))
+APPROVE = partial(approve, approval=Approval())
 AGENTS = ("a", "b")
 PATCHES = [
     *({"project": {"max_calls_per_day": most}} for most in (1, 2, 4, 50, None)),
@@ -225,7 +229,7 @@ class Gateway(RuleBasedStateMachine):
     @rule(and_approved=st.booleans())
     def everything_works(self, and_approved):
         for call in self.in_state(CallState.HELD) if and_approved else ():
-            self.review(call, partial(reviews.approve, extra_calls=0), twice=False)
+            self.review(call, APPROVE, twice=False)
         self.sweep()
         for sender in list(self.senders):
             self.act(sender, Fate.WORKS)
@@ -277,7 +281,7 @@ class Gateway(RuleBasedStateMachine):
     @rule(how=one_of(RECENT, (True, False), TWICE))
     def approve(self, how):
         back, and_sweep, twice = how
-        ruling = partial(reviews.approve, extra_calls=0)
+        ruling = APPROVE
         self.review(pick(self.in_state(CallState.HELD), back), ruling, twice)
         if and_sweep:
             self.sweep()

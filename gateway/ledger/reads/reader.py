@@ -34,6 +34,8 @@ class StoredCall:
     arguments: str
     result: str | None
     context: str | None = None
+    # What its agent asked for, if a person has edited it.
+    original_arguments: str | None = None
 
     @property
     def lookups(self) -> dict[str, Any]:
@@ -59,7 +61,7 @@ class Reader:
 
     async def run(self, run_id: str) -> tuple[Run, str | None]:
         """The run, and the JSON that it was closed with."""
-        row = await self._get(RunRow, "run", run_id)
+        row = await self.row(RunRow, "run", run_id)
         return load_run(row.document), row.closing
 
     async def runs(self, paging: Paging, **filters: str | None) -> Page[Run]:
@@ -79,7 +81,7 @@ class Reader:
         return await paging.fetch(self.session, query, RunRow.created_at, RunRow.id)
 
     async def call(self, call_id: str) -> StoredCall:
-        return await self._with_result(await self._get(CallRow, "call", call_id))
+        return await self._with_result(await self.row(CallRow, "call", call_id))
 
     async def followed(self, run: Run, call_id: str) -> FollowedCall | None:
         row = await self.session.get(FollowedRow, (call_id, run.id))
@@ -132,7 +134,7 @@ class Reader:
         return {tool: sorted(found) for tool, found in pointers.items()}
 
     async def escalation(self, escalation_id: str) -> StoredEscalation:
-        row = await self._get(EscalationRow, "escalation", escalation_id)
+        row = await self.row(EscalationRow, "escalation", escalation_id)
         return StoredEscalation(load_escalation(row.document), await self.call(row.call_id))
 
     async def escalations(self, paging: Paging, **filters: str | None) -> Page[StoredEscalation]:
@@ -177,9 +179,9 @@ class Reader:
         if original_id := _original(record):
             original = await self.session.get(CallRow, original_id)
             result = original.result if original else None
-        return StoredCall(record, row.arguments, result, row.context)
+        return StoredCall(record, row.arguments, result, row.context, row.original_arguments)
 
-    async def _get(self, table: Any, what: str, row_id: str) -> Any:
+    async def row(self, table: Any, what: str, row_id: str) -> Any:
         row = None
         if row_id.isprintable():
             found = await self.session.exec(

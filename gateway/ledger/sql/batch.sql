@@ -61,6 +61,11 @@ SELECT 'switch', project, name, kind, reason, NULL, NULL
 FROM unnest($8::text[], $9::text[], $10::text[]) w (project, kind, name)
 JOIN switches USING (project, kind, name)
 UNION ALL
+SELECT 'grant', '', '', '', document, NULL, NULL
+FROM unnest($20::text[], $21::text[], $22::text[]) w (project, holder, tool)
+JOIN grants USING (project, holder, tool)
+WHERE expires_at > tiergate_now()
+UNION ALL
 SELECT 'key', k.project, k.agent, k.key, c.document, date_part('epoch', c.due_at), NULL
 FROM unnest($11::text[], $12::text[], $13::text[]) w (project, agent, key)
 JOIN idempotency_keys k USING (project, agent, key)
@@ -73,6 +78,14 @@ FROM unnest($14::text[], $16::text[], $17::text[]) w (project, run_id, fingerpri
 JOIN followed_calls f USING (project, run_id, fingerprint)
 JOIN calls c ON c.id = f.call_id
 WHERE f.needed_until > tiergate_now()
+UNION ALL
+-- An edited call is also the twin of what its agent asked for.
+SELECT 'twin', w.project, w.run_id,
+       (SELECT document FROM followed_calls f WHERE (f.call_id, f.run_id) = (c.id, w.run_id)),
+       c.document, date_part('epoch', c.due_at), NULL
+FROM unnest($14::text[], $15::text[], $16::text[], $17::text[]) w (project, agent, run_id, asked)
+JOIN calls c USING (asked, project)
+WHERE c.run_id = w.run_id OR c.agent = w.agent
 UNION ALL
 -- Then the latest of each kind, so the cost does not grow with their number. Most calls have
 -- none, which one probe shows.
@@ -120,7 +133,7 @@ CROSS JOIN LATERAL (
 UNION ALL
 SELECT 'likeness', '', '', w.likeness, t.document, date_part('epoch', t.due_at), NULL
 FROM (
-    SELECT * FROM unnest($20::text[], $21::text[], $22::text[], $23::text[], $24::text[], $25::text[])
+    SELECT * FROM unnest($23::text[], $24::text[], $25::text[], $26::text[], $27::text[], $28::text[])
         w (project, agent, run_id, person, fingerprint, likeness)
     WHERE (
         SELECT true FROM calls c
@@ -154,7 +167,7 @@ UNION ALL
 -- A labelled call goes by anyone's. One that was decided within the hour was held within 25.
 SELECT 'subject', '', '', w.subject, t.document, date_part('epoch', t.due_at), NULL
 FROM (
-    SELECT * FROM unnest($20::text[], $21::text[], $22::text[], $23::text[], $26::text[], $27::bool[])
+    SELECT * FROM unnest($23::text[], $24::text[], $25::text[], $26::text[], $29::text[], $30::bool[])
         w (project, agent, run_id, person, subject, labelled)
     WHERE (
         SELECT true FROM escalations e WHERE (e.subject, e.project) = (w.subject, w.project) LIMIT 1
@@ -249,10 +262,23 @@ WHERE (SELECT count(*) FROM calls_updated) >= 0;
 
 -- name: write_escalation
 INSERT INTO escalations (
-    id, project, run_id, call_id, kind, state, created_at, document, risk, subject
+    id, project, run_id, call_id, kind, state, created_at, document, risk, subject, groups
 )
-VALUES ($1, $2, $3, $4, $5, $6, to_timestamp($7), $8, $9, $10)
-ON CONFLICT (id) DO UPDATE SET state = excluded.state, document = excluded.document;
+VALUES ($1, $2, $3, $4, $5, $6, to_timestamp($7), $8, $9, $10, $11)
+ON CONFLICT (id) DO UPDATE
+SET state = excluded.state, document = excluded.document, risk = excluded.risk,
+    groups = excluded.groups;
+
+-- name: write_edit
+UPDATE calls
+SET original_arguments = coalesce(original_arguments, arguments), arguments = $2,
+    asked = $3, fingerprint = $4, likeness = $5
+WHERE id = $1;
+
+-- name: write_grant
+INSERT INTO grants (id, project, holder, tool, expires_at, document)
+VALUES ($1, $2, $3, $4, to_timestamp($5), $6)
+ON CONFLICT (id) DO UPDATE SET expires_at = excluded.expires_at, document = excluded.document;
 
 -- name: write_context
 UPDATE calls SET context = $2 WHERE id = $1;

@@ -36,12 +36,15 @@ WHERE id = ANY ($1::text[])
 SELECT arguments, context FROM calls WHERE id = $1;
 
 -- name: stops_of_lookups
--- What is switched off of the project, the agent $2, the run $3 and the tools $4.
+-- What is switched off of the project, the agent $2, the run $3 and the tools $4. Two may be null.
 SELECT kind, name FROM switches
 WHERE project = $1
   AND (kind = 'project' OR (kind, name) = ('agent', $2) OR (kind = 'tool' AND name = ANY ($4)))
 UNION ALL
 SELECT 'run', id FROM runs WHERE (project, id) = ($1, $3) AND state = 'killed';
+
+-- name: call_document
+SELECT document FROM calls WHERE id = $1;
 
 -- name: call_result
 SELECT result FROM calls WHERE id = $1;

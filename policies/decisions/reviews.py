@@ -1,22 +1,27 @@
 """A person's decision on an escalation. Each one checks first, and only then changes anything."""
 
+from collections.abc import Callable
 from math import ceil
 
 from msgspec import Struct
 
 from policies.access.principals import Principal
 from policies.checks.duplicates import twins_of
-from policies.checks.limits import LIMIT_HOLD
-from policies.lifecycle import looping
-from policies.lifecycle.moves import close_escalation, move
+from policies.decisions.reviewers import check_reviewer
+from policies.lifecycle.deadlines import keep_paused
+from policies.lifecycle.moves import close_escalation, move, refuse_held
 from policies.lifecycle.reservations import give_back
+from policies.lifecycle.steps import step_on
 from policies.lifecycle.table import Event
+from policies.state.books import Step
 from policies.state.calls import CallRecord, CallState, TwinKind
 from policies.state.escalations import Escalation, EscalationKind, EscalationState
 from policies.state.facts import Facts
 from policies.state.runs import RunState
-from policies.values.envelope import Executed, Status, answer
-from policies.values.errors import Conflict, Forbidden, Invalid
+from policies.values.envelope import Envelope, Executed, Status, answer
+from policies.values.errors import Conflict
+
+_WITHDRAWN = "This call was withdrawn by the agent that made it."
 
 
 class Review(Struct, frozen=True, kw_only=True):
@@ -26,46 +31,27 @@ class Review(Struct, frozen=True, kw_only=True):
     reason: str | None = None
 
 
-def check_reviewer(call: CallRecord, reviewer: Principal) -> None:
-    if reviewer.is_party_to(call.agent, call.on_behalf_of):
-        raise Forbidden("This call was made by you or on your behalf; someone else must decide")
+Ruling = Callable[[Facts, CallRecord, Review], None]
 
 
-def approve(facts: Facts, call: CallRecord, review: Review, extra_calls: int) -> None:
-    escalation = _undecided(facts, call, review, unknown=False)
-    scopes = [
-        code.removeprefix(LIMIT_HOLD) for code in escalation.holds if code.startswith(LIMIT_HOLD)
-    ]
-    if extra_calls and not scopes:
-        raise Invalid(
-            "extra_calls: this call was not held by a call limit, so there is none to raise"
-        )
-    for scope in scopes if extra_calls else ():
-        facts.run.extra_calls[scope] = facts.run.extra_calls.get(scope, 0) + extra_calls
-        facts.audit(review.by.sub, "run.extended", facts.run.id, scope=scope, calls=extra_calls)
-    call.waived += escalation.holds
-    if escalation.kind is EscalationKind.LOOP:
-        looping.clear(facts)
-    facts.run.resume(escalation.id, facts.now)
-    close_escalation(facts, call, EscalationState.APPROVED, review.by.sub, review.reason)
-    _queue(facts, call, Event.APPROVE)
+def reviewing(call: CallRecord, review: Review, ruling: Ruling) -> Step[CallRecord]:
+    def decide(facts: Facts, call: CallRecord) -> CallRecord:
+        votes = call.escalation.votes if call.escalation else ()
+        if review.id not in (call.review_id, *(vote.review_id for vote in votes)):
+            check_reviewer(call, review.by)
+            ruling(facts, call, review)
+            call.review_id = review.id
+        return call
+
+    return step_on(call, decide)
 
 
 def deny(facts: Facts, call: CallRecord, review: Review) -> None:
-    escalation = _undecided(facts, call, review, unknown=False)
+    escalation = undecided(facts, call, review, unknown=False)
     facts.run.resume(escalation.id, facts.now)
     facts.history.refusals = 0
     close_escalation(facts, call, EscalationState.DENIED, review.by.sub, review.reason)
     refuse_held(facts, call, Event.DENY, f"A person refused this call: {review.reason}")
-
-
-def refuse_held(facts: Facts, call: CallRecord, event: Event, message: str) -> None:
-    advice = (
-        "It was not carried out. Do not send it again, and do not reach for the same effect by "
-        "other means. Tell the user that it was not approved, and why."
-    )
-    call.waived = ()
-    move(facts, call, event, answer(Status.DENIED, message, advice))
 
 
 def retry(facts: Facts, call: CallRecord, review: Review) -> None:
@@ -92,15 +78,18 @@ def retry(facts: Facts, call: CallRecord, review: Review) -> None:
     call.retries += call.keyed
     if call.sending is not None:
         call.sending.landed_at = None
+    call.contradicted = False
     # Or the last try's result would pass for that of a try that brings none.
     facts.changes.results[call.id] = "null"
     detail = {"call_id": call.id, "tool": call.tool, "reason": review.reason}
     facts.audit(review.by.sub, "escalation.retried", review.escalation_id, **detail)
-    _queue(facts, call, Event.RETRY)
+    queue(facts, call, Event.RETRY)
 
 
-def resolve(facts: Facts, call: CallRecord, review: Review, *, executed: bool) -> None:
-    _undecided(facts, call, review, unknown=True)
+def resolve(
+    facts: Facts, call: CallRecord, review: Review, *, executed: bool, result: str | None = None
+) -> None:
+    undecided(facts, call, review, unknown=True)
     busy_for = ((call.sending and call.sending.busy_until) or 0) - facts.now
     if not executed and busy_for > 0:
         raise Conflict(
@@ -110,9 +99,11 @@ def resolve(facts: Facts, call: CallRecord, review: Review, *, executed: bool) -
     by, reason = review.by.sub, review.reason
     close_escalation(facts, call, EscalationState.RESOLVED, by, reason, executed=executed)
     if executed:
+        facts.changes.results |= {} if result is None else {call.id: result}
+        lost = " Its result was lost." if result is None else ""
         verdict = answer(
             Status.OK,
-            f"A person checked: this call to {call.tool} did take effect. Its result was lost.",
+            f"A person checked: this call to {call.tool} did take effect.{lost}",
             "Treat this step as done, and do not send it again.",
             executed=Executed.YES,
         )
@@ -125,7 +116,23 @@ def resolve(facts: Facts, call: CallRecord, review: Review, *, executed: bool) -
     move(facts, call, Event.RESOLVE, verdict)
 
 
-def _undecided(facts: Facts, call: CallRecord, review: Review, *, unknown: bool) -> Escalation:
+def withdraw(facts: Facts, call: CallRecord, agent: str) -> Envelope:
+    """Its agent takes back a held call. Doing so twice changes nothing."""
+    if call.state is CallState.HELD:
+        keep_paused(facts, call, "its agent took the call back")
+        close_escalation(facts, call, EscalationState.CANCELLED, agent, _WITHDRAWN)
+        advice = "It was not carried out. If this step is still wanted, send it anew."
+        call.waived = ()
+        move(facts, call, Event.WITHDRAW, answer(Status.DENIED, _WITHDRAWN, advice))
+        facts.follow(call).hear(agent, call.id)
+    elif call.verdict is None or call.verdict.message != _WITHDRAWN:
+        raise Conflict(
+            f"Only a held call can be withdrawn, and this one is `{call.envelope().status}`"
+        )
+    return call.envelope()
+
+
+def undecided(facts: Facts, call: CallRecord, review: Review, *, unknown: bool) -> Escalation:
     escalation = call.escalation
     if escalation is None or escalation.id != review.escalation_id:
         raise Conflict("This escalation has already been decided")
@@ -140,7 +147,7 @@ def _undecided(facts: Facts, call: CallRecord, review: Review, *, unknown: bool)
     return escalation
 
 
-def _queue(facts: Facts, call: CallRecord, event: Event) -> None:
+def queue(facts: Facts, call: CallRecord, event: Event) -> None:
     for_its_host = answer(
         Status.PENDING_APPROVAL,
         "A person has approved this call, and it has not run yet.",

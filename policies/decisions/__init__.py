@@ -1,0 +1,1 @@
+"""What people decide about a call, and who may."""

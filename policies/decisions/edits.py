@@ -1,0 +1,77 @@
+"""A person changes a held call's arguments. A copy is judged, so a refusal loses nothing."""
+
+from copy import copy
+
+from policies.checks.duplicates import guards_twins, twins_of
+from policies.checks.runner import Clearance, run_checks
+from policies.checks.verdicts import Hold
+from policies.config.policy import Policy
+from policies.config.tools import Tool
+from policies.decisions.reviewers import check_reviewer, why_void
+from policies.decisions.reviews import Review
+from policies.lifecycle.reservations import reserve, set_aside
+from policies.lifecycle.starting import candidate
+from policies.state.calls import Call, CallRecord, CallState, TwinKind
+from policies.state.facts import Facts
+from policies.state.usage import HOUR
+from policies.values.errors import Conflict, Invalid
+
+
+def edit(facts: Facts, call: CallRecord, review: Review, edited: Call, policy: Policy) -> None:
+    if call.local:
+        raise Invalid(
+            "arguments: the host of a `local` tool runs its own, so they cannot be edited"
+        )
+    if void := why_void(call, edited.tool):
+        raise Conflict(f"{void}, so it can only be denied")
+    if edited.refusal is not None:
+        raise Invalid(f"arguments: {edited.refusal.message}".rstrip("."))
+    trial = _as_edited(call, edited)
+    check_reviewer(trial, review.by)
+    judged = candidate(facts, trial, edited, policy, review.id)
+    judged.action, trial.exclusive = None, guards_twins(judged.tool, judged.rules)
+    for twin in twins_of(facts, trial) if trial.exclusive else ():
+        if twin.twin_kind is TwinKind.UNSETTLED:
+            raise Conflict(f"The edit was not made: that same call is under way, as {twin.id}")
+    if judged.rules.dedupe == "strict":
+        # Nobody has weighed these arguments against the calls that came before.
+        trial.created_at = min(call.created_at, facts.now - HOUR)
+    with set_aside(facts, call):
+        ruling = run_checks(facts, judged)
+    if not isinstance(ruling, Clearance):
+        raise Conflict(f"The edit was not made. {ruling.envelope.message}".rstrip("."))
+
+    reserve(facts, judged, unedited=call)
+    trial.state, trial.created_at = call.state, call.created_at
+    for name in CallRecord.__struct_fields__:
+        setattr(call, name, getattr(trial, name))
+    _ask_anew(call, judged.tool, ruling.holds)
+    facts.changes.edited.add(call.id)
+    facts.keep_context(call, edited.meaning)
+    facts.audit(
+        review.by.sub, "escalation.edited", review.escalation_id, call_id=call.id, tool=call.tool
+    )
+
+
+def _as_edited(call: CallRecord, edited: Call) -> CallRecord:
+    assert edited.tool is not None
+    assert edited.action is not None
+    trial = copy(call)
+    trial.state, trial.waived, trial.votes = CallState.APPROVED, (), ()
+    trial.asked, trial.fingerprint = call.asked or call.fingerprint, edited.fingerprint
+    trial.edited_arguments, trial.tier = edited.arguments, edited.tool.tier
+    trial.repeatable = edited.action.repeatable
+    trial.take_meaning(edited.meaning)
+    return trial
+
+
+def _ask_anew(call: CallRecord, tool: Tool, holds: list[Hold]) -> None:
+    """Its old holds stay, or a smaller amount would dodge a second vote."""
+    escalation = call.escalation
+    assert escalation is not None
+    added = [hold.reason for hold in holds if hold.reason not in escalation.reason]
+    escalation.reason = " ".join([escalation.reason, *(["Once edited:", *added] if added else [])])
+    escalation.holds = tuple(dict.fromkeys([*escalation.holds, *(hold.code for hold in holds)]))
+    escalation.needs = tuple(dict.fromkeys([*escalation.needs, *(h.need(tool) for h in holds)]))
+    escalation.about = next((hold.about for hold in holds if hold.about), escalation.about)
+    escalation.votes, escalation.revision = (), escalation.revision + 1

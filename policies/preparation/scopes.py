@@ -1,0 +1,24 @@
+"""What expressions see of a call that is stored."""
+
+from typing import Any
+
+from policies.config.tools import Tool
+from policies.expressions.scope import Scope
+from policies.preparation.amounts import money_variable
+from policies.state.calls import CallRecord
+
+
+def scope_of(
+    call: CallRecord, tool: Tool, arguments: dict[str, Any], lookups: dict[str, Any]
+) -> Scope:
+    """As it was when the call was sent, so nothing is looked up again."""
+    return Scope(
+        args=arguments,
+        tool={"name": tool.name, "tier": tool.tier},
+        caller={"sub": call.agent, "on_behalf_of": call.on_behalf_of, "groups": call.groups},
+        call={"id": call.id},
+        run={"id": call.run_id},
+        lookups=lookups,
+        labels=call.labels,
+        money=money_variable(call.money) if call.money else {},
+    )
