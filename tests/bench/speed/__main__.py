@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import uvloop
 
-from tests.bench.speed import peers, release, strains
+from tests.bench.speed import peers, release, rules, strains
 from tests.bench.speed.contenders import Field
 from tests.bench.speed.report import table
 
@@ -16,6 +16,8 @@ PARTS = {
     "release": release.speed,
     "manifest": release.a_large_manifest,
     "results": release.large_results,
+    "rules": rules.cost,
+    "limits": rules.a_full_ledger,
     "sharing": strains.sharing,
     "stored": strains.a_full_ledger,
     "slow": strains.a_slow_tool,

@@ -117,16 +117,15 @@ class Field(AsyncExitStack):
         program.database = database
         return program
 
-    async def project(self, gateway, upstream_kind="http"):
-        """A new project with the two tools, and with nothing changed but its limits."""
+    async def project(self, gateway, upstream_kind="http", **of_write):
+        """A new project with the two tools and raised limits. `of_write` adds to the write tool."""
         project = Project(self.http, [gateway], self.upstream)
         await project.policy(**_RAISED)
         over_mcp = {tool: {"kind": "mcp", "url": f"{self.upstream.url}/mcp"} for tool in SCHEMAS}
         where = over_mcp if upstream_kind == "mcp" else self._http_upstreams()
         await project.tool(READ, "read_only", upstream=where[READ], input_schema=SCHEMAS[READ])
-        await project.tool(
-            WRITE, "financial", upstream=where[WRITE], input_schema=SCHEMAS[WRITE], spend=_SPEND
-        )
+        write = {"input_schema": SCHEMAS[WRITE], "spend": _SPEND, **of_write}
+        await project.tool(WRITE, "financial", upstream=where[WRITE], **write)
         slow = {"method": "GET", "url": f"{self.upstream.url}/slow/{{id}}"}
         await project.tool(SLOW, "read_only", upstream=slow, policy={"timeout_seconds": 300})
         return project

@@ -16,14 +16,14 @@ from tests.support.gateway import eventually
 _MULTIPLY = """
 WITH copies AS (
     SELECT c.*, 'call_0' || md5(c.id || n) AS new_id, c.run_id || '-' || n AS new_run_id,
-           md5(c.fingerprint || n) AS new_fingerprint
+           md5(c.fingerprint || n) AS new_fingerprint, md5(c.likeness || n) AS new_likeness
     FROM calls c, generate_series(1, $1::int / (SELECT count(*) FROM calls) + 1) n
     LIMIT $1
 ), stored AS (
     INSERT INTO calls (id, run_id, fingerprint, project, index, agent, tool, state, standing,
-                       exclusive, sender, updated_at, document, arguments, result)
+                       exclusive, sender, updated_at, document, arguments, result, likeness)
     SELECT new_id, new_run_id, new_fingerprint, project, index, agent, tool, state, standing,
-           exclusive, sender, updated_at, document, arguments, result
+           exclusive, sender, updated_at, document, arguments, result, new_likeness
     FROM copies
 ), keyed AS (
     INSERT INTO idempotency_keys (project, agent, key, call_id, expires_at)
@@ -59,14 +59,18 @@ async def a_full_ledger(field, plan):
     full = await field.rest(gateway, name=f"{plan.stored:,} calls stored")
     for tool in KINDS.values():
         await drive(full, tool, CONNECTIONS, 1)
-    connection = await connect(gateway.database)
-    await connection.execute(_MULTIPLY, plan.stored)
-    for chore in ("VACUUM ANALYZE", "CHECKPOINT"):
-        await connection.execute(chore)
-    assert await connection.fetchval("SELECT count(*) FROM calls") >= plan.stored
-    await connection.close()
+    await fill(gateway.database, plan.stored)
     async for target in _against_the_first(field, plan, [empty, full], 0.9):
         yield target
+
+
+async def fill(database, calls):
+    connection = await connect(database)
+    await connection.execute(_MULTIPLY, calls)
+    for chore in ("VACUUM ANALYZE", "CHECKPOINT"):
+        await connection.execute(chore)
+    assert await connection.fetchval("SELECT count(*) FROM calls") >= calls
+    await connection.close()
 
 
 async def _against_the_first(field, plan, doors, least):
