@@ -13,9 +13,10 @@ from policies.access.principals import Principal, Role
 from policies.config.policy import build_policy
 from policies.config.tiers import Tier
 from policies.decisions import reviews
-from policies.decisions.approvals import Approval, approve
+from policies.decisions.approvals import Approval, approving
+from policies.decisions.grants import revoking
 from policies.decisions.reviews import reviewing
-from policies.lifecycle import deadlines, run_control, steps
+from policies.lifecycle import deadlines, run_control, steps, verification
 from policies.lifecycle.run_control import Extension, MoreCalls, RunSettings
 from policies.lifecycle.settlement import Report
 from policies.lifecycle.steps import claiming, step_on
@@ -24,17 +25,18 @@ from policies.preparation.drafts import Draft
 from policies.replay.memory import MemoryLedger
 from policies.state.books import Step
 from policies.state.calls import CallState, Send, Wait
+from policies.state.verifications import Finding
 from policies.values.envelope import Envelope, Status
 from policies.values.errors import Refused
 from policies.values.names import implicit_run_id
 from tests.model import meanings
+from tests.model.people import GRANTS, TOKENS, Ballots
 from tests.model.promises import DAY, Referee, require
 from tests.model.world import LARGE, LEASE, NOT_SENT, SMALL, TIMEOUT, TOOLS, Fate, Sender, World
 from tool_registry.overrides import patch_overrides
 
 NOON = 20_000 * DAY + DAY // 2
-PERSON = Principal(sub="approver", roles=frozenset({Role.APPROVER}))
-APPROVE = partial(approve, approval=Approval())
+PERSON = Principal(sub="approver", roles=frozenset({Role.APPROVER}), groups=("finance",))
 AGENTS = ("a", "b")
 PATCHES = [
     *({"project": {"max_calls_per_day": most}} for most in (1, 2, 4, 50, None)),
@@ -99,6 +101,7 @@ class Gateway(RuleBasedStateMachine):
         self.project, self.ledger = self.open_ledger()
         self.world, self.senders, self.requests, self.ids = World(), [], [], count()
         self.referee = Referee(self.project, self.ledger, self.world, self.senders)
+        self.ballots, self.looks = Ballots(), []
         self.overrides, self.policy, self.tools, self.runs = {}, build_policy({}), [], []
         for _ in range(2):
             self.open_run()
@@ -200,6 +203,7 @@ class Gateway(RuleBasedStateMachine):
         self.referee.start(call, self.policy, resumed=resumed)
         meanings.check_limits(self.referee, call)
         if not resumed:
+            self.ballots.check(call, self.referee.requests[call.id], self.ledger.now)
             meanings.check_near_twins(self.referee, call, self.policy)
         if isinstance(order, Envelope):
             order = Send(call.project, call.agent, call.run_id, call.id)
@@ -229,7 +233,7 @@ class Gateway(RuleBasedStateMachine):
     @rule(and_approved=st.booleans())
     def everything_works(self, and_approved):
         for call in self.in_state(CallState.HELD) if and_approved else ():
-            self.review(call, APPROVE, twice=False)
+            self.cast(call, "fay", None, None, True, False)
         self.sweep()
         for sender in list(self.senders):
             self.act(sender, Fate.WORKS)
@@ -266,7 +270,9 @@ class Gateway(RuleBasedStateMachine):
         for call in list(self.ledger.calls.values()):
             if call.due_at is None or call.due_at > self.ledger.now:
                 continue
-            if call.state is CallState.APPROVED and not call.local:
+            if call.is_being_verified:
+                self.begin_look(call)
+            elif call.state is CallState.APPROVED and not call.local:
                 sender = self.new_id("claim")
                 again = self.prepare(call.id, self.referee.requests[call.id])
                 claim = claiming(call, again, self.policy, sender)
@@ -276,13 +282,74 @@ class Gateway(RuleBasedStateMachine):
                 self.submit(step_on(call, deadlines.lapse))
         self.referee.check_nothing_is_stuck()
 
+    def begin_look(self, call, *, at_once=False):
+        if began := self.submit(step_on(call, partial(verification.claim, at_once=at_once))):
+            self.looks.append((call, began, self.world.effects[call.id]))
+
+    @rule(how=one_of(RECENT, ("reads", "reads", "reads", "fails", "dies"), (False, True), TWICE))
+    def finish_a_look(self, how):
+        """Perhaps long after it read."""
+        back, fate, fresh, twice = how
+        for call in self.in_state(CallState.UNKNOWN)[-1:] if fresh else ():
+            self.begin_look(call, at_once=True)
+        if not self.looks:
+            return
+        call, began, effects = self.looks.pop(-1 - back % len(self.looks))
+        finding = Finding.FOUND if effects else Finding.ABSENT
+        seen = verification.Seen(finding if fate == "reads" else Finding.FAILED)
+        report = partial(verification.report, tool=TOOLS[call.tool], began=began, seen=seen)
+        if fate != "dies":
+            self.submit(step_on(call, report), twice)
+
     # People.
+
+    @rule(
+        who=one_of(RECENT, ("fay", "fay", "fay", *TOKENS), (True, True, True, False), TWICE),
+        what=one_of(
+            (None, None, None, "amount", "thing"),
+            (None, None, *GRANTS),
+            (None, "gus", "gus", "fay's other"),
+        ),
+    )
+    def vote(self, who, what):
+        (back, token, has_read, twice), (change, grant, second) = who, what
+        if call := pick(self.in_state(CallState.HELD), back):
+            self.cast(call, token, change, grant, has_read, twice)
+            if second and call.state is CallState.HELD:
+                self.cast(call, second, None, grant, True, False)
+            self.sweep()
+
+    def cast(self, call, token, change, grant, has_read, twice):
+        (person, principal), request, edit = TOKENS[token], self.referee.requests[call.id], None
+        if change:
+            changes = {"amount": SMALL + LARGE - request.amount, "thing": (request.thing + 1) % 3}
+            request = replace(request, **{change: changes[change]})
+            edit = (self.prepare(call.id, request), self.policy)
+        revision = call.escalation.revision if has_read else None
+        review = reviews.Review(
+            id=self.new_id("review"), escalation_id=call.escalation.id, by=principal
+        )
+        with suppress(Refused):
+            self.submit(
+                approving(call, review, Approval(revision=revision, grant=grant, edit=edit)), twice
+            )
+            self.referee.requests[call.id] = request
+            self.ballots.vote(call, request, person, grant, self.ledger.now, edited=bool(change))
+
+    @rule(how=one_of(RECENT, ("revoke", "withdraw"), TWICE))
+    def take_back(self, how):
+        back, action, twice = how
+        if action == "revoke" and (grant := pick(list(self.ledger.grants.values()), back)):
+            self.submit(revoking(grant, PERSON), twice)
+            self.ballots.revoke(grant.id, self.ledger.now)
+        elif call := pick(self.in_state(CallState.HELD), back):
+            self.submit(step_on(call, partial(reviews.withdraw, agent=call.agent)), twice)
 
     @rule(how=one_of(RECENT, (True, False), TWICE))
     def approve(self, how):
         back, and_sweep, twice = how
-        ruling = APPROVE
-        self.review(pick(self.in_state(CallState.HELD), back), ruling, twice)
+        if call := pick(self.in_state(CallState.HELD), back):
+            self.cast(call, "gus", None, None, True, twice)
         if and_sweep:
             self.sweep()
 

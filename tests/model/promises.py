@@ -123,7 +123,7 @@ class Referee:
 
     def _require_no_twin(self, call, policy):
         for twin in map(self.books.calls.get, self.started):
-            alike = twin.fingerprint == call.fingerprint and twin.id != call.id
+            alike = call.fingerprint in (twin.fingerprint, twin.asked) and twin.id != call.id
             if not (alike and same_person(twin.on_behalf_of, call.on_behalf_of)):
                 continue
             same_run, same_agent = twin.run_id == call.run_id, twin.agent == call.agent
@@ -185,6 +185,9 @@ class Referee:
         """Just after a sweep."""
         now = self.books.now
         for call in self.books.calls.values():
+            if call.state is CallState.UNKNOWN and call.amount:
+                is_asked = call.escalation is not None and call.escalation.pending
+                require(is_asked or call.due_at, "nothing waits for ever", call)
             if call.state in (CallState.DONE, CallState.UNKNOWN):
                 continue
             ended = self.books.runs[self.project, call.run_id].ended

@@ -11,8 +11,9 @@ from gateway.database.connection import connect, create_pool
 from gateway.database.migrate import migrate
 from gateway.ledger import rows
 from gateway.ledger.ledger import Ledger
-from policies.checks import runner
-from policies.lifecycle import deadlines
+from policies.checks import runner, waivers
+from policies.decisions import approvals
+from policies.lifecycle import deadlines, verification
 from policies.state.calls import CallState
 from policies.state.runs import FollowedCall
 from tests.model.machine import Gateway, histories
@@ -56,6 +57,9 @@ def without(name):
         (runner, "CHECKS", without("label_limits"), "no limit is passed"),
         (runner, "CHECKS", without("near_twins"), "a near twin needs a person"),
         (runner, "CHECKS", without("same_subject"), "a denial binds the deed"),
+        (approvals, "has_voted", lambda *_: False, "two votes are two people"),
+        (waivers, "_covers", lambda *_: True, "a grant covers only what it says"),
+        (verification, "_sure_at", lambda *_: 0, "executed is true"),
         (deadlines, "follow_run_end", lambda *_: None, "nothing waits for ever"),
     ],
     ids=[
@@ -65,6 +69,9 @@ def without(name):
         "limits",
         "near twins",
         "denials",
+        "votes",
+        "grants",
+        "verification",
         "a run's end",
     ],
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, auto
 
-from policies.config.rules import Limit
+from policies.config.rules import Approvers, Limit, Verify
 from policies.config.spend import Spend
 from policies.config.tiers import Tier
 from policies.config.tools import Tool
@@ -24,6 +24,8 @@ LIMITS = {
     "asks": Limit(seconds=86400, max_calls=3, then="hold"),
 }
 _LIMITED = {"labels": {"thing": "args.thing"}, "limits": LIMITS, **_PAYS}
+_VERIFIED = {"verify": Verify(tool="list", found="result", absent_after_seconds=5), **_PAYS}
+_VOTED = {"approvers": Approvers(group="finance", count=2), **_PAYS}
 TOOLS = {
     tool.name: tool
     for tool in (
@@ -35,6 +37,10 @@ TOOLS = {
         Tool(name="update_keyed", tier=Tier.MUTATION, keyed=True, key_seconds=KEY_SECONDS),
         Tool(name="refund", **_LIMITED),
         Tool(name="refund_keyed", keyed=True, key_seconds=KEY_SECONDS, **_LIMITED),
+        Tool(name="pay_verified", **_VERIFIED),
+        Tool(name="pay_verified_local", local=True, **_VERIFIED),
+        Tool(name="pay_voted", **_VOTED),
+        Tool(name="pay_voted_limited", **_VOTED | _LIMITED),
         Tool(name="mail", tier=Tier.COMMUNICATION),
     )
 }
