@@ -10,6 +10,7 @@ from policies.config.tiers import Tier
 from policies.config.tools import Tool
 from policies.expressions.engine import ARITHMETIC, Expression, compiled
 from policies.expressions.scope import RUN_HISTORY
+from policies.expressions.sql import DIALECTS, KINDS
 from policies.values.errors import Invalid
 from policies.values.money import CURRENCY
 
@@ -27,6 +28,7 @@ _FOR_SENDING = (*_FOR_LABELS, "labels")
 _FOR_A_TIER = tuple(name for name in _FOR_SENDING if name != "run.id")
 _FOR_A_STOP = (*_FOR_A_TIER, "run")
 _TRUTH = ("BOOL",)
+_KINDS = {"sql_kind": KINDS, "shell_kind": ("read", "write")}
 
 
 class Placed(Struct, frozen=True):
@@ -129,6 +131,14 @@ def _check_values(expression: Expression, placed: Placed) -> None:
             raise expression.mistake(read.at, f"a tier is one of {', '.join(Tier)}")
         if read.path == ("money", "currency") and not all(map(CURRENCY.fullmatch, texts)):
             raise expression.mistake(read.at, "a currency is three capitals, such as 'USD'")
+    for answer in outline.answers:
+        if (kinds := _KINDS.get(answer.function)) and not set(answer.texts) <= set(kinds):
+            cause = f"`{answer.function}` gives one of {', '.join(kinds)}"
+            raise expression.mistake(answer.at, cause)
+    for option in outline.options:
+        if option.function == "sql_kind" and any(t.lower() not in DIALECTS for t in option.texts):
+            cause = f"a dialect is one of {', '.join(dict.fromkeys(DIALECTS.values()))}"
+            raise expression.mistake(option.at, cause)
     is_inexact = outline.fraction_at is not None or "double" in outline.functions
     if placed.field == "spend.amount" and is_inexact and outline.functions & ARITHMETIC:
         raise expression.mistake(

@@ -1,7 +1,9 @@
 """Checking a project's tools and policy against each other, before any change to them is kept."""
 
+import re
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from typing import Any
 
 from policies.config.expressions import (
     Placed,
@@ -14,11 +16,12 @@ from policies.config.policy import Policy
 from policies.config.rules import OF_POLICY
 from policies.config.tiers import Tier
 from policies.config.tools import Tool
-from policies.expressions.engine import compiled
+from policies.expressions.engine import VARIABLES, compiled
 from policies.expressions.inputs import Path
 from policies.values.errors import Invalid
 
 MAX_WARNINGS = 50
+_NAMES_A_VARIABLE = re.compile(rf"({'|'.join(VARIABLES)})\.\w")
 
 
 def review_project(tools: Mapping[str, Tool], policy: Policy) -> list[str]:
@@ -62,15 +65,35 @@ def warnings_of(tool: Tool) -> list[str]:
         if limit.when is None and (missing := set(limit.per) - tool.labels.keys()):
             place = _shown(f"limits.{name}")
             found.append(f"{place}: it has no label `{min(missing)}`, so every call exceeds this")
+    values = {f"set.{pointer}": value for pointer, value in tool.fills.items()}
+    for field, read in tool.reads.items():
+        values |= {f"{field}.arguments.{name}": value for name, value in read.arguments.items()}
+    found += [
+        f"{field}: `{text}` is sent as it is written; make the whole value one expression"
+        for field, value in values.items()
+        for text in _texts_inside(value)
+        if _NAMES_A_VARIABLE.match(text)
+    ]
     return list(dict.fromkeys(found))
+
+
+def _texts_inside(value: Any) -> Iterator[str]:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    for item in items:
+        yield from [item] if isinstance(item, str) else _texts_inside(item)
 
 
 def _doubts(tool: Tool, placed: Placed) -> Iterator[str]:
     expression = compiled(placed.text)
     tested = {read.path for read in expression.reads if read.is_test and OF_POLICY in placed.field}
+    declared, guarded = declared_by([tool]), {path[0] for path in tested}
     for read in expression.reads:
         if read.path[0] == "args" and read.path not in tested and _lacks(tool, read.path[1:]):
             yield f"`{'.'.join(read.path)}` is not in the tool's schema"
+        match read.path:
+            case (variable, name, *_) if variable in declared.keys() - guarded:
+                if name not in declared[variable]:
+                    yield f"this tool has no `{variable}.{name}`, and a `when` that fails applies"
     for read, _ in expression.outline.compared:
         if read.path[0] == "args" and _is_untyped(tool, read.path[1:]):
             yield (

@@ -21,7 +21,7 @@ MAX_LENGTH = 4000
 MAX_STEPS = 10_000
 # Characters that one evaluation may read again in its loops, and may give to our parsers.
 MAX_REREAD, MAX_PARSED = 2**24, 2**17
-_A_VALUE, _A_PARSE = 16, 128
+_A_PARSE = 128
 ARITHMETIC = frozenset({"_+_", "_-_", "_*_", "_/_", "_%_", "int", "uint", "double"})
 _MAKE_LISTS = frozenset({"split", "shell_commands"})
 
@@ -54,7 +54,7 @@ class Expression:
             (read.path for read in self.reads if not read.is_test), (r.path for r in self.reads)
         )
         rereads = (read.path for read in self.reads if read.in_loop and not read.is_test)
-        self._reread = self.parts if self.outline.rereads_items else parts_of(rereads)
+        self._reread = parts_of(rereads)
 
     @property
     def gives(self) -> str:
@@ -75,7 +75,7 @@ class Expression:
             except Failed as failure:
                 # Left out, it fails the expression only where its value matters.
                 cause = str(failure)
-        if self._reread and self._cost_of_loops(data, taken) > MAX_REREAD:
+        if self.outline.loop_depth and self._cost_of_loops(data, taken) > MAX_REREAD:
             raise Failed("its loops would read too much")
         _parsed.set(0)
         try:
@@ -95,7 +95,7 @@ class Expression:
             items += taken.characters
         (reread := Input()).take(data, self._reread)
         steps: int = min(items**self.outline.loop_depth, MAX_STEPS)
-        return steps * (reread.characters + _A_VALUE * reread.values)
+        return steps * (reread.size + (taken.largest if self.outline.rereads_items else 0))
 
     def _cause_of(self, error: str) -> str:
         """The engine's own words may quote what a lookup found."""

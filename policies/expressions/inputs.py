@@ -14,6 +14,7 @@ Path = tuple[str, ...]
 Parts = dict[str, "Parts"] | None
 
 MAX_VALUES, MAX_CHARACTERS = 20_000, 2**20
+_A_VALUE = 16
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -38,7 +39,13 @@ class Input:
 
     def __init__(self, *, integers_only: bool = False) -> None:
         self.values = self.characters = 0
+        # The most that a loop's variable can hold: the size of a list's item, or of a text.
+        self.largest = 0
         self._integers_only = integers_only
+
+    @property
+    def size(self) -> int:
+        return self.characters + _A_VALUE * self.values
 
     def take(self, value: Any, parts: Parts) -> Any:
         self.values += 1
@@ -55,11 +62,17 @@ class Input:
         if isinstance(value, dict):
             return {self._text(key): self.take(item, None) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return [self.take(item, None) for item in value]
+            return [self._item(item) for item in value]
         return value if value is None or isinstance(value, bool) else self._number(value)
+
+    def _item(self, item: Any) -> Any:
+        before, taken = self.size, self.take(item, None)
+        self.largest = max(self.largest, self.size - before)
+        return taken
 
     def _text(self, text: str) -> str:
         self.characters += len(text)
+        self.largest = max(self.largest, len(text))
         if self.characters > MAX_CHARACTERS:
             raise Failed(f"it would read over {MAX_CHARACTERS:,} characters")
         # The engine would end the text there, and the tool would not.

@@ -29,11 +29,20 @@ class Read(Struct, frozen=True):
     in_loop: bool
 
 
+class Texts(Struct, frozen=True):
+    function: str
+    at: int
+    texts: list[str]
+
+
 class Outline:
     def __init__(self, serialized: bytes) -> None:
         self.reads: list[Read] = []
         # Each read that `==`, `!=` or `in` compares, and the texts that it is compared with.
         self.compared: list[tuple[Read, list[str]]] = []
+        # The same for a function's answer, and the texts that are a function's second argument.
+        self.answers: list[Texts] = []
+        self.options: list[Texts] = []
         # Texts and field names that may serve as keys, further in than any read's path goes.
         self.keys: set[str] = set()
         self.functions: set[str] = set()
@@ -52,6 +61,8 @@ class Outline:
         node = _fields(data)
         if (path := _path(data)) and path[0] not in items and path[0][0] != "@":
             is_test = bool(node[_SELECT] and _fields(node[_SELECT][0])[3])
+            # A leading dot reaches past a loop's variable of the same name.
+            path = (path[0].lstrip("."), *path[1:])
             self.reads.append(Read(path, self._place(node), is_test, depth > 0))
             return self.reads[-1]
         if path:
@@ -62,11 +73,13 @@ class Outline:
             if _fields(node[_CONSTANT][0])[_DOUBLE]:
                 self.fraction_at = self._place(node)
         elif node[_CALL]:
-            self._visit_call(_fields(node[_CALL][0]), items, depth)
+            self._visit_call(node, items, depth)
         elif node[_LOOP]:
             loop = _fields(node[_LOOP][0])
-            self._visit(loop[2][0], items, depth)
-            depth += not _is_written_out(loop[2][0])
+            # What a written-out list names becomes an item, which inner loops may read again.
+            is_written_out = _is_written_out(loop[2][0])
+            self._visit(loop[2][0], items, depth + is_written_out)
+            depth += not is_written_out
             self.loop_depth = max(self.loop_depth, depth)
             bound = {name.decode(): depth for name in loop[1] + loop[3]}
             self._visit(loop[6][0], items | bound, depth)
@@ -75,12 +88,17 @@ class Outline:
                 self._visit(part, items, depth)
         return None
 
-    def _visit_call(self, call: _Node, items: dict[str, int], depth: int) -> None:
+    def _visit_call(self, node: _Node, items: dict[str, int], depth: int) -> None:
+        call = _fields(node[_CALL][0])
         name, operands = call[2][0].decode(), call[1] + call[3]
         self.functions.add(name)
         reads = [self._visit(operand, items, depth) for operand in operands]
         if name not in ("_==_", "_!=_", "@in"):
+            self.options += [Texts(name, self._place(node), _texts(o)) for o in operands[1:2]]
             return
+        for side, other in zip(map(_fields, operands), operands[::-1], strict=True):
+            for inner in map(_fields, side[_CALL]):
+                self.answers.append(Texts(inner[2][0].decode(), self._place(side), _texts(other)))
         if name == "@in" and reads[1] and (key := _text(operands[0])) is not None:
             # It may be a list, so the whole of it is read too.
             self.reads.append(Read((*reads[1].path, key), reads[1].at, True, depth > 0))

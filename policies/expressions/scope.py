@@ -24,10 +24,18 @@ class Scope:
     def test(self, when: str, run: Callable[[], Any] | None = None) -> bool | Failed:
         """A failure is truthy, since doubt is never permission. `run` gives the run's history."""
         if (known := self._tested.get(when)) is None:
-            known = self._tested[when] = _test(when, self.variables)
+            known = self._tested[when] = _test(when, _without_run(when, self.variables))
         if run is not None and isinstance(known, Failed) and "run" in compiled(when).parts:
             return _test(when, self.variables | {"run": run()})
         return known
+
+
+def _without_run(when: str, variables: dict[str, Any]) -> dict[str, Any]:
+    """Where it needs the run's history. With a part of `run`, `has(run.called)` would be false."""
+    parts = compiled(when).parts.get("run", {})
+    if parts is not None and parts.keys().isdisjoint(RUN_HISTORY):
+        return variables
+    return {name: value for name, value in variables.items() if name != "run"}
 
 
 def _test(when: str, variables: dict[str, Any]) -> bool | Failed:

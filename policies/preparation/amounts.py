@@ -42,15 +42,16 @@ def money_of(spend: Spend, variables: dict[str, Any]) -> Money:
 def is_looked_up(spend: Spend, variables: dict[str, Any]) -> bool:
     """Whether to tell the agent the amount would be to tell it what a lookup found."""
     try:
-        _value(spend.amount, variables | {"lookups": {}}, is_amount=True)
+        blind = _value(spend.amount, variables | {"lookups": {}}, is_amount=True)
+        return bool(blind != _value(spend.amount, variables, is_amount=True))
     except Failed:
         return True
-    return False
 
 
 def money_variable(money: Money) -> dict[str, Any]:
-    """The amount is always a double. One that a double cannot hold is left out, and so fails."""
-    fields = {"amount": as_double(money.whole), "currency": money.currency}
+    """The amount is always a double. One that a double cannot hold stays exact, or fails."""
+    double = as_double(money.whole)
+    fields = {"amount": money.whole if double is None else double, "currency": money.currency}
     return {name: value for name, value in fields.items() if value is not None}
 
 

@@ -131,7 +131,10 @@ class Draft:
 
     def _weigh(self) -> None:
         tool, meaning, scope = self.tool, self.meaning, self.scope
-        if tool.spend is not None:
+        if tool.spend is None:
+            # So that a rule in policy can ask `has(money.amount)`.
+            scope.variables["money"] = {}
+        else:
             try:
                 meaning.money = amounts.money_of(tool.spend, scope.variables)
                 scope.variables["money"] = amounts.money_variable(meaning.money)
