@@ -44,11 +44,11 @@ class _Field(StrEnum):
     OTHER = r"(?s:.*)"
 
 
+# A UUID, a long or a short jumble, or `req-2`. People number things as REQ-204 or EXP202600001.
 _MADE_UP = re.compile(
-    r"(\w+[-_:])?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|"
-    r"([a-z]+[-_])?(?=[0-9]*[a-z])(?=[a-z]*[0-9])[0-9a-z]{16,}|"
-    r"(req|request|call|toolu|try|retry|attempt)[-_][\w-]+",
-    re.IGNORECASE,
+    r"(?i:([\w:-]+[-_:])?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12})|"
+    r"(?i:([a-z]+[-_])?(?=[a-z]*[0-9]+[a-z])[0-9a-z]{16,})|(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,}|"
+    r"(req|request|call|toolu|try|retry|attempt)[-_][\w-]+"
 )
 # Slack names a message by its time.
 _A_MESSAGE = re.compile(r"\d{10}\.\d{6}")
@@ -121,8 +121,10 @@ class Deed:
             return True
         if field is _Field.OTHER or isinstance(value, dict | list):
             return False
-        # `approve_request` is about its request, and `add_note` about its note.
-        if _is_named_after(tool.name, path[-1]):
+        # `approve_request` is about its request, and `add_note` about its note. The id of what
+        # is only now created names nothing yet.
+        is_new = field is _Field.ID and tool.effect is Effect.CREATE
+        if _is_named_after(tool.name, path[-1]) and not is_new:
             return False
         if field is _Field.ID:
             return isinstance(value, str) and _MADE_UP.fullmatch(value) is not None

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import reduce
+from itertools import islice
 from operator import getitem
 from typing import Any
 
 from jsonschema_rs import ValidationError
 
-from policies.values.documents import refuse_repeated_keys, to_document
+from policies.values.documents import refuse_repeated_keys
 from policies.values.errors import Refused
 from policies.values.json_values import MISSING, decode_json, pointer_to
 from policies.values.schemas import ArgumentSchema
@@ -20,7 +21,7 @@ _FRACTION = re.compile(r"-?\d{1,30}\.\d{1,30}")
 # These find fault with a value's kind. Any other means that it is a text, and a bad one.
 _WRONG_KIND = ("type", "enum", "const")
 # Each round can open one more level of JSON text.
-_ROUNDS, _MAX_DEPTH, _MAX_CHOICES = 4, 16, 32
+_ROUNDS, _MAX_DEPTH, _MAX_CHOICES, _MAX_ERRORS = 4, 16, 32, 4000
 
 
 def repair(schema: ArgumentSchema, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
@@ -32,7 +33,10 @@ def repair(schema: ArgumentSchema, given: dict[str, Any]) -> tuple[dict[str, Any
     mended = given
     for _ in range(_ROUNDS):
         complaints: dict[Place, list[ValidationError]] = {}
-        for error, in_choice in _leaves(schema.errors(mended), in_choice=False):
+        leaves = list(islice(_leaves(schema.errors(mended), in_choice=False), _MAX_ERRORS + 1))
+        if len(leaves) > _MAX_ERRORS:
+            schema.check(given)
+        for error, in_choice in leaves:
             place = _place_in(mended, error.instance_path)
             complaints.setdefault(place, []).append(error)
             in_choices += [place] if in_choice else []
@@ -87,13 +91,19 @@ def _less(mends: dict[Place, Any], places: list[Place]) -> dict[Place, Any]:
 
 
 def _with(given: dict[str, Any], mends: dict[Place, Any]) -> dict[str, Any]:
-    mended: dict[str, Any] = to_document(given)
-    for (*steps, last), new in mends.items():
-        holder = _at(mended, tuple(steps))
+    """Only what holds a mend is copied, since this is tried many times over."""
+    mended = dict(given)
+    copies: dict[Place, Any] = {(): mended}
+    for place, new in mends.items():
+        for end in range(1, len(place)):
+            if place[:end] not in copies:
+                outer, step = copies[place[: end - 1]], place[end - 1]
+                outer[step] = copies[place[:end]] = outer[step].copy()
+        holder, last = copies[place[:-1]], place[-1]
         if new is MISSING:
             del holder[last]
         else:
-            holder[last] = to_document(new)
+            holder[last] = new
     return mended
 
 
