@@ -22,6 +22,7 @@ from tool_registry.overrides import patch_overrides
 _NOWHERE = "https://unset.invalid"
 _UNSET = "tiergate-unset"
 _A_PORT = re.compile(f":{_UNSET}")
+_AFTER_A_PORT = re.compile(rf"(:\d+)(?={_UNSET})")
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,11 @@ def read_project(
 
 
 def _with_stand_ins(tool: dict[str, Any]) -> dict[str, Any]:
-    """A variable that is not set may be a URL's start, or its port."""
+    """A variable that is not set may be a URL's start, its port, or its path."""
 
     def fill(text: str) -> str:
-        return _A_PORT.sub(":1", re.sub(f"^{_UNSET}", _NOWHERE, text))
+        text = _A_PORT.sub(":1", re.sub(f"^{_UNSET}(?!://)", _NOWHERE, text))
+        return _AFTER_A_PORT.sub(r"\1/", re.sub(f"^{_UNSET}", "https", text))
 
     upstream = tool.get("upstream")
     if not isinstance(upstream, dict):

@@ -37,6 +37,13 @@ def link(tool: Tool, policy: Policy) -> Tool:
     return replace(tool, watched=_watched(tool))
 
 
+def relink(tool: Tool, policy: Policy) -> Tool:
+    """After a change of its tier, which decides which of policy's rules it has."""
+    rules = {name: rule for name, rule in tool.rules.items() if not name.startswith(OF_POLICY)}
+    limits = {name: each for name, each in tool.limits.items() if not name.startswith(OF_POLICY)}
+    return link(replace(tool, rules=rules, limits=limits), policy)
+
+
 def _check_own_parts(tool: Tool) -> None:
     for name, limit in tool.limits.items():
         if unknown := set(limit.per) - tool.labels.keys():

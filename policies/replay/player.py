@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from policies.access.principals import Principal, Role
 from policies.checks.approval import APPROVAL_HOLD
 from policies.config.effects import infer_effect
-from policies.config.linking import link
+from policies.config.linking import link, relink
 from policies.config.policy import Policy
 from policies.config.tiers import Tier, parse_tier
 from policies.config.tools import Tool
@@ -147,6 +147,8 @@ class Player:
                 tool = link(tool, setup.policy)
             named = dict(entries(details.input_schema, "properties"))
         else:
+            if tool.name in setup.untiered and tool.tier is not tier:
+                tool = relink(replace(tool, tier=tier), setup.policy)
             named = dict(entries(tool.schema.document, "properties"))
             if b"[redacted_" in encode_json(arguments):
                 # A placeholder would fail the schema, and is no amount.
@@ -155,7 +157,6 @@ class Player:
         own = dict.fromkeys(setup.lifted) | ({"repair": False} if tool.local else {})
         return replace(
             tool,
-            tier=tier if tool.name in setup.untiered else tool.tier,
             local=False,
             effect=details.effect or infer_effect(tool.name, named or arguments),
             overrides=replace(tool.overrides, **own),
