@@ -36,7 +36,7 @@ async def list_runs(
         filters |= {"agent": caller.sub} if caller.run is None else {"id": caller.run}
     async with visit.reading() as reader:
         page = await reader.runs(paging, **filters)
-    return page.map(lambda run: RunView.of(_as_seen(visit, run), visit.catalog.policy))
+    return page.map(lambda run: RunView.of(as_seen(visit, run), visit.catalog.policy))
 
 
 @get("/v1/runs/{run_id:str}", guards=allow(*Role))
@@ -73,7 +73,7 @@ async def view_run(visit: Visit, run_id: str) -> RunView:
         async with visit.reading() as reader:
             steps = await reader.calls_at(run_id, [step.index for step in run.loop.steps])
     return RunView.of(
-        _as_seen(visit, run),
+        as_seen(visit, run),
         visit.catalog.policy,
         repeated_steps=[
             RepeatedStep.of(call)
@@ -84,7 +84,7 @@ async def view_run(visit: Visit, run_id: str) -> RunView:
     )
 
 
-def _as_seen(visit: Visit, run: Run) -> Run:
+def as_seen(visit: Visit, run: Run) -> Run:
     """A sum of amounts that were looked up is as much a lookup's result as each of them."""
     if not visit.caller.reviews:
         for purse in list(run.spend):
