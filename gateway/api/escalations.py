@@ -8,11 +8,18 @@ from litestar.params import FromPath, FromQuery, QueryParameter
 from gateway.api.guards import Visiting, allow
 from gateway.api.requests import AnyRequest, Paged, checked_filters, preferred_wait, read_body
 from gateway.api.views import EscalationView
-from gateway.operations.decisions import Approve, Decision, Deny, Resolve, Retry, decide
+from gateway.operations.decisions import (
+    Approve,
+    Decision,
+    Deny,
+    Resolve,
+    Retry,
+    await_outcome,
+    decide,
+)
 from gateway.operations.visit import Visit
 from gateway.paging import Page
 from policies.access.principals import REVIEWERS, Role
-from policies.state.calls import CallState
 from policies.state.escalations import EscalationKind, EscalationState
 
 _READERS = allow(*REVIEWERS)
@@ -82,8 +89,8 @@ async def _decide(
     request: AnyRequest, visit: Visit, escalation_id: str, kind: type[Decision]
 ) -> EscalationView:
     call = await decide(visit, escalation_id, await read_body(request, kind))
-    if (seconds := preferred_wait(request)) and call.state is not CallState.HELD:
-        await visit.services.watcher.wait(call.id, seconds)
+    if seconds := preferred_wait(request):
+        await await_outcome(visit, call, seconds)
     return await _view(visit, escalation_id)
 
 

@@ -85,7 +85,7 @@ class Preparer:
             await self.lookups.make(draft, catalog)
         call, request = draft.finish(**own), None
         try:
-            if call.refusal is None:
+            if call.refusal is None and call.meaning.failure is None:
                 request = request_for(
                     tool, draft.to_send, writes=draft.tool.writes, on_progress=asked.on_progress
                 )

@@ -10,11 +10,11 @@ from gateway.ledger.ledger import Ledger
 
 class Watcher:
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger, self._closed = ledger, False
+        self._ledger, self.closed = ledger, False
         self._waiters: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 
     async def wait(self, call_id: str, seconds: float) -> None:
-        if self._closed:
+        if self.closed:
             return
         answered = asyncio.Event()
         self._waiters[call_id].add(answered)
@@ -36,7 +36,7 @@ class Watcher:
 
     def close(self) -> None:
         """Let everyone go with what is known so far, since a shutdown cannot wait for a person."""
-        self._closed = True
+        self.closed = True
         for waiters in self._waiters.values():
             for answered in waiters:
                 answered.set()

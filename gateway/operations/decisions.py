@@ -1,5 +1,7 @@
 """Deciding an escalation, withdrawing one, and revoking a grant."""
 
+import asyncio
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 
@@ -7,6 +9,8 @@ from msgspec import Meta, Struct
 
 from gateway.calls.ids import new_id
 from gateway.calls.preparation import CallRequest
+from gateway.ledger.documents import load_call
+from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.reads.grants import find_grant
 from gateway.ledger.reads.reader import StoredCall
 from gateway.operations.reasons import Reasoned
@@ -87,6 +91,20 @@ async def decide(visit: Visit, escalation_id: str, asked: Decision) -> CallRecor
         # This only hurries it: any replica's next sweep would do the same.
         await attempt(partial(visit.services.sweeper.act_on, call))
     return call
+
+
+async def await_outcome(visit: Visit, call: CallRecord, seconds: float) -> None:
+    """Until it has one, or is held again. One that is unknown gets its first verification."""
+    with suppress(TimeoutError, LedgerUnavailable):
+        async with asyncio.timeout(seconds):
+            while call.state is not CallState.HELD and not visit.services.watcher.closed:
+                await visit.services.watcher.wait(call.id, 0.5)
+                ((document,),) = await visit.services.ledger.fetch("call_document", call.id)
+                if not (call := load_call(document)).has_news_coming:
+                    break
+            # A large result is stored just after its outcome.
+            if call.state is CallState.DONE:
+                await visit.services.watcher.wait(call.id, seconds)
 
 
 async def withdraw(visit: Visit, call_id: str) -> Envelope:

@@ -86,13 +86,9 @@ def report(facts: Facts, call: CallRecord, tool: Tool | None, began: float, seen
         _conclude(facts, call, search, seen)
         return call.envelope()
     _ask_if_it_is_time(facts, call, search)
-    backoff = facts.now + min(max(facts.now - search.since, _SOONEST), HOUR)
-    times = [
-        backoff,
-        search.ask_at or backoff,
-        max(sure_at, facts.now) if began < sure_at else backoff,
-    ]
-    goes_on = facts.now < search.since + DAY or search.ask_at is not None
+    backoff = began + min(max(began - search.since, _SOONEST), HOUR)
+    times = (backoff, search.ask_at or backoff, sure_at if began < sure_at else backoff)
+    goes_on = began < search.since + DAY or search.ask_at is not None
     call.due_at = search.next_at = min(times) if goes_on else None
     facts.save(call)
     return call.envelope()

@@ -203,6 +203,14 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
         return self.verification is not None and self.verification.next_at is not None
 
     @property
+    def has_news_coming(self) -> bool:
+        """Soon, and with no help from its agent or a person."""
+        if self.state is CallState.UNKNOWN and self.verification is not None:
+            return self.is_being_verified and not self.verification.count
+        is_queued = self.state is CallState.APPROVED and not self.local
+        return is_queued or self.state is CallState.RUNNING
+
+    @property
     def money(self) -> Money | None:
         return None if self.amount is None else Money(self.amount, self.currency, self.digits)
 

@@ -222,3 +222,31 @@ async def test_a_wrong_address_gets_one_line(shop):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         assert "No answer from" in await error(f"http://127.0.0.1:{unheard.getsockname()[1]}")
+
+
+async def test_two_of_a_group_edit_a_call_and_grant_the_next(shop):
+    needs_two = "    approvers: {group: finance, count: 2}\n    upstream"
+    shop.manifest.write_text(MANIFEST.replace("    upstream", needs_two, 1))
+    await shop.output("apply", shop.manifest)
+    member = ("token", "--role=approver", "--group=sales,finance", "--subject")
+    fay, gus = [(await shop.output(*member, name)).strip() for name in ("fay", "gus")]
+    approve = ("escalations", "approve", await shop.hold('{"amount": 9.50}'))
+    grant = ("--grant", '{"scope": "run", "seconds": 60}')
+
+    first = await shop.output(
+        *approve, *grant, "--arguments", '{"amount": 0.10}', TIERGATE_TOKEN=fay
+    )
+    second = await shop.output(*approve, *grant, "--revision", 1, TIERGATE_TOKEN=gus)
+
+    assert ("1 more from finance" in first, "--revision 1" in first) == (True, True)
+    assert [request.body for request in shop.upstream.requests] == [b'{"amount":0.10}']
+    assert (await shop.call("refund", '{"to": "a"}'))["status"] == "ok"
+    (listed,) = (await shop.json("grants", "list"))["items"]
+    assert (listed["id"] in second, listed["id"] in await shop.output("grants", "list")) == (
+        True,
+        True,
+    )
+    await shop.output("grants", "revoke", listed["id"])
+    held = await shop.call("refund", '{"to": "b"}')
+    withdrawn = await shop.json("calls", "withdraw", held["call_id"], TIERGATE_TOKEN=shop.token)
+    assert (held["status"], withdrawn["status"]) == ("pending_approval", "denied")

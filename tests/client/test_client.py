@@ -200,3 +200,19 @@ async def test_a_run_id_that_would_name_another_route_is_refused(connect):
     for run_id in ["", "..", "other/kill"]:
         with pytest.raises(ValueError, match="run id"):
             await client.open_run(run_id)
+
+
+async def test_a_held_call_is_withdrawn_or_comes_back_edited(project, connect, sync):
+    await project.tool("grant", "admin")
+    client = await connect(sync=sync)
+    unwanted, wanted = [await client.call("grant", {"role": role}) for role in ("root", "owner")]
+
+    withdrawn = await client.withdraw(unwanted.call_id)
+    await project.decide(vars(wanted), "approve", arguments={"role": "reader"})
+    edited = await client.call("grant", {"role": "owner"})
+
+    assert (withdrawn.status, withdrawn.executed) == ("denied", "no")
+    assert (edited.status, edited.edited_arguments) == ("ok", {"role": "reader"})
+    assert '"edited_arguments":{"role":"reader"}' in edited.to_json()
+    with pytest.raises(tiergate.GatewayError, match="Only a held call"):
+        await client.withdraw(wanted.call_id)

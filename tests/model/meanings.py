@@ -50,7 +50,9 @@ def check_near_twins(referee, call, policy):
 def check_denials(referee, call):
     """A request has become a new call, which is running or held."""
     lasts = HOUR if call.run_id.startswith("implicit:") else float("inf")
-    in_run = [c for c, _ in _about_the_same_thing(referee, call) if c.run_id == call.run_id]
+    # An edited call binds what its agent asked for, which the referee no longer has.
+    others = (other for other, _ in _about_the_same_thing(referee, call) if not other.asked)
+    in_run = [other for other in others if other.run_id == call.run_id]
     denied = [
         other
         for other in in_run
