@@ -81,7 +81,9 @@ class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return replace(self, tiers=frozenset(Tier), tools=None, profile=None)
 
     def may_use(self, tool: Tool) -> bool:
-        return not tool.tiers.isdisjoint(self.allowed_tiers) and self._matches(tool.name)
+        allowed = self.allowed_tiers
+        in_reach = tool.tier in allowed or not tool.tiers.isdisjoint(allowed)
+        return in_reach and self._matches(tool.name)
 
     def sees_tool(self, tool: Tool) -> bool:
         calls_tools = Role.AGENT in self.roles or Role.HOST in self.roles

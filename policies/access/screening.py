@@ -41,7 +41,7 @@ def refuse_out_of_reach(
         message = (
             f"This call to {tool.name} is in the {tier} tier, which your token does not allow."
         )
-    elif tool.tiers.isdisjoint(caller.allowed_tiers):
+    elif tool.tier not in caller.allowed_tiers and tool.tiers.isdisjoint(caller.allowed_tiers):
         message = f"{tool.name} is in the {tool.tier} tier, which your token does not allow."
     elif not caller.may_use(tool):
         message = f"{tool.name} is not among the tools that your token allows."

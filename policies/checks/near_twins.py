@@ -23,6 +23,8 @@ _HOW_IT_STANDS = {
 
 
 def near_twins(facts: Facts, call: Candidate) -> Verdict:
+    if not facts.near_twins:
+        return ALLOW
     record = call.record
     found = [
         twin

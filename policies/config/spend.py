@@ -1,6 +1,7 @@
 """Where a tool's amount is, and the thresholds on it."""
 
 import re
+from functools import lru_cache
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -49,7 +50,13 @@ class Spend(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
 
     def paths(self, name: str) -> list[Path]:
         """The arguments that its `amount` or its `currency` comes from."""
-        if (text := getattr(self, name)) and text[0] == "/":
-            return [tuple(pointer_tokens(text))]
-        reads = compiled(text).reads if name in self.expressions else ()
-        return [read.path[1:] for read in reads if read.path[0] == "args"]
+        return _paths(getattr(self, name))
+
+
+@lru_cache(maxsize=4096)
+def _paths(source: str | None) -> list[Path]:
+    if not source or CURRENCY.fullmatch(source):
+        return []
+    if source[0] == "/":
+        return [tuple(pointer_tokens(source))]
+    return [read.path[1:] for read in compiled(source).reads if read.path[0] == "args"]

@@ -1,10 +1,13 @@
 """What expressions know about one call, and what they have already given for it."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from policies.expressions.engine import compiled
 from policies.expressions.inputs import Failed
+from policies.values.errors import Invalid
 
 # Only the ledger knows these.
 RUN_HISTORY = ("called", "succeeded")
@@ -28,6 +31,22 @@ class Scope:
         if run is not None and isinstance(known, Failed) and "run" in compiled(when).parts:
             return _test(when, self.variables | {"run": run()})
         return known
+
+    def test_all(self, conditions: tuple[str, ...]) -> None:
+        """Most calls meet none of them, which one evaluation can show."""
+        if (any_of := _any_of(conditions)) and self.test(any_of) is False:
+            self._tested |= dict.fromkeys(conditions, False)
+        for when in conditions:
+            self.test(when)
+
+
+@lru_cache(maxsize=4096)
+def _any_of(conditions: tuple[str, ...]) -> str | None:
+    """None where that gains nothing, or is too long. A condition may end in a comment."""
+    with suppress(Invalid):
+        joined = compiled(" || ".join(f"({when}\n)" for when in conditions))
+        return joined.text if len(conditions) > 2 else None
+    return None
 
 
 def _without_run(when: str, variables: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from policies.access import screening
 from policies.access.principals import Principal
 from policies.config.policy import Policy
-from policies.config.rules import Lookup
+from policies.config.rules import Lookup, Rule
 from policies.config.tiers import Tier, riskiest
 from policies.config.tools import Tool
 from policies.expressions.inputs import Failed
@@ -87,7 +87,7 @@ class Draft:
 
     def finish(self, **fields: Any) -> Call:
         """`fields` are the call's own, such as its key."""
-        if self.refusal is None:
+        if self.refusal is None and (self.tool.spend or self.tool.has_expressions):
             self._weigh()
         tool, arguments = self.tool, self.arguments
         twin_print = fingerprint(tool.name, arguments)
@@ -116,15 +116,17 @@ class Draft:
         tool = self.tool
         for source in sources if tool.has_expressions else ():
             refuse_repeated_keys(source)
-        given = without_fills(self.arguments, tool.fills)
-        if tool.local or not self._policy.tier_rules(tool, "default").repair:
-            tool.schema.check(given)
-        else:
+        given = without_fills(self.arguments, tool.fills) if tool.fills else self.arguments
+        if not tool.schema.accepts(given):
+            if tool.local or not self._policy.tier_rules(tool, "default").repair:
+                tool.schema.check(given)
             given, mended = repair(tool.schema, given)
             self.meaning.repaired = tuple(mended)
-        self.arguments = without_fills(given, tool.fills)
-        # Only to see that there is a place for them.
-        with_fills(self.arguments, dict.fromkeys(tool.fills))
+        if tool.fills:
+            given = without_fills(given, tool.fills)
+            # Only to see that there is a place for them.
+            with_fills(given, dict.fromkeys(tool.fills))
+        self.arguments = given
         if tool.spend is not None:
             amounts.check_amount(tool.spend, self.arguments)
         refuse_other_spellings(tool, self.arguments)
@@ -146,7 +148,10 @@ class Draft:
             if (label := _label(scope, text)) is not None:
                 meaning.labels[name] = label
         if tool.rules:
-            self.tool = replace(tool, tier=(tier := _tier(tool, scope)))
+            # Here, so that the ledger's locks are not held while they are tested.
+            scope.test_all(tuple(rule.when for rule in tool.rules.values()))
+        if giving := [rule for rule in tool.rules.values() if rule.tier and rule.mode == "enforce"]:
+            self.tool = replace(tool, tier=(tier := _tier(tool, giving, scope)))
             # Where a lookup failed, that is the cause to give, and the tier is only a guess.
             if meaning.failure is None:
                 self.refusal = screening.refuse_out_of_reach(self.caller, tool, self._policy, tier)
@@ -169,7 +174,7 @@ class Draft:
         if has_near_twins or binds:
             deed = Deed(tool, self.arguments)
             meaning.likeness = deed.likeness() if has_near_twins else None
-            meaning.subject = deed.subject() if binds else meaning.subject
+            meaning.subject = deed.subject if binds else meaning.subject
 
 
 def _label(scope: Scope, text: str) -> str | None:
@@ -183,10 +188,8 @@ def _label(scope: Scope, text: str) -> str | None:
     return label if 0 < len(label) <= MAX_LABEL and "\0" not in label else None
 
 
-def _tier(tool: Tool, scope: Scope) -> Tier:
-    """Every rule is tested here, so that the ledger's locks are not held meanwhile."""
-    tested = [(rule, scope.test(rule.when)) for rule in tool.rules.values()]
-    giving = [(r.tier, met) for r, met in tested if met and r.tier and r.mode == "enforce"]
+def _tier(tool: Tool, rules: list[Rule], scope: Scope) -> Tier:
+    giving = [(rule.tier, met) for rule in rules if rule.tier and (met := scope.test(rule.when))]
     sure = riskiest([tier for tier, met in giving if met is True] or [tool.tier])
     # A condition that failed can raise the tier, and never lower it.
     return riskiest([sure, *(tier for tier, _ in giving)])

@@ -8,6 +8,7 @@ import re
 from decimal import Decimal
 from enum import StrEnum
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 from policies.config.effects import Effect
@@ -55,33 +56,36 @@ _A_MESSAGE = re.compile(r"\d{10}\.\d{6}")
 # No two texts of this form are the same number, so "007" and "7" stay apart.
 _PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d{0,29}(\.\d{0,29}[1-9])?|-?0\.\d{0,29}[1-9]")
 _ANY_NUMBER = re.compile(r"\d{1,30}(\.\d{1,30})?")
+# Past this many values, a list or an object is taken as it is spelt.
+_MAX_VALUES = 2000
 _TRUTHS = {"true": True, "false": False}
 
 
 class Deed:
     def __init__(self, tool: Tool, arguments: dict[str, Any]) -> None:
-        self._tool = tool
-        self._ignored = {tuple(pointer_tokens(each)) for each in tool.compare.ignore}
-        self._kept = {tuple(pointer_tokens(each)) for each in tool.compare.keep}
+        self._tool, self._values_left = tool, _MAX_VALUES
+        self._ignored, self._kept = _paths(tool.compare.ignore), _paths(tool.compare.keep)
         self._amounts = tool.spend.paths("amount") if tool.spend else []
         self._currencies = tool.spend.paths("currency") if tool.spend else []
         self._money: list[tuple[Path, Any]] = []
         self._says_more = tool.tier is not Tier.COMMUNICATION or any(
-            _field_of(name) is _Field.PROSE for name in arguments
+            _field_of(name) is _Field.PROSE for name in islice(arguments, _MAX_VALUES)
         )
-        self._rest = self._plain(arguments, tool.schema.document, (), _Field.OTHER)
+        rest = self._plain(arguments, tool.schema.document, (), _Field.OTHER)
+        self.subject = fingerprint(tool.name, rest) if rest else None
         # With nothing else to go by, the id or the note must be what the call is about.
-        self._whole = (self._rest, sorted(self._money)) if self._rest or self._money else arguments
+        self._whole = (self.subject, sorted(self._money)) if rest or self._money else arguments
 
     def likeness(self) -> str:
         return fingerprint(self._tool.name, self._whole)
 
-    def subject(self) -> str | None:
-        return fingerprint(self._tool.name, self._rest) if self._rest else None
-
     def _plain(self, value: Any, node: Any, path: Path, field: _Field) -> Any:
         """`value` in its one spelling. An amount or a currency is set apart, and leaves MISSING."""
         schema = self._tool.schema
+        if isinstance(value, list | dict):
+            if len(value) > self._values_left:
+                return value
+            self._values_left -= len(value)
         if isinstance(value, list):
             items = schema.keyword(node, "items")
             plain = [self._plain(v, items, (*path, str(n)), field) for n, v in enumerate(value)]
@@ -115,7 +119,7 @@ class Deed:
 
     def _is_wording(self, value: Any, node: Any, path: Path, field: _Field) -> bool:
         tool = self._tool
-        if any(kept[: len(path)] == path for kept in self._kept):
+        if self._kept and any(kept[: len(path)] == path for kept in self._kept):
             return False
         if path in self._ignored or (node and self._is_default(value, node)):
             return True
@@ -138,6 +142,11 @@ class Deed:
     def _is_default(self, value: Any, node: Any) -> bool:
         default = self._tool.schema.keyword(node, "default")
         return default is not None and fingerprint(default) == fingerprint(value)
+
+
+@lru_cache(maxsize=4096)
+def _paths(pointers: tuple[str, ...]) -> frozenset[Path]:
+    return frozenset(tuple(pointer_tokens(each)) for each in pointers)
 
 
 @lru_cache(maxsize=4096)

@@ -106,11 +106,13 @@ class Books:
         if step.meaning is not None:
             facts.near_twins = self._find(project, "likeness", step.meaning.likeness)
             facts.same_subject = self._find(project, "subject", step.meaning.subject)
-        facts.grants = [
-            grant
-            for grant in self.grants.values()
-            if (grant.project, grant.tool) == (project, step.tool) and grant.holder in step.holders
-        ]
+        if self.grants:
+            facts.grants = [
+                grant
+                for grant in self.grants.values()
+                if (grant.project, grant.tool) == (project, step.tool)
+                and grant.holder in step.holders
+            ]
         for kind, name in step.switches.items() if self.switches and step.tool is not None else ():
             if (reason := self.switches.get((project, kind, name))) is not None:
                 facts.switches[kind] = reason
@@ -124,9 +126,12 @@ class Books:
         return result
 
     def _find(self, project: str, digest: str, value: str | None) -> list[CallRecord]:
-        found = self._found_by.get((project, digest, value), {}).values()
+        if (found := self._found_by.get((project, digest, value))) is None:
+            return []
         # An edit changes a call's digests.
-        return [call for call in found if not call.asked or (digest, value) in _digests(call)]
+        return [
+            call for call in found.values() if not call.asked or (digest, value) in _digests(call)
+        ]
 
 
 def _digests(call: CallRecord) -> tuple[tuple[str, str | None], ...]:

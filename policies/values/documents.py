@@ -36,7 +36,7 @@ def parse(document: Any, kind: type[T], where: str = "") -> T:
 
 def refuse_repeated_keys(text: str | bytes) -> None:
     """In JSON that is known to be sound. Readers keep the first or the last, and say nothing."""
-    json.loads(text, object_pairs_hook=unique_keys, parse_int=str, parse_float=str)
+    _read_keys(text if isinstance(text, str) else text.decode("utf-8-sig"))
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -46,6 +46,9 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise Invalid(f"the key {key!r} is given twice in one object")
         mapping[key] = value
     return mapping
+
+
+_read_keys = json.JSONDecoder(object_pairs_hook=unique_keys, parse_int=str, parse_float=str).decode
 
 
 def entries(holder: Any, field: str) -> list[tuple[str, Any]]:

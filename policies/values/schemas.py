@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import jsonschema_rs
 
@@ -13,9 +13,20 @@ from policies.values.json_values import resolve_pointer
 _MAX_PROBLEMS = 10
 
 
+class _Part(NamedTuple):
+    forms: list[dict[str, Any]]
+    fields: dict[str, Any]
+    keywords: dict[str, Any]
+
+
+_ANYTHING = _Part([], {}, {})
+
+
 class ArgumentSchema:
     def __init__(self, document: dict[str, Any]) -> None:
         self.document = document
+        # By the identity of a part, which the entry keeps alive.
+        self._parts: dict[int, _Part] = {}
 
     def compile(self) -> "ArgumentSchema":
         """Now, and not on first use, so that a mistake in it is raised."""
@@ -51,7 +62,28 @@ class ArgumentSchema:
 
     def forms(self, node: Any) -> list[dict[str, Any]]:
         """A part of the schema, with what it refers to, includes or offers as choices."""
-        found = [node] if isinstance(node, dict) else []
+        return self._part(node).forms
+
+    def fields(self, node: Any) -> dict[str, Any]:
+        """The schema of each property that a part of the schema names."""
+        return self._part(node).fields
+
+    def keyword(self, node: Any, name: str) -> Any:
+        return self._part(node).keywords.get(name)
+
+    def _part(self, node: Any) -> _Part:
+        if not node or not isinstance(node, dict):
+            return _ANYTHING
+        if (part := self._parts.get(id(node))) is None:
+            forms = self._find_forms(node)
+            named = (form.get("properties") for form in reversed(forms))
+            fields = {k: v for each in named if isinstance(each, dict) for k, v in each.items()}
+            keywords = {k: v for form in reversed(forms) for k, v in form.items()}
+            part = self._parts[id(node)] = _Part(forms, fields, keywords)
+        return part
+
+    def _find_forms(self, node: dict[str, Any]) -> list[dict[str, Any]]:
+        found = [node]
         for form in found:
             linked = [self._referred_by(form)]
             for key in ("allOf", "anyOf", "oneOf"):
@@ -62,14 +94,6 @@ class ArgumentSchema:
                 if isinstance(each, dict) and not any(each is seen for seen in found)
             ]
         return found
-
-    def fields(self, node: Any) -> dict[str, Any]:
-        """The schema of each property that a part of the schema names."""
-        holders = (form.get("properties") for form in reversed(self.forms(node)))
-        return {k: v for each in holders if isinstance(each, dict) for k, v in each.items()}
-
-    def keyword(self, node: Any, name: str) -> Any:
-        return next((form[name] for form in self.forms(node) if name in form), None)
 
     def without(self, paths: list[list[str]]) -> "ArgumentSchema":
         """One that neither names nor requires the fields at these paths."""

@@ -5,8 +5,10 @@ from uuid import UUID
 
 import pytest
 
+from policies.preparation.likeness import Deed
 from tests.support.project import SPEND
 from tests.support.simulated_project import HELD, SimulatedProject, schema
+from tool_registry.definitions import parse_definition
 
 A, B = (str(UUID(int=n * 3**70, version=4)) for n in (1, 2))
 REFUND = {"charge": "ch_7", "amount": 20}
@@ -122,3 +124,17 @@ def test_calls_for_two_people_are_not_near_twins():
     ]
 
     assert answers == ["ok", "ok", HELD]
+
+
+def test_a_long_list_is_compared_as_it_is_and_the_fields_beside_it_are_still_read():
+    payouts = [{"to": number} for number in range(5000)]
+    tool = parse_definition("pay", {"tier": "financial", "upstream": {"kind": "local"}}).as_tool(
+        "pay"
+    )
+
+    first, reworded, other = (
+        Deed(tool, {"payouts": listed, "reason": reason}).likeness()
+        for listed, reason in ((payouts, "May"), (payouts, "For May"), (payouts[1:], "May"))
+    )
+
+    assert first == reworded != other
