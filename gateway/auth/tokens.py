@@ -26,6 +26,7 @@ class Credential(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     # The token that it was made from.
     parent_id: str | None
+    parent_expires_at: float | None = None
     issued_at: float
     expires_at: float
 
@@ -64,7 +65,9 @@ class Tokens:
             "exp": int(now + ttl_seconds),
         }
         if parent is not None:
-            claims |= {"parent": parent.id, "exp": min(claims["exp"], int(parent.expires_at))}
+            ends_at = int(parent.expires_at)
+            claims |= {"parent": parent.id, "parent_exp": ends_at}
+            claims["exp"] = min(claims["exp"], ends_at)
         return jwt.encode(claims, self._keys[0], algorithm=_ALGORITHM)
 
     def verify(self, token: str) -> Credential:
@@ -79,6 +82,7 @@ class Tokens:
             "principal": claims,
             "id": claims["jti"],
             "parent_id": claims.get("parent"),
+            "parent_expires_at": claims.get("parent_exp"),
             "issued_at": claims["iat"],
             "expires_at": claims["exp"],
         }
