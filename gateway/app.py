@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 from litestar import Litestar, Response
@@ -27,7 +27,11 @@ def create_app(settings: Settings | None = None) -> Litestar:
 
     @asynccontextmanager
     async def lifespan(app: Litestar) -> AsyncIterator[None]:
-        async with running_services(settings) as app.state.services:
+        async with running_services(settings) as app.state.services, AsyncExitStack() as doors:
+            if settings.slack_app_token:
+                from gateway.slack.connection import listening
+
+                await doors.enter_async_context(listening(app.state.services))
             # What exists by now is there to stay, and need not be walked by every collection.
             gc.freeze()
             # A call's objects die with it, and at the usual 700 would be walked several times.

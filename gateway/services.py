@@ -25,7 +25,8 @@ from gateway.ledger.ledger import Ledger
 from gateway.ledger.results import Results
 from gateway.ledger.retention import retire_old_rows
 from gateway.ledger.watching import Watcher
-from gateway.notifications.courier import Courier
+from gateway.notifications.courier import MAX_ANSWER_BYTES, Courier
+from gateway.notifications.slack_app import SlackApp
 from gateway.settings import Settings
 from gateway.shutdown import Shutdown
 from gateway.tasks import Tasks, repeat
@@ -41,9 +42,10 @@ from tool_registry.credentials import Vault
 from tool_registry.registry import Registry
 
 # What `serve` tells its workers, and no operator sets: the commands that its --config file
-# names, and where it listens.
+# names, where it listens, and a folder that they share if there are several.
 DECLARED_COMMANDS = "_TIERGATE_DECLARED_COMMANDS"
 LOCAL_URL = "_TIERGATE_LOCAL_URL"
+WORKERS_FOLDER = "_TIERGATE_WORKERS_FOLDER"
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,11 @@ class Services:
     def breaker(self, project: str, tool: Tool) -> ToolHealth | None:
         """As this process sees it. None if it has not called this version of the tool."""
         return self.executor.health.get((project, tool.name, tool.version))
+
+
+def base_url(settings: Settings) -> str:
+    """For links that are sent to people."""
+    return settings.public_url or os.environ.get(LOCAL_URL, "")
 
 
 def host_rules(settings: Settings) -> HostRules:
@@ -128,15 +135,19 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         verifier = Verifier(registry, ledger, lookups, results, in_flight)
         sweeper = Sweeper(registry, ledger, dispatcher, in_flight, capacity, preparer, verifier)
 
+        slack = None
+        if settings.slack_bot_token:
+            slack = SlackApp(engine, registry, settings.slack_api_url, settings.slack_bot_token)
         courier = Courier(
             engine,
             ledger,
             await stack.enter_async_context(
-                HttpSender(host_rules(settings), max_result_bytes=4096)
+                HttpSender(host_rules(settings), max_result_bytes=MAX_ANSWER_BYTES)
             ),
             Vault(settings.secret_keys),
             intake,
-            settings.public_url or os.environ.get(LOCAL_URL, ""),
+            base_url(settings),
+            slack,
         )
 
         shutdown = Shutdown(settings.shutdown_delay_seconds, settings.drain_seconds)
@@ -158,6 +169,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         intake.spawn(repeat(courier.sweep, 0.5))
         retire = partial(retire_old_rows, ledger, settings.retention_days)
         intake.spawn(repeat(retire, settings.retention_interval_seconds))
+        intake.spawn(repeat(courier.retire_threads, settings.retention_interval_seconds))
         yield Services(
             settings=settings,
             engine=engine,

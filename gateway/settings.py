@@ -6,6 +6,7 @@ import secrets
 import tempfile
 from contextlib import suppress
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -47,6 +48,16 @@ def _origin(url: str) -> str:
     return origin
 
 
+def _folder_url(url: str) -> str:
+    return _http_url(url).rstrip("/") + "/"
+
+
+def _slack_token(token: str) -> str:
+    if not re.fullmatch(r"[!-~]+", token := token.strip()):
+        raise ValueError("it holds a space or a character that no token has")
+    return token
+
+
 def _read_rules(rules: str | None) -> list[ClaimRule]:
     try:
         document = decode_json((rules or "[]").encode(), what="It", max_depth=16)
@@ -56,6 +67,7 @@ def _read_rules(rules: str | None) -> list[ClaimRule]:
 
 
 CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+SlackToken = Annotated[str, AfterValidator(_slack_token)]
 LogLevel = Annotated[
     Literal["debug", "info", "warning", "error", "critical"], BeforeValidator(str.lower)
 ]
@@ -116,6 +128,19 @@ class Settings(BaseSettings):
     oidc_scopes: str = "openid profile email"
     oidc_subject_claim: str = "sub"
     oidc_rules: str | None = Field(default=None, validate_default=True)
+    slack_bot_token: SlackToken | None = Field(default=None, repr=False)
+    slack_app_token: SlackToken | None = Field(default=None, repr=False, validate_default=True)
+    slack_api_url: Annotated[str, AfterValidator(_folder_url)] = "https://slack.com/api/"
+    slack_link_days: float = Field(default=30, gt=0, le=365)
+
+    @field_validator("slack_app_token")
+    @classmethod
+    def _require_all_of_slack(cls, token: str | None, others: ValidationInfo) -> str | None:
+        if bool(token) != bool(others.data.get("slack_bot_token", token)):
+            raise ValueError("set both this and TIERGATE_SLACK_BOT_TOKEN, or neither")
+        if token and find_spec("slack_sdk") is None:
+            raise ValueError("this needs slack-sdk; install the extra, as `tiergate[slack]`")
+        return token
 
     @field_validator("oidc_rules")
     @classmethod

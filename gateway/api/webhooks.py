@@ -23,10 +23,16 @@ class WebhookView(Struct, kw_only=True):
     # The rest of its URL is kept as a secret.
     origin: str
     format: str
+    channel: str | None
     events: list[str] | None
+    groups: list[str] | None
+    tiers: list[str] | None
+    tools: list[str] | None
     max_per_minute: int
     # Its receiver answered 410, so nothing more is sent.
     gone: bool
+    # The end of the latest wait that its receiver asked for.
+    paused_until: datetime | None
     last_delivered_at: datetime | None
     last_error: str | None
     created_by: str
@@ -41,10 +47,10 @@ class WebhookView(Struct, kw_only=True):
 
 @post("/v1/webhooks", guards=_ADMIN, body=NewWebhook)
 async def add_webhook(request: AnyRequest, visit: Visiting) -> WebhookView:
-    """Send notifications to a URL. The answer holds the signing secret, this once."""
+    """Send notifications to a URL or a channel. The answer holds any signing secret, this once."""
     asked = await read_body(request, NewWebhook)
     async with visit.editing() as edit:
-        row, secret = webhooks.add_webhook(edit, asked)
+        row, secret = webhooks.add_webhook(edit, asked, visit.services.settings)
     return WebhookView.of(row, secret if asked.format == "standard" else None)
 
 

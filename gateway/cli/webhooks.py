@@ -22,14 +22,25 @@ def _show_new(webhook: Any) -> None:
 
 
 @webhooks.command()
-@click.argument("url")
-@click.option("--format", type=click.Choice(["standard", "slack"]), default="standard")
+@click.argument("url", required=False)
+@click.option(
+    "--format",
+    type=click.Choice(["standard", "slack", "slack_app", "pagerduty"]),
+    default="standard",
+)
+@click.option("--routing-key", help="For pagerduty: the service's integration key.")
+@click.option("--channel", help="For slack_app, in place of a URL: the channel's ID.")
 @click.option("--event", "events", multiple=True, callback=comma_lists, help="Default: all.")
+@click.option("--group", "groups", multiple=True, callback=comma_lists, help="Only for these.")
+@click.option("--tier", "tiers", multiple=True, callback=comma_lists, help="Only in these.")
+@click.option(
+    "--tool", "tools", multiple=True, callback=comma_lists, metavar="GLOB", help="Only of these."
+)
 @click.option("--max-per-minute", type=click.IntRange(min=1))
 @calls_api(_show_new)
-def add(api: Client, events: list[str], **fields: Any) -> Any:
-    """Send notifications to a URL."""
-    return api.post("webhooks", events=events or None, **fields)
+def add(api: Client, **fields: Any) -> Any:
+    """Send notifications to a URL, or to a Slack channel."""
+    return api.post("webhooks", **{n: None if v == [] else v for n, v in fields.items()})
 
 
 @webhooks.command("list")
@@ -39,6 +50,9 @@ def add(api: Client, events: list[str], **fields: Any) -> Any:
         id="/id",
         origin="/origin",
         format="/format",
+        groups="/groups",
+        tiers="/tiers",
+        tools="/tools",
         last_delivered="/last_delivered_at",
         last_error="/last_error",
     )

@@ -15,6 +15,7 @@ import uvicorn
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
+from gateway.services import WORKERS_FOLDER
 from gateway.settings import load_settings
 
 _START_SECONDS = 60
@@ -65,7 +66,7 @@ def serve_in_workers(listener: socket.socket, count: int, announce: Callable[[],
     gc.enable()
     supervisor = Supervisor(config, [listener])
     with tempfile.TemporaryDirectory(prefix="tiergate-metrics-") as folder:
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = os.environ[WORKERS_FOLDER] = folder
         supervisor.run()
     if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
         raise click.ClickException("A worker could not start. The reason is logged above.")

@@ -18,13 +18,14 @@ from gateway.console import (
     overview,
     runs,
     sign_in,
+    slack,
     tools,
 )
 from gateway.console.pages import render
 from gateway.console.sessions import provide_form
 from policies.values.errors import Unauthenticated
 
-_MODULES = (inbox, escalations, runs, overview, tools, audit, sign_in, assets)
+_MODULES = (inbox, escalations, runs, overview, tools, audit, sign_in, slack, assets)
 
 
 def console_router() -> Router:

@@ -190,6 +190,12 @@ def _rare_rows(changes: Changes, now: float) -> Iterator[tuple[str, list[tuple[A
         [(g.id, g.project, g.holder, g.tool, g.expires_at, dump(g)) for g in grants],
     )
     yield "write_context", list(changes.contexts.items())
-    yield "write_notice", [(n.project, n.topic, n.as_event(now)) for n in changes.notices]
+    yield (
+        "write_notice",
+        [
+            (n.project, n.topic, n.as_event(now), n.data.get("escalation_id"))
+            for n in changes.notices
+        ],
+    )
     tallies = sorted(changes.tallies.items())
     yield "write_tally", [(*key, t.count, t.cost_usd, t.amount) for key, t in tallies]

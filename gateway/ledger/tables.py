@@ -249,15 +249,23 @@ class WebhookRow(SQLModel, table=True):
     id: str = text_key()
     project: str = text_field()
     origin: str = text_field()
-    # Its URL and its signing secret.
+    # Its URL, its signing secret, and any routing key.
     sealed_secrets: str = text_field()
     format: str = text_field()
     events: list[str] | None = Field(sa_type=_TEXTS)
+    groups: list[str] | None = Field(default=None, sa_type=_TEXTS)
+    tiers: list[str] | None = Field(default=None, sa_type=_TEXTS)
+    tools: list[str] | None = Field(default=None, sa_type=_TEXTS)
+    channel: str | None = text_field(default=None)
+    # Its format has a `Threading`.
+    threaded: bool | None = None
     max_per_minute: int
     created_by: str = text_field()
     gone: bool = False
     minute_ends_at: datetime | None = time_field(default=None)
     sent_this_minute: int = 0
+    # By its receiver's `Retry-After`.
+    paused_until: datetime | None = time_field(default=None)
     last_delivered_at: datetime | None = time_field(default=None)
     last_error: str | None = text_field(default=None)
 
@@ -266,11 +274,60 @@ class DeliveryRow(SQLModel, table=True):
     """The outbox. A row is written with the change that it tells of, and goes once delivered."""
 
     __tablename__ = "outbox"
-    __table_args__ = (Index("outbox_of_webhook", "webhook_id", "id"),)
+    __table_args__ = (
+        Index("outbox_of_webhook", "webhook_id", "id"),
+        Index(
+            "outbox_of_thread",
+            *("webhook_id", "thread", "id"),
+            postgresql_where=text("thread IS NOT NULL"),
+        ),
+    )
 
     id: int | None = Field(default=None, primary_key=True, sa_type=BigInteger)
     webhook_id: str = text_field()
     event: str = text_field()
+    # For a threaded webhook, its escalation. It waits for the earlier rows that have the same.
+    thread: str | None = text_field(default=None)
     attempts: int = 0
     created_at: datetime = time_of_insert()
     due_at: datetime = time_of_insert()
+
+
+class ThreadRow(SQLModel, table=True):
+    """An escalation that a threaded webhook's receiver may have heard of."""
+
+    __tablename__ = "webhook_threads"
+
+    webhook_id: str = Field(
+        primary_key=True, sa_type=Text, foreign_key="webhooks.id", ondelete="CASCADE"
+    )
+    escalation_id: str = text_key()
+    # The receiver's own name for what it made, as JSON: a Slack message's `channel` and `ts`.
+    handle: str | None = text_field(default=None)
+
+
+class SlackInvitationRow(SQLModel, table=True):
+    """A Slack user's wish to be linked."""
+
+    __tablename__ = "slack_invitations"
+
+    # Of the code that only that user was shown.
+    digest: str = text_key()
+    project: str = text_field()
+    team_id: str = text_field()
+    user_id: str = text_field()
+    user_name: str = text_field()
+    expires_at: datetime = time_field()
+
+
+class SlackLinkRow(SQLModel, table=True):
+    __tablename__ = "slack_links"
+
+    project: str = text_key()
+    team_id: str = text_key()
+    user_id: str = text_key()
+    user_name: str = text_field()
+    sub: str = text_field()
+    # The identity, signed, so that it is revoked as any token is. It serves nowhere else.
+    token: str = text_field()
+    expires_at: datetime = time_field()

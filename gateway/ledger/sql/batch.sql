@@ -296,9 +296,12 @@ DO UPDATE SET needed_until = excluded.needed_until, document = excluded.document
 INSERT INTO audit_log (project, actor, action, target, detail) VALUES ($1, $2, $3, $4, $5);
 
 -- name: write_notice
-INSERT INTO outbox (webhook_id, event, attempts)
-SELECT id, $3, 0 FROM webhooks
-WHERE project = $1 AND NOT gone AND (events IS NULL OR $2 = ANY (events));
+-- $4 is its escalation, if any. This leaves out only what is surely unwanted: the courier applies
+-- the filters, as it alone knows which escalations a receiver has heard of.
+INSERT INTO outbox (webhook_id, event, attempts, thread)
+SELECT id, $3, 0, CASE WHEN threaded THEN $4::text END FROM webhooks
+WHERE project = $1 AND NOT gone
+  AND CASE WHEN threaded THEN $4 IS NOT NULL ELSE events IS NULL OR $2 = ANY (events) END;
 
 -- name: write_tally
 INSERT INTO tallies AS t (project, agent, tool, what, count, cost_usd, amount, day)

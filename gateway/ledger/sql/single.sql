@@ -78,7 +78,14 @@ CROSS JOIN LATERAL (
 SELECT id FROM webhooks w
 WHERE NOT gone
   AND (sent_this_minute < max_per_minute OR minute_ends_at <= tiergate_now())
-  AND EXISTS (SELECT FROM outbox WHERE webhook_id = w.id AND due_at <= tiergate_now());
+  AND (paused_until IS NULL OR paused_until <= tiergate_now())
+  AND EXISTS (
+      SELECT FROM outbox o WHERE webhook_id = w.id AND due_at <= tiergate_now()
+        AND NOT EXISTS (
+            SELECT FROM outbox earlier
+            WHERE (earlier.webhook_id, earlier.thread) = (w.id, o.thread) AND earlier.id < o.id
+        )
+  );
 
 -- name: backlog
 -- Rows are (an escalation's kind or 'outbox', how many wait, the age of the oldest).
