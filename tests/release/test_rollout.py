@@ -33,6 +33,15 @@ async def register(project):
     await project.tool("local", "financial", upstream={"kind": "local"}, **pays)
 
 
+def as_known_to(old, new):
+    """`new` without the fields that have been added since."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {name: as_known_to(old[name], value) for name, value in new.items() if name in old}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return list(map(as_known_to, old, new))
+    return new
+
+
 async def test_its_calls_open_in_every_state_and_go_on(released, postgres, http, upstream):
     url = await postgres.create_database()
     async with released(url) as old, Clock(url) as clock:
@@ -72,7 +81,7 @@ async def test_its_calls_open_in_every_state_and_go_on(released, postgres, http,
 
         async with Gateway(url) as new:
             project = Project(http, [new], upstream, project.name)
-            assert [await project.get(path) for path in paths] == before
+            assert as_known_to(before, [await project.get(path) for path in paths]) == before
 
             async def resend(tool, amount, **options):
                 answer = await project.call(tool, {"amount": amount}, **options)
