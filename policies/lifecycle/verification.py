@@ -77,9 +77,8 @@ def report(facts: Facts, call: CallRecord, tool: Tool | None, began: float, seen
         seen = Seen(Finding.NOT_FOUND, "its tool has changed since, so it may be elsewhere")
     elif seen.finding is Finding.ABSENT and began < sure_at:
         seen = Seen(Finding.NOT_FOUND, "it could still arrive")
-    if (
-        look := Look(began, seen.finding, verify.tool if verify else None, seen.detail)
-    ) not in search.looks:
+    look = Look(began, seen.finding, verify.tool if verify else None, seen.detail)
+    if look not in search.looks:
         search.looks = [*search.looks[:1], *search.looks[1:][2 - _LOOKS_KEPT :], look]
         search.count += 1
     if seen.finding in (Finding.FOUND, Finding.ABSENT):

@@ -95,6 +95,7 @@ def pick(items, back):
 
 class Gateway(RuleBasedStateMachine):
     steps_taken = 0
+    only_tool = None
 
     def __init__(self):
         super().__init__()
@@ -112,7 +113,7 @@ class Gateway(RuleBasedStateMachine):
     @initialize(tools=one_of(TOOLS, TOOLS), cap=st.sampled_from([None, 3, 50]))
     def configure(self, tools, cap):
         """With few tools in one history, its calls meet each other more often."""
-        self.tools = tools
+        self.tools = [self.only_tool or tool for tool in tools]
         self.change_policy({"project": {"max_calls_per_day": cap}})
 
     # Agents.
@@ -255,6 +256,7 @@ class Gateway(RuleBasedStateMachine):
             sender=sender.id, outcome=sender.outcome, attempts=sender.attempts, seen=seen
         )
         self.ledger.now += 1 / 64
+        self.world.catch_up(self.ledger.now)
         answer = self.submit(steps.settling(sender.order, report, self.policy), twice)
         if request:
             self.referee.hear(request, answer, is_resend=False)
@@ -410,6 +412,7 @@ class Gateway(RuleBasedStateMachine):
     def let_time_pass(self, how):
         seconds, and_sweep = how
         self.ledger.now += DAY - self.ledger.now % DAY if seconds == "midnight" else seconds
+        self.world.catch_up(self.ledger.now)
         if and_sweep:
             self.sweep()
 

@@ -43,7 +43,7 @@ class Referee:
         self.requests = {}
 
     def could_still_act(self, call_id):
-        return any(
+        return call_id in self.world.on_the_way or any(
             s.order.call_id == call_id and s.outcome is None and s.cleared_until > self.books.now
             for s in self.senders
         )

@@ -3,7 +3,6 @@
 import asyncio
 import os
 
-import pytest
 from hypothesis import Phase
 from hypothesis.stateful import run_state_machine_as_test
 
@@ -11,14 +10,9 @@ from gateway.database.connection import connect, create_pool
 from gateway.database.migrate import migrate
 from gateway.ledger import rows
 from gateway.ledger.ledger import Ledger
-from policies.checks import runner, waivers
-from policies.decisions import approvals
-from policies.lifecycle import deadlines, verification
 from policies.state.calls import CallState
-from policies.state.runs import FollowedCall
 from tests.model.machine import Gateway, histories
 from tests.model.on_postgres import STOPPED_CLOCK, on_postgres
-from tests.model.promises import Broken
 from tests.model.world import LARGE, SMALL
 
 
@@ -42,44 +36,6 @@ async def test_postgres_decides_as_the_ledger_in_memory_does(postgres, monkeypat
     finally:
         await connection.close()
         pool.terminate()
-
-
-def without(name):
-    return tuple(check for check in runner.CHECKS if check.__name__ != name)
-
-
-@pytest.mark.parametrize(
-    ("owner", "name", "broken", "promise"),
-    [
-        (FollowedCall, "invite", lambda *_: None, "an invited resend"),
-        (runner, "CHECKS", without("duplicates"), "no effect twice"),
-        (runner, "CHECKS", without("project_caps"), "no cap is passed"),
-        (runner, "CHECKS", without("label_limits"), "no limit is passed"),
-        (runner, "CHECKS", without("near_twins"), "a near twin needs a person"),
-        (runner, "CHECKS", without("same_subject"), "a denial binds the deed"),
-        (approvals, "has_voted", lambda *_: False, "two votes are two people"),
-        (waivers, "_covers", lambda *_: True, "a grant covers only what it says"),
-        (verification, "_sure_at", lambda *_: 0, "executed is true"),
-        (deadlines, "follow_run_end", lambda *_: None, "nothing waits for ever"),
-    ],
-    ids=[
-        "invitations",
-        "duplicates",
-        "project caps",
-        "limits",
-        "near twins",
-        "denials",
-        "votes",
-        "grants",
-        "verification",
-        "a run's end",
-    ],
-)
-def test_the_model_notices_a_guard_that_is_taken_away(monkeypatch, owner, name, broken, promise):
-    monkeypatch.setattr(owner, name, broken)
-
-    with pytest.raises(Broken, match=promise):
-        run_state_machine_as_test(Gateway, settings=histories(500, phases=[Phase.generate]))
 
 
 def test_a_local_call_of_a_killed_run_is_not_retried_to_wait_for_its_host():

@@ -53,6 +53,8 @@ class Fate(Enum):
     WORKS_UNHEARD = auto()
     DECLINED = auto()
     LOST = auto()
+    # After its sender gave up, and within its tool's `absent_after_seconds`. Otherwise lost.
+    ARRIVES_LATE = auto()
     NEVER_LEFT = auto()
 
 
@@ -81,10 +83,20 @@ class World:
         self.effects, self.effect_at = Counter(), {}
         # An upstream that deduplicates replays a key's first answer, an error too, for a while.
         self._remembered = {}
+        # By call id: when it arrives.
+        self.on_the_way = {}
+
+    def catch_up(self, now):
+        for call_id, at in list(self.on_the_way.items()):
+            if at <= now:
+                self._act(call_id, self.on_the_way.pop(call_id))
 
     def receive(self, tool, call_id, key, fate, now):
         if fate is Fate.NEVER_LEFT:
             return NOT_SENT
+        if fate is Fate.ARRIVES_LATE:
+            self.on_the_way |= {call_id: now + 4} if tool.verify else {}
+            fate = Fate.LOST
         answer, until = self._remembered.get(key, (None, 0))
         if fate is not Fate.LOST and until <= now:
             answer = _DECLINED if fate is Fate.DECLINED else self._act(call_id, now)
