@@ -74,14 +74,15 @@ class Resolve(Reasoned, frozen=True, kw_only=True):
 Decision = Approve | Deny | Retry | Resolve
 
 
-async def decide(visit: Visit, escalation_id: str, asked: Decision) -> CallRecord:
-    """The call, as the decision left it."""
+async def decide(
+    visit: Visit, escalation_id: str, asked: Decision, review_id: str | None = None
+) -> CallRecord:
+    """The call, as the decision left it. Repeated with its `review_id`, it changes nothing."""
     async with visit.reading() as reader:
         stored = (await reader.escalation(escalation_id)).call
     check_reviewer(stored.record, visit.caller)
-    review = Review(
-        id=new_id("review"), escalation_id=escalation_id, by=visit.caller, reason=asked.reason
-    )
+    review_id = review_id or new_id("review")
+    review = Review(id=review_id, escalation_id=escalation_id, by=visit.caller, reason=asked.reason)
     if isinstance(asked, Approve):
         step = approving(stored.record, review, await _approval(visit, stored, asked))
     else:
