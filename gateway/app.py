@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-from litestar import Litestar, Response
+from litestar import Litestar, Response, get
 from litestar.datastructures import MutableScopeHeaders
 from litestar.types import BeforeMessageSendHookHandler, Message, Scope
 
@@ -14,8 +14,9 @@ from gateway.api.mcp import serve_mcp
 from gateway.api.requests import AnyRequest
 from gateway.api.responses import JsonResponse, error_response
 from gateway.api.routes import api_router
-from gateway.console.browser import HOME
-from gateway.console.routes import console_router, error_page
+from gateway.console.browser import HOME, redirect
+from gateway.console.errors import error_page
+from gateway.console.routes import console_router
 from gateway.services import running_services
 from gateway.settings import Settings, load_settings
 from gateway.telemetry.logs import configure_logs
@@ -43,6 +44,7 @@ def create_app(settings: Settings | None = None) -> Litestar:
         route_handlers=[
             api_router(),
             console_router(),
+            _to_the_console,
             serve_mcp,
             *reference.routes,
             *resource_metadata.routes,
@@ -57,6 +59,11 @@ def create_app(settings: Settings | None = None) -> Litestar:
         # Litestar's own pages load outside assets, so `reference` serves ours.
         openapi_config=None,
     )
+
+
+@get("/", include_in_schema=False)
+async def _to_the_console() -> Response[Any]:
+    return redirect(HOME)
 
 
 def _answer_error(request: AnyRequest, error: Exception) -> Response[Any]:

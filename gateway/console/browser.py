@@ -4,7 +4,7 @@ import re
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import AsyncIterator
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from litestar import Response
 from litestar.response import Stream
@@ -34,9 +34,16 @@ def own_page(target: str | None) -> str:
 def address(request: AnyRequest) -> str:
     """The path and query of the page that was asked for, or that a form was sent from."""
     if request.method != "GET":
-        return own_page(re.sub(r"^\w+://[^/]*", "", request.headers.get("referer", "")))
+        referrer = re.sub(r"^\w+://[^/]*", "", request.headers.get("referer", ""))
+        return own_page(request.state.get("form", {}).get("then", referrer))
     asked = request.scope["raw_path"] + b"?" + request.scope["query_string"]
     return own_page(asked.decode("latin-1").removesuffix("?"))
+
+
+def way_back(request: AnyRequest) -> str | None:
+    """The list, with its filter, that led to this page."""
+    back = dict(parse_qsl(urlsplit(address(request)).query)).get("back")
+    return back and own_page(back)
 
 
 def origin(request: AnyRequest) -> str:

@@ -40,6 +40,12 @@ def duration(seconds: float) -> str:
     return f"{max(int(seconds), 0)} s"
 
 
+def span(seconds: float) -> str:
+    """Never rounded, since it may be the life of a grant that someone joins."""
+    unit, size = next((each for each in _UNITS[1:] if seconds % each[1] == 0), ("s", 1))
+    return f"{number(seconds / size)} {unit}"
+
+
 def relative(at: float | datetime, now: float) -> str:
     ahead = _moment(at).timestamp() - now
     if abs(ahead) < 60:

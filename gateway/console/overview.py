@@ -13,7 +13,7 @@ from gateway.api.requests import AnyRequest
 from gateway.console.charts import Chart
 from gateway.console.pages import page
 from gateway.console.sessions import signed_in
-from gateway.ledger.reads.inbox import now_and_waiting
+from gateway.ledger.reads.inbox import database_time
 from gateway.ledger.reads.totals import Totals, totals_by
 from policies.access.principals import REVIEWERS
 from policies.lifecycle.moves import PREVENTED
@@ -29,7 +29,7 @@ async def overview(
     request: AnyRequest, visit: Visiting, days: Annotated[int, QueryParameter(ge=1, le=90)] = 7
 ) -> Response[str]:
     async with visit.reading() as reader:
-        today = datetime.fromtimestamp((await now_and_waiting(reader))[0], UTC).date()
+        today = datetime.fromtimestamp(await database_time(reader), UTC).date()
         dates = [today - timedelta(ago) for ago in reversed(range(days))]
         by_day = await totals_by(reader, "day", dates[0])
         by_agent = await totals_by(reader, "agent", dates[0])

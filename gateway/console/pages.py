@@ -1,6 +1,7 @@
 """Rendering pages, and telling a person what came of a form."""
 
 from collections.abc import Awaitable
+from hashlib import sha256
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -11,10 +12,15 @@ from markupsafe import Markup
 from gateway.api.requests import AnyRequest, checked_filters
 from gateway.console import browser, formats, text
 from gateway.console.assets import asset
+from gateway.console.differences import differences
+from gateway.console.forms import in_plain_words
 from gateway.console.sessions import csrf_token
-from gateway.ledger.reads.inbox import now_and_waiting
+from gateway.ledger.reads.inbox import database_time
+from gateway.ledger.reads.waiting import waiting_for
 from gateway.operations.visit import Visit
+from policies.state.escalations import votes_lacking
 from policies.values.errors import Conflict, Invalid
+from policies.values.json_values import encode_json
 
 _NOTICE = browser.Cookie("notice")
 # The page's script sends the version that it shows, to ask whether there is a newer one.
@@ -41,11 +47,13 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"path": path, "asset": asset}
+_templates.globals |= {"path": path, "asset": asset, "differences": differences}
+_templates.globals |= {"votes_lacking": votes_lacking}
 _templates.filters |= {
     function.__name__: function
     for function in (
         *(text.marked, text.fields, text.value, text.hides_something, text.as_json),
+        *(text.prose, text.for_editing, formats.span),
         *(formats.number, formats.usd, formats.duration, formats.relative, formats.utc),
         *(formats.words, formats.plural, formats.money, formats.in_purse, formats.threshold),
     )
@@ -54,11 +62,13 @@ _templates.filters |= {
 
 def render(request: AnyRequest, template: str, status: int = 200, **context: Any) -> Response[str]:
     visit: Visit | None = request.state.get("visit")
-    frame = {
+    frame: dict[str, Any] = {
         "me": visit and visit.caller,
         "shadow": visit and visit.catalog.policy.shadow,
         "csrf": csrf_token(request),
         "here": browser.address(request),
+        "back": browser.way_back(request),
+        "typed": {},
         "waiting": None,
         "notice": None,
     }
@@ -69,14 +79,20 @@ def render(request: AnyRequest, template: str, status: int = 200, **context: Any
 async def page(request: AnyRequest, visit: Visit, template: str, **context: Any) -> Response[str]:
     """A page inside the console's frame, with the notice that a form left for it."""
     async with visit.reading() as reader:
-        now, waiting = await now_and_waiting(reader)
+        now = await database_time(reader)
+        if "waiting" not in context:
+            context["waiting"] = len((await waiting_for(reader, visit.caller)).mine)
     left = "" if _SHOWN in request.headers else _NOTICE.read(request)
     tone, _, words = left.partition(" ")
-    notice = {"failed": tone == "failed", "words": words} if left else None
-    response = render(request, template, now=now, waiting=waiting, notice=notice, **context)
+    context.setdefault("notice", {"failed": tone == "failed", "words": words} if left else None)
+    response = render(request, template, now=now, **context)
     if left:
         _NOTICE.clear(request, response)
     return response
+
+
+def version_of(*shown: Any) -> str:
+    return sha256(encode_json(shown)).hexdigest()[:16]
 
 
 def unchanged(request: AnyRequest, version: str) -> Response[str] | None:
@@ -85,15 +101,21 @@ def unchanged(request: AnyRequest, version: str) -> Response[str] | None:
     return Response("", status_code=204, media_type=MediaType.HTML, headers=browser.HEADERS)
 
 
-async def act(request: AnyRequest, doing: Awaitable[str | None], then: str) -> Response[Any]:
+async def act(request: AnyRequest, doing: Awaitable[str], then: str) -> Response[Any]:
     """Go to the page `then`, which shows how things stand and what `doing` said or was refused."""
     try:
-        notice = f"done {words}" if (words := await doing) else None
+        return done(request, await doing, then)
     except (Conflict, Invalid) as refusal:
-        notice = f"failed {refusal}"
+        return _leave(request, f"failed {in_plain_words(refusal)}", then)
+
+
+def done(request: AnyRequest, words: str, then: str) -> Response[Any]:
+    return _leave(request, f"done {words}", then)
+
+
+def _leave(request: AnyRequest, notice: str, then: str) -> Response[Any]:
     response = browser.redirect(then)
-    if notice:
-        _NOTICE.write(request, response, notice[:600], 60)
+    _NOTICE.write(request, response, notice[:600], 60)
     return response
 
 

@@ -13,11 +13,12 @@ from gateway.api.views import CallView
 from gateway.console import browser
 from gateway.console.charts import calls_and_cost
 from gateway.console.forms import read_form
-from gateway.console.pages import act, filters, page, path
+from gateway.console.pages import act, filters, page, path, unchanged, version_of
 from gateway.console.sessions import Form, signed_in
 from gateway.console.timeline import timeline
 from gateway.ledger.reads import browsing
 from gateway.ledger.reads.inbox import entries
+from gateway.ledger.reads.related import contradiction
 from gateway.operations.reasons import Reasoned
 from gateway.operations.runs import exported, extend, find_run, kill
 from gateway.operations.visit import Visit
@@ -60,7 +61,7 @@ async def show_run(
 ) -> Response[str]:
     run, closing = await find_run(visit, run_id)
     end = min(until or run.calls, run.calls)
-    start = max(end - _CALLS, 0)
+    start, back = max(end - _CALLS, 0), browser.way_back(request)
     async with visit.reading() as reader:
         calls = await browsing.calls_between(reader, run, start, end)
         latest = await browsing.latest_records(reader, run)
@@ -76,8 +77,8 @@ async def show_run(
         timeline=timeline(calls, run),
         chart=latest and calls_and_cost(latest, run.cost_usd),
         held=held if visit.caller.reviews else [],
-        before=start and path("runs", run.id, until=start),
-        after=end < run.calls and path("runs", run.id, until=end + _CALLS),
+        before=start and path("runs", run.id, until=start, back=back),
+        after=end < run.calls and path("runs", run.id, until=end + _CALLS, back=back),
     )
 
 
@@ -85,7 +86,13 @@ async def show_run(
 async def show_call(request: AnyRequest, visit: Visiting, call_id: FromPath[str]) -> Response[str]:
     async with visit.reading() as reader:
         call = await reader.call(call_id)
-    return await page(request, visit, "call.html", call=call, view=CallView.of(call))
+        if same := unchanged(request, version := version_of(call.record)):
+            return same
+        truth = await contradiction(reader, call.record)
+    view = CallView.of(call)
+    return await page(
+        request, visit, "call.html", call=call, view=view, truth=truth, version=version
+    )
 
 
 @get("/runs/{run_id:str}/export", guards=signed_in())
@@ -98,7 +105,8 @@ async def export_run(visit: Visiting, run_id: FromPath[str]) -> Stream:
 async def extend_run(
     request: AnyRequest, visit: Visiting, form: Form, run_id: FromPath[str]
 ) -> Response[Any]:
-    return await act(request, _extend(visit, run_id, form), path("runs", run_id))
+    then = path("runs", run_id, back=browser.way_back(request))
+    return await act(request, _extend(visit, run_id, form), then)
 
 
 @post("/runs/{run_id:str}/kill", guards=signed_in())

@@ -30,12 +30,14 @@ def signed_in(*roles: Role) -> list[Guard]:
 
     async def guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
         request = cast(AnyRequest, connection)
+        # First, so that what was typed can be handed back if the session has ended.
+        form = None if request.method == "GET" else await provide_form(request)
         if not (token := SESSION.read(request)):
             raise Unauthenticated("Sign in first")
         visit = request.state.visit = await visit_of(request, _signer(request).verify(token))
         visit.caller.require(*(roles or OVERSEERS))
-        if request.method != "GET":
-            sent = (await provide_form(request)).get("csrf", "")
+        if form is not None:
+            sent = form.get("csrf", "")
             if not hmac.compare_digest(sent.encode(), csrf_token(request).encode()):
                 raise Forbidden("This form is out of date, so nothing was done. Load it again")
 
@@ -55,14 +57,15 @@ def csrf_token(request: AnyRequest) -> str:
 
 
 async def provide_form(request: AnyRequest) -> MultiDict[str]:
-    """Empty fields are left out."""
+    """Empty fields are left out, and a line break is the one character that was typed."""
     if "form" not in request.state:
         browser.check_same_origin(request)
-        body = await read_bytes(request, 2**16, "The form is too large")
+        body = await read_bytes(request, 2**20, "The form is too large")
         try:
-            request.state.form = MultiDict(parse_qsl(body.decode(), errors="strict"))
+            fields = parse_qsl(body.decode(), errors="strict", max_num_fields=1000)
         except ValueError:
-            raise Malformed("The form is not valid UTF-8") from None
+            raise Malformed("The form cannot be read") from None
+        request.state.form = MultiDict((name, text.replace("\r\n", "\n")) for name, text in fields)
     return cast(MultiDict[str], request.state.form)
 
 

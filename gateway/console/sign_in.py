@@ -8,7 +8,7 @@ from gateway.api.guards import Visiting
 from gateway.api.requests import AnyRequest, services_of
 from gateway.auth.oidc import Provider
 from gateway.console import browser, links
-from gateway.console.pages import render
+from gateway.console.pages import path, render
 from gateway.console.sessions import SESSION, Form, signed_in, start_session, visit_of
 from policies.values.errors import Forbidden, NotFound, Refused, Unauthenticated
 from tool_registry import stops
@@ -16,11 +16,14 @@ from tool_registry import stops
 SIGN_IN = "/console/sign-in"
 _PENDING = browser.Cookie("sign_in")
 _PENDING_SECONDS = 600
+# It outlasts a sign-in that took too long, so that the next try still leads to the page.
+_ASKED_FOR = browser.Cookie("asked_for")
+_ASKED_FOR_SECONDS = 24 * 3600
 
 
 @get("/sign-in")
 async def sign_in_page(request: AnyRequest) -> Response[str]:
-    return _page(request, request.query_params.get("next"))
+    return sign_in_form(request, request.query_params.get("next"))
 
 
 @post("/sign-in")
@@ -30,7 +33,7 @@ async def with_token(request: AnyRequest, form: Form) -> Response[Any]:
         visit = await visit_of(request, credential)
         return start_session(request, visit.caller, form.get("next"), credential)
     except (Unauthenticated, Forbidden) as refusal:
-        return _page(request, form.get("next"), refusal)
+        return sign_in_form(request, form.get("next"), refusal)
 
 
 @get("/sign-in/link")
@@ -45,7 +48,7 @@ async def with_link(request: AnyRequest, form: Form) -> Response[Any]:
         person = await links.redeem(services_of(request), form.get("code", ""))
         return start_session(request, person, None)
     except (Unauthenticated, Forbidden) as refusal:
-        return _page(request, None, refusal)
+        return sign_in_form(request, None, refusal)
 
 
 @get("/sign-in/provider")
@@ -54,17 +57,19 @@ async def to_provider(request: AnyRequest) -> Response[Any]:
     url, pending = await _provider(request).begin_sign_in(callback)
     response, then = browser.redirect(url), browser.own_page(request.query_params.get("next"))
     _PENDING.write(request, response, f"{then} {pending}", _PENDING_SECONDS)
+    _ASKED_FOR.write(request, response, then, _ASKED_FOR_SECONDS)
     return response
 
 
 @get("/sign-in/callback")
 async def from_provider(request: AnyRequest) -> Response[Any]:
     then, _, pending = _PENDING.read(request).partition(" ")
+    then = then or _ASKED_FOR.read(request)
     try:
         person = await _provider(request).finish_sign_in(pending, dict(request.query_params))
         response = start_session(request, person, then)
     except (Unauthenticated, Forbidden) as refusal:
-        response = _page(request, then, refusal)
+        response = sign_in_form(request, then, refusal)
     _PENDING.clear(request, response)
     return response
 
@@ -74,7 +79,7 @@ async def sign_out(request: AnyRequest, visit: Visiting) -> Response[Any]:
     session = visit.credential
     async with visit.stopping() as edit:
         await stops.revoke(edit, "jti", session.id, "Signed out", expires_at=session.expires_at)
-    response = browser.redirect(SIGN_IN)
+    response = browser.redirect(path("sign-in", next=browser.address(request)))
     SESSION.clear(request, response)
     return response
 
@@ -86,7 +91,9 @@ def _provider(request: AnyRequest) -> Provider:
     return provider
 
 
-def _page(request: AnyRequest, then: str | None, refusal: Refused | None = None) -> Response[str]:
+def sign_in_form(
+    request: AnyRequest, then: str | None, refusal: Refused | None = None, written: str = ""
+) -> Response[str]:
     provider = services_of(request).oidc
     return render(
         request,
@@ -96,6 +103,7 @@ def _page(request: AnyRequest, then: str | None, refusal: Refused | None = None)
         problem=refusal and str(refusal),
         has_provider=provider is not None and provider.can_sign_in,
         code=None,
+        written=written,
     )
 
 

@@ -1,5 +1,6 @@
 """Other people's text, shown so that what a person reads is what a tool would get."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +16,14 @@ _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc"
     "\U0001d159\U000e0100-\U000e01ef]"
 )
+_PICTURE = (
+    "[\u00a9\u00ae\u203c\u2049\u2122\u2139\u2194-\u21aa\u231a-\u23ff\u24c2\u25aa-\u27bf"
+    "\u2934\u2935\u2b05-\u2b55\u3030\u303d\u3297\u3299\U0001f000-\U0001faff]"
+)
+# Inside an emoji, one selector and one joiner do draw something.
+_EMOJI = f"{_PICTURE}[\ufe0e\ufe0f]?(?:\u200d(?={_PICTURE}))?|[0-9#*]\ufe0f\u20e3"
+# Keyboards also write other spaces, and some scripts need joiners between their letters.
+_TYPED = f"{_EMOJI}|[\u00a0\u202f\u3000]|[\u0600-\u06ff\u0900-\u0dff][\u200c\u200d]"
 _FOLD_AT_CHARACTERS = 400
 _FOLD_AT_LINES = 12
 _MOST_FIELDS = 50
@@ -36,13 +45,25 @@ def reveal(text: str) -> str:
     return _name_hidden(text, lambda names: f"[{names}]")
 
 
-def marked(text: str) -> Markup:
+def marked(text: str, ordinary: str = _EMOJI) -> Markup:
     """With a highlight, which the text itself cannot imitate."""
-    return Markup(_name_hidden(str(escape(text)), lambda names: f"<mark>{names}</mark>"))
+    escaped = str(escape(text))
+    return Markup(_name_hidden(escaped, lambda names: f"<mark>{names}</mark>", ordinary))
+
+
+def prose(text: str) -> Markup:
+    """Words for people, which no tool gets."""
+    return marked(text.replace("\r\n", "\n"), _TYPED)
+
+
+def for_editing(document: str) -> str:
+    """The same JSON, with what is invisible as escapes, since a field can highlight nothing."""
+    indented = msgspec.json.format(document, indent=2)
+    return indented.translate({ord(c): json.dumps(c)[1:-1] for c in _hidden_in(indented)})
 
 
 def hides_something(text: str) -> bool:
-    return bool(_hidden_in(text))
+    return reveal(text) != text
 
 
 def fields(document: str) -> list[tuple[str, Value]] | None:
@@ -76,10 +97,11 @@ def _hidden_in(text: str) -> str:
     return "".join(c for c in set(text) - {"\n", "\t"} if not c.isprintable() or _BLANK.match(c))
 
 
-def _name_hidden(text: str, wrap: Callable[[str], str]) -> str:
+def _name_hidden(text: str, wrap: Callable[[str], str], ordinary: str = _EMOJI) -> str:
     if not (hidden := _hidden_in(text)):
         return text
-    return re.sub(f"[{re.escape(hidden)}]+", lambda found: wrap(_names(found[0])), text)
+    pattern = f"{ordinary}|([{re.escape(hidden)}]+)"
+    return re.sub(pattern, lambda found: wrap(_names(found[1])) if found[1] else found[0], text)
 
 
 def _names(characters: str) -> str:

@@ -3,44 +3,110 @@
 
 const POLL_MS = 2000;
 const byId = (id) => document.getElementById(id);
-const picks = () => [...document.querySelectorAll("input[form=deny]")];
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const picks = () => all("input[form=deny]:enabled");
+const rowsOf = (live) => new Map(all("[data-row]", live).map((row) => [row.dataset.row, row]));
+const address = byId("live")?.dataset.address;
 let submitting = false;
+// A newer `#live`, which waits until the person asks for it.
+let heldBack = null;
 
-function countPicks() {
+function takeStock() {
   const picked = picks().filter((box) => box.checked).length;
   if (byId("picked")) byId("picked").textContent = picked;
   if (byId("all")) {
-    byId("all").checked = picked === picks().length;
+    byId("all").checked = picked > 0 && picked === picks().length;
     byId("all").indeterminate = picked > 0 && picked < picks().length;
   }
+  for (const label of all(".unsent")) label.hidden = !label.control.value;
 }
 
-// What the person has ticked, typed or focused carries over.
-function show(page) {
-  const [old, fresh] = [byId("live"), page.getElementById("live")];
-  const focused = old.contains(document.activeElement) && document.activeElement.id;
-  for (const field of old.querySelectorAll("input[id], textarea[id]")) {
-    const twin = page.getElementById(field.id);
-    if (twin) Object.assign(twin, { checked: field.checked, value: field.value });
-  }
-  old.replaceWith(fresh);
+// What is entered goes by its field's id, and never by its place.
+function entered(fields) {
+  return fields.map(({ id, type, checked, value }) => [id, type === "checkbox" ? { checked } : { value }]);
+}
+
+function enter(entries) {
+  for (const [id, entry] of entries) if (byId(id)) Object.assign(byId(id), entry);
+  takeStock();
+}
+
+// Only what differs is replaced, so that a field in use keeps its caret and its keyboard.
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  const shape = (node) => [node.nodeName, node.id, node.childNodes.length].join();
+  if (!old.attributes || shape(old) !== shape(fresh)) return old.replaceWith(fresh.cloneNode(true));
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
+  [...old.childNodes].forEach((child, place) => patch(child, fresh.childNodes[place]));
+}
+
+function show(fresh) {
+  const old = byId("live");
+  const edited = old.dataset.revision !== fresh.dataset.revision;
+  // Arguments and a grant were entered for the call as it then was.
+  const entries = entered(all(edited ? "#reason" : ":is(input, textarea, select)[id]", old));
+  const [focused, opened] = [document.activeElement.id, all("details[id][open]", old)];
+  if (edited) old.replaceWith(fresh);
+  else patch(old, fresh);
+  for (const { id } of opened) byId(id)?.setAttribute("open", "");
   if (focused) byId(focused)?.focus({ preventScroll: true });
-  if (fresh.dataset.news !== old.dataset.news) byId("news").textContent = fresh.dataset.news;
-  byId("waiting").textContent = page.getElementById("waiting").textContent;
+  enter(entries);
+  holdBack(null, "");
+}
+
+function holdBack(fresh, offer) {
+  heldBack = fresh;
+  Object.assign(byId("update"), { value: offer, hidden: !offer });
+}
+
+// No row comes, goes or moves unasked: it could take a click that was meant for another.
+function markRows(fresh) {
+  const [shown, latest] = [rowsOf(byId("live")), rowsOf(fresh)];
+  const gone = fresh.dataset.gone.split(" ");
+  for (const [id, row] of shown) {
+    row.classList.toggle("gone", gone.includes(id));
+    if (latest.has(id)) patch(row.querySelector("a"), latest.get(id).querySelector("a"));
+    for (const box of all("input", row)) {
+      box.disabled = gone.includes(id);
+      box.checked &&= !box.disabled;
+    }
+  }
+  const arrived = [...latest.keys()].filter((id) => !shown.has(id)).length;
+  holdBack(fresh, arrived ? `${arrived} new` : all(".gone").length ? "Update the list" : "");
+  takeStock();
+}
+
+function receive(page) {
+  const [live, fresh] = [byId("live"), page.getElementById("live")];
+  const { version, news, notice, revision } = fresh.dataset;
+  if (news !== live.dataset.news) byId("news").textContent = news;
+  if (notice && notice !== live.dataset.notice) {
+    byId("changed").firstChild.textContent = notice;
+    byId("changed").hidden = false;
+  }
+  if (rowsOf(live).size) markRows(fresh);
+  // Or a press meant for the old arguments could approve the new ones.
+  else if (revision && revision !== live.dataset.revision) holdBack(fresh, "Show the edited call");
+  else show(fresh);
+  Object.assign(byId("live").dataset, { version, news, notice: notice ?? "" });
+  if (byId("waiting")) byId("waiting").textContent = page.getElementById("waiting").textContent;
   document.title = page.title;
-  countPicks();
 }
 
 async function refresh() {
-  const response = await fetch(location.href, {
-    headers: { "Tiergate-Shown": byId("live").dataset.version },
+  const response = await fetch(address, {
+    headers: {
+      "Tiergate-Shown": byId("live").dataset.version,
+      "Tiergate-Rows": [...rowsOf(byId("live")).keys()].join(" "),
+    },
     signal: AbortSignal.timeout(15000),
   });
   if (submitting) return;
   if (response.redirected) return location.reload(); // The session has ended.
   if (!response.ok) throw new Error(response.statusText);
   if (response.status === 204) return;
-  show(new DOMParser().parseFromString(await response.text(), "text/html"));
+  receive(new DOMParser().parseFromString(await response.text(), "text/html"));
 }
 
 // A tab in the background asks less often, and still shows the count in its title.
@@ -55,7 +121,12 @@ async function poll() {
 
 document.addEventListener("change", ({ target }) => {
   if (target.id === "all") for (const box of picks()) box.checked = target.checked;
-  countPicks();
+  takeStock();
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (target.id === "update") show(heldBack);
+  if (target.matches("#update, #changed input")) byId("changed").hidden = true;
 });
 
 // A double tap must not send a form twice.
@@ -75,6 +146,26 @@ function allowSubmitting() {
 
 addEventListener("pageshow", () => {
   allowSubmitting();
-  countPicks();
+  takeStock();
 });
-if (byId("live")) setTimeout(poll, POLL_MS);
+
+// Ticks and a reason outlast a look at another page, and signing in again.
+function keepDrafts() {
+  const key = `${document.body.dataset.me} ${address}`;
+  let sent = false;
+  enter(JSON.parse(sessionStorage.getItem(key) ?? "[]"));
+  document.addEventListener("submit", ({ target }) => (sent = target.elements.reason !== undefined));
+  document.addEventListener("input", () => (sent = false));
+  addEventListener("pagehide", () => {
+    const kept = all("[data-keep]").filter((field) => (field.type === "checkbox" ? field.checked : field.value));
+    if (sent || !kept.length) sessionStorage.removeItem(key);
+    else sessionStorage.setItem(key, JSON.stringify(entered(kept)));
+  });
+}
+
+if (address) {
+  // A form that was refused is answered at its own address, which a reload would send it to again.
+  history.replaceState(null, "", address + location.hash);
+  setTimeout(poll, POLL_MS);
+  keepDrafts();
+}

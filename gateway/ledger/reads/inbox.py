@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from sqlalchemy import ARRAY, Text, literal
 from sqlmodel import col, func, select
 
 from gateway.ledger.documents import load_escalation
@@ -11,9 +12,9 @@ from gateway.ledger.reads.reader import Reader
 from gateway.ledger.tables import CallRow, EscalationRow
 from policies.state.escalations import Escalation, EscalationState
 
-_PENDING = col(EscalationRow.state) == EscalationState.PENDING.value
+PENDING = col(EscalationRow.state) == EscalationState.PENDING.value
 _RISKIEST = (col(EscalationRow.risk).desc(), col(EscalationRow.created_at), col(EscalationRow.id))
-_NEWEST = (col(EscalationRow.created_at).desc(), col(EscalationRow.id).desc())
+_NEWEST = (col(EscalationRow.decided_at).desc(), col(EscalationRow.id).desc())
 
 
 @dataclass(frozen=True)
@@ -22,34 +23,34 @@ class Entry:
     call: CallPreview
 
 
-async def now_and_waiting(reader: Reader) -> tuple[float, int]:
-    """The database's time, and how many escalations are pending."""
-    query = select(func.tiergate_now(), func.count()).where(
-        EscalationRow.project == reader.project, _PENDING
-    )
-    now, waiting = (await reader.session.exec(query)).one()
-    return now.timestamp(), waiting
+async def database_time(reader: Reader) -> float:
+    return float((await reader.session.exec(select(func.tiergate_now()))).one().timestamp())
 
 
 async def entries(
     reader: Reader,
     *,
-    pending: bool,
+    pending: bool | None,
+    among: set[str] | None = None,
     skip: int = 0,
     limit: int,
     kind: str | None = None,
     run_id: str | None = None,
     **of_call: str,
 ) -> list[Entry]:
-    """Pending ones come riskiest and oldest first, and decided ones newest first."""
+    """Pending ones come riskiest and oldest first, and decided ones by their latest decision."""
     query: Any = select(EscalationRow).filter_by(project=reader.project)
+    if among is not None:
+        ids = select(func.unnest(literal(list(among), ARRAY(Text))))
+        query = query.where(col(EscalationRow.id).in_(ids))
     if kind:
         query = query.filter_by(kind=kind)
     if run_id:
         query = query.filter_by(run_id=run_id)
     if of_call:
         query = query.join(CallRow, col(CallRow.id) == EscalationRow.call_id).filter_by(**of_call)
-    query = query.where(_PENDING if pending else ~_PENDING)
+    if pending is not None:
+        query = query.where(PENDING if pending else ~PENDING)
     query = query.order_by(*(_RISKIEST if pending else _NEWEST)).offset(skip).limit(limit)
     rows = (await reader.session.exec(query)).all()
     found = await previews(reader, col(CallRow.id).in_([row.call_id for row in rows]))
