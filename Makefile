@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
-SLOW := tests/release tests/console/test_browser.py tests/importers/test_published_documents.py \
-	tests/slack tests/model/test_guards.py \
+SLOW := tests/release $(wildcard tests/console/test_browser*.py) \
+	tests/importers/test_published_documents.py tests/slack tests/model/test_guards.py \
 	tests/faults/test_recording.py tests/faults/test_stalled_server.py
 
 .PHONY: install demo run lint lock compiled bench faults model

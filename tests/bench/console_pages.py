@@ -158,7 +158,8 @@ async def load(url, ledger):
 def pages(ledger):
     last = f"run-{ledger.run_count - 1}"
     return [
-        *("", f"?skip={ledger.pending - 50}", "?tool=admin_0", "?agent=nobody"),
+        *("", "?all=true", "/grants"),
+        *(f"?skip={ledger.pending - 50}", "?tool=admin_0", "?agent=nobody"),
         *("?decided=true", "?decided=true&agent=nobody"),
         *(f"/escalations/esc_{last}", f"/escalations/esc_{HUGE}"),
         *("/runs", "/runs?severity=high&state=active", "/runs?tool=nothing"),

@@ -1,10 +1,19 @@
 import re
+import shutil
 from html import unescape
 
 import aiohttp
 import pytest
+from playwright.async_api import async_playwright, expect
+from yarl import URL
 
 from tests.support.project import SPEND
+from tests.support.upstream import reply, reset
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
+# The limit only keeps a failure from hanging.
+expect.set_options(timeout=30_000)
 
 
 class Page:
@@ -17,6 +26,14 @@ class Page:
         )
         self.text = " ".join(unescape(re.sub(r"<[^>]*>", "", html)).split())
         self.buttons = re.findall(r"<button[^>]*>([^<]*)", html)
+        self.rows = re.findall(r'<a id="(esc_\w+)"', html)
+
+    def field(self, name):
+        """What a browser would send for it."""
+        found = re.search(
+            rf'name="{name}" value="([^"]*)"|<textarea id="{name}"[^>]*>\n([^<]*)', self.html
+        )
+        return unescape(found[1] or found[2] or "")
 
 
 class Visitor:
@@ -70,3 +87,77 @@ async def hold(project):
         return held["escalation_id"]
 
     return new_escalation
+
+
+@pytest.fixture
+async def by_two(project, hold):
+    """Refunds need two members of finance. `by_two(name)` is the token of one."""
+    approvers = {"group": "finance", "count": 2}
+    await project.tool("refund", "financial", spend=SPEND, approvers=approvers)
+    return lambda name: project.token(name, "approver", groups=("finance",))
+
+
+@pytest.fixture
+async def lose(project, upstream):
+    """`await lose()` is the answer to a payment that a check cannot find, so far."""
+    await project.tool("payments", "read_only")
+    upstream.script("/payments", reply(json={"data": []}))
+    upstream.script("/pay", reset())
+
+    async def lost_payment(**verify):
+        verify |= {"tool": "payments", "found": "result.data", "absent": "false"}
+        await project.tool("pay", "financial", spend=SPEND, verify=verify)
+        return await project.call("pay", {"amount": 20})
+
+    return lost_payment
+
+
+@pytest.fixture(scope="module")
+async def browser():
+    if not CHROMIUM:
+        pytest.skip("chromium is not on PATH")
+    # No name resolves, so nothing leaves loopback: the provider's own page asks for a stylesheet.
+    flags = ["--disable-gpu", "--disable-quic"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        yield browser
+        await browser.close()
+
+
+@pytest.fixture
+async def page(browser):
+    """Fails its test on a script's error, a breach of the content policy or an outside request."""
+    page = await browser.new_page(viewport=PHONE, ignore_https_errors=True)
+    faults = []
+
+    def on_request(request):
+        if URL(page.url).path.startswith("/console") and URL(request.url).host != "127.0.0.1":
+            faults.append(request.url)
+
+    page.on("request", on_request)
+    page.on("pageerror", faults.append)
+    page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+    yield page
+    await page.close()
+    assert faults == []
+
+
+@pytest.fixture
+def open_console(page, gateway, project):
+    async def sign_in(path="", token=None):
+        form = {"token": token or project.token("oncall", "approver", "admin")}
+        await page.request.post(f"{gateway.url}/console/sign-in", form=form, max_redirects=0)
+        address = f"{gateway.url}/console{path}"
+        assert ((await page.goto(address)).ok, page.url) == (True, address)
+
+    return sign_in
+
+
+async def press(page, name):
+    await page.get_by_role("button", name=name, exact=True).click()
+
+
+@pytest.fixture(params=[PHONE, DESKTOP], ids=["phone", "desktop"])
+async def any_screen(page, request):
+    await page.set_viewport_size(request.param)

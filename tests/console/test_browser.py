@@ -1,64 +1,13 @@
 """The console in Chromium, on a screen as narrow as a phone's."""
 
 import json
-import shutil
 
-import pytest
-from playwright.async_api import async_playwright, expect
-from yarl import URL
+from playwright.async_api import expect
 
+from tests.console.conftest import press
 from tests.support.gateway import Gateway
 from tests.support.oidc import oidc_provider
 from tests.support.upstream import reset
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
-# The limit only keeps a failure from hanging.
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-async def browser():
-    # No name resolves, so nothing leaves loopback: the provider's own page asks for a stylesheet.
-    flags = ["--disable-gpu", "--disable-quic"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
-        yield browser
-        await browser.close()
-
-
-@pytest.fixture
-async def page(browser):
-    """Fails its test on a script's error, a breach of the content policy or an outside request."""
-    page = await browser.new_page(viewport={"width": 390, "height": 844})
-    faults = []
-
-    def on_request(request):
-        if URL(page.url).path.startswith("/console") and URL(request.url).host != "127.0.0.1":
-            faults.append(request.url)
-
-    page.on("request", on_request)
-    page.on("pageerror", faults.append)
-    page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
-    yield page
-    await page.close()
-    assert faults == []
-
-
-@pytest.fixture
-def open_console(page, gateway, project):
-    async def sign_in(path=""):
-        form = {"token": project.token("oncall", "approver", "admin")}
-        await page.request.post(f"{gateway.url}/console/sign-in", form=form, max_redirects=0)
-        address = f"{gateway.url}/console{path}"
-        assert ((await page.goto(address)).ok, page.url) == (True, address)
-
-    return sign_in
-
-
-async def press(page, name):
-    await page.get_by_role("button", name=name, exact=True).click()
 
 
 async def test_an_approver_signs_in_at_the_provider_and_approves_what_arrives(
@@ -111,7 +60,7 @@ async def test_calls_are_denied_one_by_one_or_many_at_once(page, open_console, p
     await page.get_by_label("Reason").fill("A storm.")
     # One that arrives meanwhile is not swept up, and what was ticked and typed stays.
     latecomer = await hold(204)
-    await expect(page.locator(f"#{latecomer}")).to_be_attached()
+    await expect(page.get_by_role("button", name="1 new")).to_be_visible()
     await press(page, "Deny 2 selected")
 
     await expect(page.get_by_role("status")).to_have_text("Denied 2 calls.")
@@ -167,6 +116,7 @@ async def test_no_page_scrolls_sideways_on_a_phone(page, open_console, project, 
     for path in (
         *("", f"/escalations/{escalation_id}", f"/calls/{held['call_id']}", "/runs"),
         *(f"/runs/{wide}", "/overview", "/tools", f"/tools/{'W' * 64}", "/policy", "/audit"),
+        *("?all=true", "?decided=true", "/grants"),
     ):
         await open_console(path)
         # A card hides what overflows it, so it has to fit too.

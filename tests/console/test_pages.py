@@ -11,7 +11,7 @@ MARKUP = '"><img src=x onerror=alert(1)>'
 
 
 def listed(page, kind):
-    return re.findall(rf'href="/console/{kind}/([^"?]+)"', page.html)
+    return re.findall(rf'href="/console/{kind}/([^"?]+)["?]', page.html)
 
 
 async def test_the_inbox_puts_the_riskiest_first_and_then_the_oldest(project, visit, hold):
@@ -104,7 +104,9 @@ async def test_a_denial_needs_a_reason_and_many_go_on_past_one_that_is_decided(
     await project.decide({"escalation_id": first}, "approve")
     page = await visitor.post("/deny", [("id", first), ("id", second), ("reason", "No.")])
 
-    assert "Denied 1 call. 1 could not be denied: This escalation is already approved" in page.text
+    assert "Denied 1 call. 1 could not be denied." in page.text
+    assert "This escalation is already approved" in page.text
+    assert listed(page, "escalations") == [first]
     assert [found["id"] for found in await project.escalations("denied")] == [second]
     assert "Denied 1 call" not in (await visitor.get()).text
     assert listed(await visitor.get("?decided=true"), "escalations") == [second, first]
@@ -161,7 +163,7 @@ async def test_a_paused_run_is_extended_and_exported(project, visit):
         "/runs/run-1/extend", {"max_calls": "5", "scope": "read_only", "scope_calls": "7"}
     )
 
-    assert "max_calls" in wrong.text
+    assert "number of calls must be a whole number" in wrong.text
     run = await project.get("/v1/runs/run-1")
     assert (run["state"], run["budget"]["max_calls"]) == ("active", 6)
     (entry,) = (await project.get("/v1/audit?action=run.extended"))["items"]
