@@ -18,6 +18,8 @@ from gateway.ledger.reads.related import contradiction
 from gateway.operations.visit import Visit
 from policies.access.principals import REVIEWERS, Role
 from policies.checks.limits import LIMIT_HOLD
+from policies.checks.rules import RULE_HOLD
+from policies.config.rules import OF_POLICY
 from policies.decisions.reviewers import has_voted, why_not_reviewer, why_void
 from policies.state.calls import CallRecord, CallState
 from policies.values.errors import Conflict, Invalid, TooLarge
@@ -95,11 +97,19 @@ async def _page(
         grantable=bool(stored.escalation.grantable),
         editable=not record.local and len(call.arguments) <= _MOST_EDITED,
         held_by_limit=any(code.startswith(LIMIT_HOLD) for code in stored.escalation.holds),
+        conditions=_conditions(visit, record, stored.escalation.holds),
         registered=record.tool in visit.catalog.tools,
         version=version,
         **standing,
         **refused,
     )
+
+
+def _conditions(visit: Visit, call: CallRecord, holds: tuple[str, ...]) -> dict[str, str]:
+    """The rules that held it, as they are written now."""
+    tool = visit.catalog.tools.get(call.tool)
+    rules = tool.rules.rules.items() if tool else ()
+    return {key.removeprefix(OF_POLICY): r.when for key, r in rules if RULE_HOLD + key in holds}
 
 
 routes = [show, decide]

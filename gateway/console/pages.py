@@ -53,7 +53,7 @@ _templates.filters |= {
     function.__name__: function
     for function in (
         *(text.marked, text.fields, text.value, text.hides_something, text.as_json),
-        *(text.prose, text.for_editing, formats.span),
+        *(text.prose, text.naming_calls, text.for_editing, formats.span),
         *(formats.number, formats.usd, formats.duration, formats.relative, formats.utc),
         *(formats.words, formats.plural, formats.money, formats.in_purse, formats.threshold),
     )

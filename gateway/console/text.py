@@ -56,6 +56,12 @@ def prose(text: str) -> Markup:
     return marked(text.replace("\r\n", "\n"), _TYPED)
 
 
+def naming_calls(reason: str, *, link: bool = False) -> Markup:
+    """A call's id says nothing to a person."""
+    words = r'<a href="/console/calls/\g<0>">another call</a>' if link else "another call"
+    return Markup(re.sub(r"\bcall_[0-9a-f]{32}\b", words, prose(reason)))
+
+
 def for_editing(document: str) -> str:
     """The same JSON, with what is invisible as escapes, since a field can highlight nothing."""
     indented = msgspec.json.format(document, indent=2)

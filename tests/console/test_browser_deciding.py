@@ -127,6 +127,21 @@ async def test_signing_in_again_returns_to_the_page_and_its_reason(
     await expect(page.get_by_label("Reason")).to_have_value("Half a thought")
 
 
+async def test_an_edit_outlasts_a_look_at_another_page(page, open_console, upstream, hold):
+    await open_console(f"/escalations/{await hold(500)}")
+    await page.get_by_text("Edit the arguments").click()
+    await page.get_by_label("Arguments").fill('{"amount": 150}')
+
+    await page.get_by_role("link", name="run-1").click()
+    await expect(page.get_by_role("heading", name="Timeline")).to_be_visible()
+    await page.go_back()
+    await expect(page.get_by_label("Arguments")).to_be_visible()
+    await press(page, "Approve")
+
+    await upstream.wait_for("/refund")
+    assert [seen.json for seen in upstream.requests] == [{"amount": 150}]
+
+
 async def test_a_call_is_edited_and_granted_without_a_script(browser, gateway, project, hold):
     address = f"{gateway.url}/console/escalations/{await hold(500)}"
     async with await browser.new_context(viewport=PHONE, java_script_enabled=False) as context:
@@ -139,6 +154,8 @@ async def test_a_call_is_edited_and_granted_without_a_script(browser, gateway, p
         await page.get_by_label("Arguments").fill('{"amount": 300}')
         await page.get_by_text("Allow later calls like this").click()
         await page.get_by_label("Also allow").select_option("agent")
+        await page.get_by_label("Reason").fill("Fine.")
+        await page.get_by_label("How many").press("Enter")
         await press(page, "Approve")
         await page.get_by_role("link", name="a grant").click()
         later = await project.call("refund", {"amount": 200}, run="another")

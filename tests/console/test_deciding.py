@@ -51,6 +51,7 @@ async def test_the_page_leads_with_the_action_its_rule_and_calls_about_the_same_
 
     for shown in ("agent-1 wants to call refund for $2,500.00", "The rule large holds", "cus_7"):
         assert shown in page.text
+    assert "large applies when args.amount > 1000" in page.text
     related = page.html.partition("about the same thing")[2].partition("</section>")[0]
     assert re.findall(r"/calls/(\w+)", related) == [elsewhere["call_id"], paid["call_id"]]
     assert "in the run other" in page.text
@@ -62,6 +63,7 @@ async def test_a_near_twin_shows_what_differs(project, visit, hold):
 
     page = await (await visit(project.approver)).get(f"/escalations/{twin}")
 
+    assert "differs only in wording from another call" in page.text
     differs = page.text.partition("the earlier call")[2].partition("Exact arguments")[0]
     assert differs.split() == ["reason", "Earlier", "late", "This", "call", "very", "late"]
 

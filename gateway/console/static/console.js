@@ -73,7 +73,9 @@ function markRows(fresh) {
     }
   }
   const arrived = [...latest.keys()].filter((id) => !shown.has(id)).length;
-  holdBack(fresh, arrived ? `${arrived} new` : all(".gone").length ? "Update the list" : "");
+  const pages = (live) => all(".pager a", live).length;
+  const stale = all(".gone").length || pages(fresh) !== pages(byId("live"));
+  holdBack(fresh, arrived ? `${arrived} new` : stale ? "Update the list" : "");
   takeStock();
 }
 
@@ -81,15 +83,15 @@ function receive(page) {
   const [live, fresh] = [byId("live"), page.getElementById("live")];
   const { version, news, notice, revision } = fresh.dataset;
   if (news !== live.dataset.news) byId("news").textContent = news;
-  if (notice && notice !== live.dataset.notice) {
+  if (notice !== live.dataset.notice) {
     byId("changed").firstChild.textContent = notice;
-    byId("changed").hidden = false;
+    byId("changed").hidden = !notice;
   }
   if (rowsOf(live).size) markRows(fresh);
   // Or a press meant for the old arguments could approve the new ones.
   else if (revision && revision !== live.dataset.revision) holdBack(fresh, "Show the edited call");
   else show(fresh);
-  Object.assign(byId("live").dataset, { version, news, notice: notice ?? "" });
+  Object.assign(byId("live").dataset, { version, news }, notice === undefined ? {} : { notice });
   if (byId("waiting")) byId("waiting").textContent = page.getElementById("waiting").textContent;
   document.title = page.title;
 }
@@ -149,11 +151,13 @@ addEventListener("pageshow", () => {
   takeStock();
 });
 
-// Ticks and a reason outlast a look at another page, and signing in again.
+// Ticks, a reason and an edit outlast a look at another page, and signing in again.
 function keepDrafts() {
   const key = `${document.body.dataset.me} ${address}`;
   let sent = false;
   enter(JSON.parse(sessionStorage.getItem(key) ?? "[]"));
+  // An edit must not be sent unseen.
+  for (const field of all("details textarea")) field.closest("details").open ||= field.value !== field.defaultValue;
   document.addEventListener("submit", ({ target }) => (sent = target.elements.reason !== undefined));
   document.addEventListener("input", () => (sent = false));
   addEventListener("pagehide", () => {
