@@ -59,7 +59,7 @@ def prose(text: str) -> Markup:
 def naming_calls(reason: str, *, link: bool = False) -> Markup:
     """A call's id says nothing to a person."""
     words = r'<a href="/console/calls/\g<0>">another call</a>' if link else "another call"
-    return Markup(re.sub(r"\bcall_[0-9a-f]{32}\b", words, prose(reason)))
+    return Markup(re.sub(r"\bcall_[0-9a-f]{32}\b", words, str(prose(reason))))
 
 
 def for_editing(document: str) -> str:

@@ -31,7 +31,7 @@ class Page:
     def field(self, name):
         """What a browser would send for it."""
         found = re.search(
-            rf'name="{name}" value="([^"]*)"|<textarea [^>]*name="{name}"[^>]*>\n([^<]*)', self.html
+            rf'name="{name}" value="([^"]*)"|<textarea [^>]*="{name}"[^>]*>\n([^<]*)', self.html
         )
         return unescape(found[1] or found[2] or "")
 
