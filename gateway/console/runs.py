@@ -9,6 +9,7 @@ from litestar.response import Stream
 from gateway.api.guards import Visiting
 from gateway.api.requests import AnyRequest
 from gateway.api.run_views import RunView
+from gateway.api.runs import as_seen
 from gateway.api.views import CallView
 from gateway.console import browser
 from gateway.console.charts import calls_and_cost
@@ -70,7 +71,7 @@ async def show_run(
         request,
         visit,
         "run.html",
-        run=RunView.of(run, visit.catalog.policy),
+        run=RunView.of(as_seen(visit, run), visit.catalog.policy),
         closing=closing,
         stored=run.calls,
         calls=calls,

@@ -33,8 +33,11 @@ async def link(request: AnyRequest, visit: Visiting, form: Form) -> Response[Any
 
 @post("/slack/unlink", guards=signed_in(*REVIEWERS))
 async def unlink(request: AnyRequest, visit: Visiting, form: Form) -> Response[Any]:
-    undoing = links.unlink(visit, form.get("team_id", ""), form.get("user_id", ""))
-    return await act(request, undoing, path("slack"))
+    async def undo() -> str:
+        await links.unlink(visit, form.get("team_id", ""), form.get("user_id", ""))
+        return "Unlinked."
+
+    return await act(request, undo(), path("slack"))
 
 
 routes = [show, link, unlink]

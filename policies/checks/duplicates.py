@@ -50,8 +50,11 @@ def duplicates(facts: Facts, call: Candidate) -> Verdict:
     )
     if not call.is_new:
         # What was known when it was made has been weighed. A late report may have come since.
-        late = next((twin for twin in succeeded if twin.updated_at > record.created_at), None)
-        return Answer(duplicate_of(late)) if late else ALLOW
+        for other in succeeded:
+            is_late = other.updated_at > record.created_at
+            if is_late or (call.is_edit and still_stands(facts, other, call)):
+                return Answer(duplicate_of(other))
+        return ALLOW
     if (twin := next((t for t in succeeded if still_stands(facts, t, call)), None)) is None:
         return ALLOW
     followed, envelope = facts.run.followed.get(twin.id), duplicate_of(twin)

@@ -29,7 +29,8 @@ def near_twins(facts: Facts, call: Candidate) -> Verdict:
     found = [
         twin
         for twin in facts.near_twins
-        if twin.fingerprint != record.fingerprint
+        if twin.id != record.id
+        and twin.fingerprint != record.fingerprint
         and (twin.run_id == facts.run.id or twin.agent == record.agent)
         and (twin.is_for(record.on_behalf_of) or twin.state is CallState.UNKNOWN)
         and _counts_as_a_twin(facts, twin, call)
@@ -74,7 +75,7 @@ def same_subject(facts: Facts, call: Candidate) -> Verdict:
 
 def _counts_as_a_twin(facts: Facts, twin: CallRecord, call: Candidate) -> bool:
     record = call.record
-    if not call.is_new:
+    if not (call.is_new or call.is_edit):
         # What was known when it was made has been weighed, and a held one has yet to be.
         is_news = twin.updated_at > record.created_at and twin.state is not CallState.HELD
         is_live = twin.twin_kind is TwinKind.UNSETTLED or twin.succeeded

@@ -31,6 +31,8 @@ class Candidate(Struct):
     action: Action | None = None
     # Worked out afresh each time that it wants to run.
     meaning: Meaning = field(default_factory=Meaning)
+    # A person has just changed its arguments, so nobody has weighed them against earlier calls.
+    is_edit: bool = False
 
     @property
     def is_new(self) -> bool:

@@ -13,7 +13,6 @@ from policies.lifecycle.reservations import reserve, set_aside
 from policies.lifecycle.starting import candidate
 from policies.state.calls import Call, CallRecord, CallState, TwinKind
 from policies.state.facts import Facts
-from policies.state.usage import HOUR
 from policies.values.errors import Conflict, Invalid
 
 
@@ -29,20 +28,18 @@ def edit(facts: Facts, call: CallRecord, review: Review, edited: Call, policy: P
     trial = _as_edited(call, edited)
     check_reviewer(trial, review.by)
     judged = candidate(facts, trial, edited, policy, review.id)
-    judged.action, trial.exclusive = None, guards_twins(judged.tool, judged.rules)
+    judged.action, judged.is_edit = None, True
+    trial.exclusive = guards_twins(judged.tool, judged.rules)
     for twin in twins_of(facts, trial) if trial.exclusive else ():
         if twin.twin_kind is TwinKind.UNSETTLED:
             raise Conflict(f"The edit was not made: that same call is under way, as {twin.id}")
-    if judged.rules.dedupe == "strict":
-        # Nobody has weighed these arguments against the calls that came before.
-        trial.created_at = min(call.created_at, facts.now - HOUR)
     with set_aside(facts, call):
         ruling = run_checks(facts, judged)
     if not isinstance(ruling, Clearance):
         raise Conflict(f"The edit was not made. {ruling.envelope.message}".rstrip("."))
 
     reserve(facts, judged, unedited=call)
-    trial.state, trial.created_at = call.state, call.created_at
+    trial.state = call.state
     for name in CallRecord.__struct_fields__:
         setattr(call, name, getattr(trial, name))
     _ask_anew(call, judged.tool, ruling.holds)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from policies.values.errors import Conflict
 from tests.support.project import SPEND
 from tests.support.simulated_project import HELD, SimulatedProject
 
@@ -83,3 +84,15 @@ def test_it_can_be_turned_off():
     project = SimulatedProject(refund=REFUND | {"policy": {"bind_denials": False}})
 
     assert project.statuses("refund", refund(150), refund(20)) == [HELD, "ok"]
+
+
+def test_an_edit_cannot_repeat_what_its_run_paid_hours_ago():
+    project = SimulatedProject(refund=REFUND)
+    project.call("refund", refund(40))
+    project.wait(3 * 3600)
+    held = project.call("refund", refund(150))
+
+    with pytest.raises(Conflict, match="already succeeded"):
+        project.edit(held, refund(40))
+    reworded = project.edit(held, refund(40, reason="as agreed"))
+    assert "differs only in wording" in reworded.escalation.reason

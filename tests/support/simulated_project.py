@@ -6,6 +6,8 @@ from policies.access.principals import Principal, Role
 from policies.config.policy import build_policy
 from policies.config.project import review_project
 from policies.config.tiers import Tier
+from policies.decisions.approvals import Approval, approving
+from policies.decisions.reviews import Review
 from policies.lifecycle.deadlines import lapse
 from policies.lifecycle.settlement import Report
 from policies.lifecycle.steps import settling, step_on
@@ -52,6 +54,15 @@ class SimulatedProject:
     def decide(self, held, *, approve):
         call = self._calls[held.call_id]
         return self._carry_out(call, self.stage.decide(call, approve=approve), None)
+
+    def edit(self, held, arguments):
+        """Approve with other arguments, and give the call as it then stands."""
+        call, record = self._calls[held.call_id], self.record(held)
+        edited = self.stage.prepare(call.id, call.caller, self.tools[call.tool_name], arguments, {})
+        by = Principal(sub="fay", roles=frozenset({Role.APPROVER}))
+        review = Review(id="edit", escalation_id=held.escalation_id, by=by)
+        approval = Approval(edit=(edited, self.policy))
+        return self.stage.ledger.submit(approving(record, review, approval))
 
     def record(self, envelope):
         return self.stage.ledger.calls[envelope.call_id]
