@@ -2,20 +2,26 @@
 
 from sqlmodel import col, select
 
+from gateway.ledger.keys import LOST, reseal_key
 from gateway.ledger.tables import WebhookRow
 from gateway.services import open_registry
 from gateway.settings import Settings
+from policies.values.errors import Invalid
+from tool_registry.credentials import Vault
 from tool_registry.edits import Edit
 from tool_registry.tables import ProjectRow, ToolRow
 from tool_registry.transactions import transaction
 
 
-async def reseal_all(settings: Settings) -> dict[str, bool]:
+async def reseal_all(settings: Settings, *, replace_lost: bool = False) -> dict[str, bool]:
     """Each tool and webhook that has secrets, and whether any key could read them."""
     results: dict[str, bool] = {}
     async with open_registry(settings) as (engine, registry):
         async with transaction(engine) as session:
             projects = list(await session.exec(select(ProjectRow.name)))
+            vault = Vault(settings.secret_keys)
+            if not await reseal_key(session, vault, replace_lost=replace_lost):
+                raise Invalid(LOST)
         for project in projects:
             async with registry.editing(project, "tiergate reseal") as edit:
                 results |= await _reseal(edit)

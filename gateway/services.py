@@ -21,6 +21,8 @@ from gateway.calls.service import Calls
 from gateway.calls.sweeper import Sweeper
 from gateway.calls.verifier import Verifier
 from gateway.database.connection import create_engine, create_pool
+from gateway.erasure.job import Erasures
+from gateway.ledger.keys import load_key
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.results import Results
 from gateway.ledger.retention import retire_old_rows
@@ -116,7 +118,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         if settings.oidc_issuer is not None:
             session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10))
             oidc = Provider(await stack.enter_async_context(session), settings)
-        ledger = Ledger(pool)
+        ledger = Ledger(pool, await load_key(engine, Vault(settings.secret_keys)))
         leases, watcher = Leases(ledger, settings.lease_seconds), Watcher(ledger)
         upkeep, in_flight, intake = Tasks(), Tasks(), Tasks()
         executor = Executor(upstreams, leases)
@@ -131,13 +133,15 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         recorder = Recorder(ledger, results, in_flight)
         dispatcher = Dispatcher(ledger, executor, leases, recorder, in_flight, late)
         lookups = Lookups(ledger, executor)
-        preparer = Preparer(lookups, leases.seconds)
+        preparer = Preparer(lookups, leases.seconds, ledger.key)
         verifier = Verifier(registry, ledger, lookups, results, in_flight)
         sweeper = Sweeper(registry, ledger, dispatcher, in_flight, capacity, preparer, verifier)
 
         slack = None
         if settings.slack_bot_token:
-            slack = SlackApp(engine, registry, settings.slack_api_url, settings.slack_bot_token)
+            slack = SlackApp(
+                engine, registry, ledger.key, settings.slack_api_url, settings.slack_bot_token
+            )
         courier = Courier(
             engine,
             ledger,
@@ -167,6 +171,8 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         intake.spawn(repeat(sweeper.sweep, 0.5))
         intake.spawn(repeat(sweeper.sweep_runs, 0.5))
         intake.spawn(repeat(courier.sweep, 0.5))
+        erasures = Erasures(settings.database_url, ledger, leases.seconds)
+        intake.spawn(repeat(erasures.sweep, 0.5))
         retire = partial(retire_old_rows, ledger, settings.retention_days)
         intake.spawn(repeat(retire, settings.retention_interval_seconds))
         intake.spawn(repeat(courier.retire_threads, settings.retention_interval_seconds))

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from policies.access.principals import Principal
 from policies.config.policy import Policy
+from policies.config.tools import Tool
 from policies.values.errors import NotFound, Unavailable
 from policies.values.names import quoted
 from tool_registry.credentials import Vault
@@ -41,6 +42,7 @@ class Catalog:
     # What a later release has stored and this one cannot read. Each tool comes with the cause.
     unreadable_tools: dict[str, str]
     policy_is_unreadable: bool
+    has_erased: bool
 
     def needs_newer_gateway(self, name: str) -> bool:
         return name in self.unreadable_tools or (self.policy_is_unreadable and name in self.tools)
@@ -54,6 +56,11 @@ class Catalog:
         if cause := self.unreadable_tools.get(name):
             raise Unavailable(f"{name} needs a newer gateway, or to be registered anew: {cause}")
         return self.tools[name]
+
+    def seals(self, tool: Tool) -> bool:
+        """Whether a call to it may come to hold a redacted value, its own or one that is read."""
+        sources = (self.tools.get(read.tool) for read in tool.reads.values())
+        return bool(tool.redact) or any(source and source.rules.redact for source in sources)
 
     def usable_by(self, caller: Principal) -> list[RegisteredTool]:
         return [tool for tool in self.tools.values() if caller.may_use(tool.rules)]

@@ -25,6 +25,7 @@ class Vault:
         self._fernet = MultiFernet(
             [Fernet(urlsafe_b64encode(derive_key(key, "credentials"))) for key in secret_keys]
         )
+        self.newest = secret_keys[0]
         self._digest_keys = [derive_key(key, "digests") for key in secret_keys]
 
     def seal(self, secrets: dict[str, str], origin: str | None) -> str | None:

@@ -143,7 +143,7 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             [f"{pointer_to(path)}/" for path in self.spend.paths("amount")] if self.spend else []
         )
         hidden = any(amount.startswith(f"{each}/") for amount in amounts for each in self.redact)
-        return replace(tool, redacts_amount=hidden)
+        return replace(tool, redact=self.redact, redacts_amount=hidden)
 
 
 def argument_names(schema: dict[str, Any]) -> list[str]:

@@ -88,7 +88,7 @@ class Registry:
         try:
             async with AsyncSession(self._engine) as session:
                 # Read first, so that a catalog never claims to be newer than it is.
-                revision = await _revision(session, project)
+                row = await session.get(ProjectRow, project) or ProjectRow(name=project, revision=0)
                 policy_version, overrides = await latest_policy(session, project)
                 revocations = await session.exec(
                     select(RevocationRow).where(RevocationRow.project == project)
@@ -104,7 +104,8 @@ class Registry:
                 policy, policy_is_unreadable = readable_part(overrides), True
             tools, unreadable_tools = self._load_tools(project, rows, policy)
             catalog = self._catalogs[project] = Catalog(
-                revision=revision,
+                revision=row.revision,
+                has_erased=bool(row.has_erased),
                 policy=policy,
                 policy_version=policy_version,
                 tools=tools,

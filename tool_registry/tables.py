@@ -29,6 +29,8 @@ class ProjectRow(SQLModel, table=True):
     name: str = text_key()
     # Goes up with every change to tools, policy or revocations. Caches are checked against it.
     revision: int = Field(sa_type=BigInteger)
+    # From its first erasure on, its calls look for erased twins too.
+    has_erased: bool | None = None
 
 
 class ToolRow(SQLModel, table=True):
@@ -116,3 +118,16 @@ class AuditRow(SQLModel, table=True):
     target: str = text_field()
     detail: str = text_field()
     created_at: datetime = time_of_insert()
+
+
+class AuditTextRow(SQLModel, table=True):
+    """The whole `detail` of an entry that has free text, which an erasure may have to change.
+
+    A trigger puts it here, and leaves null in the log for each `reason` and `when`.
+    """
+
+    __tablename__ = "audit_texts"
+
+    id: int = Field(primary_key=True, sa_type=BigInteger, sa_column_kwargs={"autoincrement": False})
+    project: str = text_field()
+    detail: str = text_field()

@@ -6,13 +6,12 @@ from typing import Any
 from litestar import get
 from litestar.params import FromQuery
 from msgspec import Raw, Struct
-from sqlmodel import select
 
 from gateway.api.guards import Visiting, allow
 from gateway.api.requests import Paged, checked_filters
+from gateway.ledger.reads import audit_search
 from gateway.paging import Page
 from policies.access.principals import Role
-from tool_registry.tables import AuditRow
 
 
 class AuditEntry(Struct):
@@ -24,8 +23,8 @@ class AuditEntry(Struct):
     detail: Any
 
     @classmethod
-    def of(cls, row: AuditRow) -> "AuditEntry":
-        return cls(row.id or 0, row.created_at, row.actor, row.action, row.target, Raw(row.detail))
+    def of(cls, row: Any) -> "AuditEntry":
+        return cls(row.id, row.created_at, row.actor, row.action, row.target, Raw(row.detail))
 
 
 @get("/v1/audit", guards=allow(Role.ADMIN))
@@ -38,9 +37,8 @@ async def list_audit(
 ) -> Page[AuditEntry]:
     """Decisions by people, and changes to tools and policy, newest first."""
     filters = checked_filters(actor=actor, action=action, target=target)
-    query = select(AuditRow).filter_by(project=visit.caller.project, **filters)
     async with visit.reading() as reader:
-        page = await paging.fetch(reader.session, query, AuditRow.id)
+        page = await audit_search.list_audit(reader, paging, **filters)
     return page.map(AuditEntry.of)
 
 

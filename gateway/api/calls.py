@@ -6,25 +6,30 @@ from functools import partial
 from typing import Annotated, Any
 
 from litestar import get, post
-from litestar.params import FromPath
+from litestar.params import FromPath, FromQuery
 from litestar.response.base import ASGIResponse
 from msgspec import DecodeError, Meta, Struct, json
 
 from gateway.api.guards import Visiting, allow, bearer
 from gateway.api.requests import (
     AnyRequest,
+    Paged,
     preferred_wait,
     read_body,
     read_bytes,
     services_of,
 )
 from gateway.api.responses import envelope_response
+from gateway.api.views import CallView
 from gateway.auth.authorization import authorize
 from gateway.calls.preparation import CallRequest
 from gateway.incoming import has_hung_up, header_text
 from gateway.ledger.documents import NOT_STORED
+from gateway.ledger.reads.call_search import CallSearch, ids_of_calls
 from gateway.ledger.reads.reader import Reader
+from gateway.ledger.tables import CallRow
 from gateway.operations.decisions import withdraw
+from gateway.paging import Page
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
 from policies.access.principals import Principal, Role
@@ -79,6 +84,28 @@ async def call_tool(request: AnyRequest, name: FromPath[str]) -> ASGIResponse:
         await authorize(services.registry, credential, Role.AGENT)
         raise
     return envelope_response(await services.calls.call(credential, asked))
+
+
+@get("/v1/calls", guards=allow(*Role))
+async def find_calls(
+    visit: Visiting,
+    paging: Paged,
+    label: FromQuery[str | None] = None,
+    tool: FromQuery[str | None] = None,
+    agent: FromQuery[str | None] = None,
+    status: FromQuery[str | None] = None,
+    rule: FromQuery[str | None] = None,
+    since: FromQuery[str | None] = None,
+    until: FromQuery[str | None] = None,
+) -> Page[CallView]:
+    """Calls across runs, newest first. A label is `name:value`. An agent gets its own."""
+    search = CallSearch(
+        label=label, tool=tool, agent=agent, status=status, rule=rule, since=since, until=until
+    )
+    async with visit.reading() as reader:
+        ids = ids_of_calls(reader, visit.caller, search)
+        page = await reader.page_of_calls(ids, paging, CallRow.id)
+    return page.map(lambda call: CallView.of(call, with_lookups=visit.caller.reviews))
 
 
 @get("/v1/calls/{call_id:str}", guards=allow(*Role))
@@ -168,4 +195,4 @@ def _idempotency_key(header: str | None) -> str | None:
     return check_label(key, "Idempotency-Key")
 
 
-routes = [call_tool, get_call, report_result, withdraw_call]
+routes = [call_tool, find_calls, get_call, report_result, withdraw_call]

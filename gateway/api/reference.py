@@ -34,7 +34,7 @@ _ENVELOPE_HEADERS = {
     "Retry-After": {"description": "As `retry_after_seconds`.", "schema": {"type": "integer"}},
     "Idempotent-Replayed": {"description": "As `replayed`.", "schema": {"type": "boolean"}},
 }
-_MEANINGS = {200: "Done", 201: "Created", 204: "Done"}
+_MEANINGS = {200: "Done", 201: "Created", 202: "Under way", 204: "Done"}
 
 
 @get("/openapi.json")

@@ -7,6 +7,7 @@ from gateway.api import (
     agents,
     audit,
     calls,
+    erasures,
     escalations,
     grants,
     health,
@@ -22,7 +23,7 @@ from gateway.api.guards import provide_visit
 from gateway.api.requests import provide_paging
 
 _MODULES = (
-    *(calls, tools, runs, run_control, escalations, grants),
+    *(calls, tools, runs, run_control, escalations, grants, erasures),
     *(policy, agents, switches, revocations, webhooks, audit, health),
 )
 

@@ -63,6 +63,8 @@ class CallSummary(Struct, kw_only=True):
     note: str | None
     created_at: datetime
     rules: tuple[str, ...]
+    # An erasure has taken all or part of what it held.
+    erased: bool
 
     @classmethod
     def fields_of(cls, call: StoredCall, *, with_lookups: bool = True) -> dict[str, Any]:
@@ -86,6 +88,7 @@ class CallSummary(Struct, kw_only=True):
             "labels": {} if hidden else record.labels,
             "lookups": {} if hidden else call.lookups,
             "rules": record.rules,
+            "erased": record.erased,
             "note": record.note,
             "created_at": moment(record.created_at),
         }
@@ -111,6 +114,7 @@ class CallView(Envelope, kw_only=True):
     lookups: dict[str, Any]
     note: str | None
     created_at: datetime
+    erased: bool
     # What would have stopped it, had the policy been enforced.
     shadow: tuple[ShadowStop, ...]
     # The grant that let it through.

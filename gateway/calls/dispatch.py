@@ -25,9 +25,7 @@ from policies.replies import faults
 from policies.replies.classification import classify
 from policies.replies.reply import Reply
 from policies.state.calls import Send
-from policies.state.meanings import Context
 from policies.values.envelope import Envelope
-from policies.values.json_values import decode_stored
 
 log = structlog.get_logger()
 
@@ -81,9 +79,10 @@ class Dispatcher:
         try:
             if order.call_id != prepared.call.id:
                 # A resumed call goes out exactly as it first did, however this resend spells it.
-                ((stored, context),) = await self.ledger.fetch("call_arguments", order.call_id)
-                arguments = with_fills(decode_stored(stored), Context.of(context).fills)
-                request = request_for(prepared.tool, arguments, writes=tool.writes)
+                request = None
+                if stored := await self.ledger.arguments_of(order.call_id):
+                    arguments = with_fills(stored[0], stored[1].fills)
+                    request = request_for(prepared.tool, arguments, writes=tool.writes)
             rules, unsent = policy.tier_rules(tool, order.profile), False
             report = await self.executor.execute(order, tool, rules, request, lease)
         except Exception as error:
@@ -95,7 +94,9 @@ class Dispatcher:
             report = replace(report, busy_seconds=STOPPED_WITHIN)
         if not report.attempts or lease.stop is not None:
             return report
-        return replace(report, seen=observed(lambda: prepared.call.action, report.outcome))
+        seen = observed(lambda: prepared.call.action, report.outcome)
+        outcome = report.outcome.without(prepared.call.meaning.secrets)
+        return replace(report, seen=seen, outcome=outcome)
 
     async def _insist(
         self, order: Send, lease: Lease, tool: Tool, policy: Policy, report: Report

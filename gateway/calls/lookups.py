@@ -44,7 +44,8 @@ class Lookups:
         for name, lookup, arguments in draft.lookups():
             try:
                 stops = (draft.caller.sub, draft.run_id, (lookup.tool, draft.tool.name))
-                draft.found(name, await self.read(asker, catalog, lookup.tool, arguments, stops))
+                result = await self.read(asker, catalog, lookup.tool, arguments, stops)
+                draft.found(name, result, catalog.tools[lookup.tool].rules.redact)
             except NoAnswer as failure:
                 draft.fail(lookups.not_sent(name, failure))
 

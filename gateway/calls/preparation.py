@@ -8,11 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.calls.lookups import Lookups
+from gateway.ledger.keys import LedgerKey
 from gateway.upstreams.mcp.messages import OnProgress
 from gateway.upstreams.sending import Request, request_for
 from policies.access import screening
 from policies.access.principals import Principal
 from policies.config.tools import Tool
+from policies.lifecycle.erasing import with_erased_forms
 from policies.loops.actions import Action, describe_action
 from policies.preparation.drafts import Draft
 from policies.state.calls import Call
@@ -21,6 +23,7 @@ from policies.values.errors import Invalid
 from policies.values.fingerprints import fingerprint
 from policies.values.json_values import encode_json
 from policies.values.names import IMPLICIT_PREFIX, implicit_run_id, is_simple_name, quoted
+from policies.values.redaction import masked
 from tool_registry.catalog import Catalog, RegisteredTool
 
 
@@ -62,8 +65,17 @@ def run_of(caller: Principal, asked: str | None) -> str:
 class Preparer:
     lookups: Lookups
     lease_seconds: float
+    key: LedgerKey
 
     async def prepare(
+        self, call_id: str, caller: Principal, asked: CallRequest, catalog: Catalog
+    ) -> Prepared:
+        prepared = await self._prepare(call_id, caller, asked, catalog)
+        if catalog.has_erased:
+            prepared.call = with_erased_forms(prepared.call, self.key.for_digests)
+        return prepared
+
+    async def _prepare(
         self, call_id: str, caller: Principal, asked: CallRequest, catalog: Catalog
     ) -> Prepared:
         def served(tool: RegisteredTool) -> bool:
@@ -78,9 +90,12 @@ class Preparer:
             usable = (each.name for each in catalog.usable_by(caller) if served(each))
             refusal = screening.unknown_tool(asked.tool, usable)
             return refused(call_id, caller, run_id, asked, refusal)
-        draft = Draft(
-            call_id, caller, run_id, tool.rules, asked.arguments, catalog.policy, asked.sources
-        )
+        given = (asked.arguments, catalog.policy, asked.sources, self.key.for_digests)
+        draft = Draft(call_id, caller, run_id, tool.rules, *given)
+        draft.meaning.sealed = catalog.seals(tool.rules)
+        if self.key.is_lost and tool.rules.limits:
+            # Its totals cannot be found, and would start again from nothing.
+            draft.fail(screening.key_is_lost(tool.name))
         if tool.rules.lookups:
             await self.lookups.make(draft, catalog)
         call, request = draft.finish(**own), None
@@ -90,7 +105,8 @@ class Preparer:
                     tool, draft.to_send, writes=draft.tool.writes, on_progress=asked.on_progress
                 )
         except Invalid as problem:
-            call = replace(call, refusal=screening.invalid_arguments(tool.name, str(problem)))
+            said = masked(str(problem), call.meaning.secrets) or ""
+            call = replace(call, refusal=screening.invalid_arguments(tool.name, said))
         return Prepared(call, tool, request)
 
 

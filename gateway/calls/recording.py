@@ -59,7 +59,8 @@ class Recorder:
         if result is not None and brief is not report:
             # Its caller waits a while too, so that a flood of large results slows its own source.
             await asyncio.wait(
-                [self.tasks.spawn(self.results.store(order.call_id, result))], timeout=10
+                [self.tasks.spawn(self.results.store(order.call_id, result, sealed=order.sealed))],
+                timeout=10,
             )
         return envelope
 

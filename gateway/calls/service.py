@@ -37,6 +37,7 @@ from policies.values.envelope import Envelope
 from policies.values.errors import Conflict
 from policies.values.json_values import decode_stored
 from policies.values.names import is_simple_name
+from policies.values.redaction import secrets_in
 from tool_registry.catalog import Catalog
 from tool_registry.registry import Registry
 
@@ -158,8 +159,12 @@ class Calls:
             ),
             outcome,
         )
+        if tool and tool.rules.redact:
+            outcome = outcome.without(
+                secrets_in(tool.rules.redact, decode_stored(stored.arguments))
+            )
         report = Report(sender=call.sending.sender, outcome=outcome, attempts=1, seen=seen)
-        order = Send(call.project, call.agent, call.run_id, call.id)
+        order = Send(call.project, call.agent, call.run_id, call.id, sealed=call.sealed)
         try:
             envelope = await self.recorder.record(order, report, catalog.policy)
         except LedgerUnavailable:

@@ -19,6 +19,7 @@ from gateway.tasks import Tasks, attempt
 from gateway.telemetry.answers import account
 from gateway.telemetry.traces import call_span
 from policies.access.capacity import Capacity, refuse_crowded, seats_of
+from policies.access.screening import key_is_lost
 from policies.config.policy import Policy
 from policies.lifecycle.budgets import check_heartbeat
 from policies.lifecycle.deadlines import follow_run_end, lapse
@@ -29,7 +30,6 @@ from policies.state.calls import Call, CallRecord, CallState, Decision, Send
 from policies.state.facts import Facts
 from policies.state.runs import RunState
 from policies.values.envelope import Envelope
-from policies.values.json_values import decode_stored
 from tool_registry.catalog import Catalog
 from tool_registry.registry import Registry
 
@@ -120,8 +120,9 @@ class Sweeper:
         asked = CallRequest(tool=call.tool, arguments={}, run_id=call.run_id)
         if crowd is not None:
             return refused(call.id, call.caller, call.run_id, asked, crowd)
-        ((arguments, _),) = await self.ledger.fetch("call_arguments", call.id)
-        asked = replace(asked, arguments=decode_stored(arguments))
+        if (stored := await self.ledger.arguments_of(call.id)) is None:
+            return refused(call.id, call.caller, call.run_id, asked, key_is_lost(call.tool))
+        asked = replace(asked, arguments=stored[0])
         return await self.preparer.prepare(call.id, call.caller, asked, catalog)
 
     async def _claim(

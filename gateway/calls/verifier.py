@@ -18,10 +18,8 @@ from policies.lifecycle.verification import Seen
 from policies.preparation.scopes import scope_of
 from policies.replies.lookups import NoAnswer
 from policies.state.calls import CallRecord, CallState
-from policies.state.meanings import Context
 from policies.state.verifications import Finding
 from policies.values.envelope import Envelope, Executed
-from policies.values.json_values import decode_stored
 from tool_registry.catalog import Catalog
 from tool_registry.registry import Registry
 
@@ -74,8 +72,9 @@ class Verifier:
     async def _read(self, call: CallRecord, tool: Tool | None, catalog: Catalog) -> Seen:
         if tool is None or (verify := tool.verify) is None:
             return Seen(Finding.FAILED, "its tool no longer has a `verify`")
-        ((arguments, context),) = await self.ledger.fetch("call_arguments", call.id)
-        scope = scope_of(call, tool, decode_stored(arguments), Context.of(context).lookups)
+        if (stored := await self.ledger.arguments_of(call.id)) is None:
+            return Seen(Finding.FAILED, "its arguments were sealed with a key that is lost")
+        scope = scope_of(call, tool, *stored)
         # A kill or a quarantine is often what left the outcome unknown, so neither stops this.
         asker, stops = Asker(call.caller, call.run_id, call.id), (None, None, (verify.tool,))
         try:

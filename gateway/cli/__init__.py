@@ -6,7 +6,7 @@ import click
 
 from gateway.cli.apply import apply
 from gateway.cli.audit import audit
-from gateway.cli.calls import calls
+from gateway.cli.calls import calls, erase
 from gateway.cli.check import check
 from gateway.cli.connect import connect
 from gateway.cli.demo import demo
@@ -39,7 +39,7 @@ class _Commands(click.Group):
     commands=[
         *(serve, demo, migrate, reseal, token, connect, check, replay),
         importing,
-        *(apply, tools, policy, runs, calls, escalations, grants),
+        *(apply, tools, policy, runs, calls, erase, escalations, grants),
         *(agents, project, audit, revocations, webhooks),
     ],
 )

@@ -29,10 +29,10 @@ def apply_manifest(settings: Settings, project: str, manifest: dict[str, Any]) -
     return _run(apply_config(settings, project, manifest))
 
 
-def reseal_secrets(settings: Settings) -> dict[str, bool]:
+def reseal_secrets(settings: Settings, replace_lost: bool) -> dict[str, bool]:
     from gateway.resealing import reseal_all
 
-    return _run(reseal_all(settings))
+    return _run(reseal_all(settings, replace_lost=replace_lost))
 
 
 def _run(work: Coroutine[Any, Any, Result]) -> Result:

@@ -47,7 +47,13 @@ def migrate() -> None:
 
 
 @click.command()
-def reseal() -> None:
+@click.option(
+    "--replace-lost-key",
+    "replace_lost",
+    is_flag=True,
+    help="If no key opens the ledger's own, give up what that sealed and counted.",
+)
+def reseal(replace_lost: bool) -> None:
     """Encrypt every stored secret anew, with the first key in TIERGATE_SECRET_KEY."""
     from gateway.cli.preparation import reseal_secrets
     from gateway.database.location import database_url
@@ -57,7 +63,7 @@ def reseal() -> None:
     keys = ",".join(settings.secret_keys)
     with database_url(settings) as url:
         results = reseal_secrets(
-            settings.model_copy(update={"database_url": url, "secret_key": keys})
+            settings.model_copy(update={"database_url": url, "secret_key": keys}), replace_lost
         )
     click.echo(f"Tools and webhooks resealed: {sum(results.values())}.")
     if unreadable := [name for name, readable in results.items() if not readable]:

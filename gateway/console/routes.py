@@ -8,6 +8,7 @@ from gateway.console import (
     assets,
     audit,
     browser,
+    calls,
     escalations,
     grants,
     inbox,
@@ -19,7 +20,7 @@ from gateway.console import (
 )
 from gateway.console.sessions import provide_form
 
-_MODULES = (inbox, escalations, grants, runs, overview, tools, audit, sign_in, slack, assets)
+_MODULES = (inbox, escalations, grants, runs, calls, overview, tools, audit, sign_in, slack, assets)
 
 
 def console_router() -> Router:

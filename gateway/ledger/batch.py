@@ -11,6 +11,7 @@ from gateway.ledger.documents import (
     naming,
 )
 from gateway.ledger.errors import LedgerUnavailable
+from gateway.ledger.keys import LedgerKey
 from gateway.ledger.queries import SQL
 from gateway.ledger.rows import LockedRows, columns, write
 from gateway.telemetry import metrics
@@ -22,7 +23,9 @@ _READ_ALL = _READ_MORE + SQL["read_alike"]
 log = structlog.get_logger()
 
 
-async def run_batch(connection: "PoolConnectionProxy[Any]", steps: list[Step[Any]]) -> list[Any]:
+async def run_batch(
+    connection: "PoolConnectionProxy[Any]", steps: list[Step[Any]], key: LedgerKey
+) -> list[Any]:
     """Each step's result, or the refusal that it raised. The caller ends the transaction."""
     counters = {(step.project, step.agent) for step in steps}
     counters |= {(step.project, WHOLE_PROJECT) for step in steps if step.capped}
@@ -49,7 +52,7 @@ async def run_batch(connection: "PoolConnectionProxy[Any]", steps: list[Step[Any
         books.stored_totals = {row["key"]: row["used"] for row in totals}
         books.totals |= books.stored_totals
     results = [books.result_of(step) for step in steps]
-    await write(connection, books)
+    await write(connection, books, key)
     for notice in books.changes.notices:
         metrics.CONTRADICTIONS.inc(notice.topic is Topic.RESOLUTION_CONTRADICTED)
     return results
@@ -60,13 +63,15 @@ def _more_to_read(steps: list[Step[Any]]) -> list[Sequence[Any]]:
         return []
     switches = {(s.project, *switch) for s in steps for switch in s.switches.items()}
     twins = {
-        (s.project, s.agent, s.run_id, s.fingerprint, naming(s.person), s.any_age)
+        (s.project, s.agent, s.run_id, fingerprint, naming(s.person), s.any_age)
         for s in steps
         if s.fingerprint
+        for fingerprint in (s.fingerprint, *s.erased_as)
     }
+    keys = {(s.project, s.agent, k) for s in steps if s.key for k in (s.key, s.erased_key) if k}
     return [
         *columns(switches, 3),
-        *columns({(s.project, s.agent, s.key) for s in steps if s.key}, 3),
+        *columns(keys, 3),
         *columns(twins, 6),
         *columns({(s.project, holder, s.tool) for s in steps for holder in s.holders}, 3),
     ]

@@ -25,6 +25,7 @@ Name = tuple[str, str]
 
 # In place of a result that is still on its way, or was lost with its replica.
 NOT_STORED = '"[The result was large, and has not been stored.]"'
+_SEALED = "/sealed"
 _MAX_SPARES = 128
 _encode = msgspec.json.Encoder().encode
 
@@ -45,9 +46,12 @@ def dump(document: Escalation | Grant | Run | FollowedCall | AgentUsage) -> str:
 
 def dump_call(call: CallRecord) -> str:
     """Flat, and with the flag that release 0.1.0 reads."""
-    # That release would resend a retry under its first key. With another digest it does not resend.
-    digest = f"{call.tool_digest}/{call.retries}" if call.retries else call.tool_digest
-    members = _encode(replace(call, sending=None, retries=0, tool_digest=digest))[:-1]
+    # That release would resend a retry under its first key, and send sealed arguments as they are
+    # stored. With another digest it does neither, and it keeps that digest when it rewrites a call.
+    digest = call.tool_digest
+    if call.retries or call.sealed:
+        digest += f"/{call.retries}{_SEALED if call.sealed else ''}"
+    members = _encode(replace(call, sending=None, retries=0, sealed=False, tool_digest=digest))[:-1]
     if call.frees_key:
         members += b',"frees_key":true'
     return (members + (b"," + _encode(call.sending)[1:] if call.sending else b"}")).decode()
@@ -59,8 +63,8 @@ def load_call(document: str) -> CallRecord:
         # A label may have that name too.
         with suppress(msgspec.ValidationError):
             call.sending = _load_sending(document)
-    call.tool_digest, _, retries = call.tool_digest.partition("/")
-    call.retries = int(retries or 0)
+    call.tool_digest, _, marks = call.tool_digest.partition("/")
+    call.retries, call.sealed = int(marks.removesuffix(_SEALED) or 0), marks.endswith(_SEALED)
     return call
 
 

@@ -21,9 +21,12 @@ from asyncpg.pool import PoolConnectionProxy
 from gateway.database.connection import DATABASE_ERRORS
 from gateway.ledger.batch import run_batch
 from gateway.ledger.errors import LedgerUnavailable
+from gateway.ledger.keys import SEALED, LedgerKey
 from gateway.ledger.queries import SQL
 from gateway.telemetry import metrics
 from policies.state.books import Step
+from policies.state.meanings import Context
+from policies.values.json_values import decode_stored
 
 T = TypeVar("T")
 LaneName = tuple[str, str] | None
@@ -46,8 +49,8 @@ class _Waiting:
 
 
 class Ledger:
-    def __init__(self, pool: "asyncpg.Pool[Any]") -> None:
-        self._pool = pool
+    def __init__(self, pool: "asyncpg.Pool[Any]", key: LedgerKey) -> None:
+        self._pool, self.key = pool, key
         self._lanes: dict[LaneName, deque[_Waiting]] = {}
         self._unanswered: Counter[LaneName] = Counter()
         self._workers: set[asyncio.Task[None]] = set()
@@ -81,6 +84,13 @@ class Ledger:
             raise LedgerUnavailable from error
         except asyncpg.PostgresError as error:
             raise _rejected(error) from None
+
+    async def arguments_of(self, call_id: str) -> tuple[dict[str, Any], Context] | None:
+        """None if they were sealed with a key that is lost."""
+        ((arguments, context),) = await self.fetch("call_arguments", call_id)
+        if (arguments := self.key.open(arguments)).startswith(SEALED):
+            return None
+        return decode_stored(arguments), Context.of(self.key.open(context))
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator["PoolConnectionProxy[Any]"]:
@@ -129,7 +139,7 @@ class Ledger:
         results, began = None, time.monotonic()
         try:
             async with self._connection() as connection:
-                results = await run_batch(connection, [waiting.step for waiting in batch])
+                results = await run_batch(connection, [each.step for each in batch], self.key)
                 await connection.execute("COMMIT")
         except Exception as error:
             for waiting in batch:

@@ -29,7 +29,8 @@ class Results:
         # One at a time, which leaves connections and the database's time for everyone else.
         self._turn = asyncio.Lock()
 
-    async def store(self, call_id: str, result: str) -> None:
+    async def store(self, call_id: str, result: str, *, sealed: bool) -> None:
+        result = self._ledger.key.seal(result, when=sealed)
         for tries in range(_TRIES):
             with suppress(LedgerUnavailable):
                 async with self._turn:
@@ -52,4 +53,4 @@ class Results:
 
     async def _read(self, call_id: str) -> str | None:
         rows = await self._ledger.fetch("call_result", call_id)
-        return rows[0][0] if rows else None
+        return self._ledger.key.open(rows[0][0]) if rows else None

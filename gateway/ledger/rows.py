@@ -9,6 +9,7 @@ import msgspec
 from asyncpg.pool import PoolConnectionProxy
 
 from gateway.ledger.documents import (
+    NOT_STORED,
     Spares,
     dump,
     dump_call,
@@ -21,10 +22,13 @@ from gateway.ledger.documents import (
     load_usage,
 )
 from gateway.ledger.errors import StaleCatalog
+from gateway.ledger.keys import LedgerKey
 from gateway.ledger.queries import SQL
 from policies.loops.history import History
 from policies.state.books import Books, Name, Step
+from policies.state.calls import CallRecord
 from policies.state.facts import Changes
+from policies.state.tags import tags_of
 from policies.state.usage import AgentUsage
 from policies.values.errors import Refused
 from policies.values.json_values import encode_json
@@ -94,10 +98,14 @@ class LockedRows(Books):
             return refusal
 
 
-async def write(connection: "PoolConnectionProxy[Any]", books: LockedRows) -> None:
+async def write(connection: "PoolConnectionProxy[Any]", books: LockedRows, key: LedgerKey) -> None:
     changes = books.changes
-    updated, inserted = [], []
+    updated, inserted, tags = [], [], []
     for call in changes.calls.values():
+        if call.sealed or call.erased:
+            _keep_private(call, changes, key)
+        if (call.labels or call.rules) and (call.id in changes.arguments or call.escalation):
+            tags += [(call.project, tag, call.id) for tag in tags_of(call)]
         row = (
             *(call.id, call.state, call.twin_kind, call.exclusive),
             *(call.sending and call.sending.sender, call.due_at),
@@ -132,11 +140,21 @@ async def write(connection: "PoolConnectionProxy[Any]", books: LockedRows) -> No
     )
     totals = books.totals.items() - books.stored_totals.items()
     due = [(*when, change) for when, change in changes.counts.items() if change]
-    if totals or due:
-        await connection.execute(SQL["write_totals"], *columns(totals, 2), *columns(due, 3))
+    if totals or due or tags:
+        by_label = (*columns(totals, 2), *columns(due, 3), *columns(tags, 3))
+        await connection.execute(SQL["write_by_label"], *by_label)
     for query, rows in _rare_rows(changes, books.now):
         if rows:
             await connection.executemany(SQL[query], rows)
+
+
+def _keep_private(call: CallRecord, changes: Changes, key: LedgerKey) -> None:
+    for texts in (changes.arguments, changes.results, changes.contexts, changes.edited):
+        if call.erased:
+            # A late answer must not bring back what was erased.
+            texts.pop(call.id, None)
+        elif texts.get(call.id, NOT_STORED) != NOT_STORED:
+            texts[call.id] = key.seal(texts[call.id])
 
 
 def _rare_rows(changes: Changes, now: float) -> Iterator[tuple[str, list[tuple[Any, ...]]]]:
@@ -179,10 +197,10 @@ def _rare_rows(changes: Changes, now: float) -> Iterator[tuple[str, list[tuple[A
             for (_, run_id, call_id), f in changes.followed.items()
         ],
     )
-    edited = (changes.calls[call_id] for call_id in changes.edited)
+    edited = ((changes.calls[call_id], text) for call_id, text in changes.edited.items())
     yield (
         "write_edit",
-        [(c.id, c.edited_arguments, c.asked, c.fingerprint, c.likeness) for c in edited],
+        [(c.id, text, c.asked, c.fingerprint, c.likeness) for c, text in edited],
     )
     grants = changes.grants.values()
     yield (

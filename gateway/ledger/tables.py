@@ -122,6 +122,45 @@ class CallRow(SQLModel, table=True):
     original_arguments: str | None = text_field()
 
 
+class TagRow(SQLModel, table=True):
+    """A label that a call has or had, or a rule that stopped it. See `policies.state.tags`."""
+
+    __tablename__ = "call_tags"
+    __table_args__ = (Index("call_tags_of_call", "call_id"),)
+
+    project: str = text_key()
+    tag: str = text_key()
+    call_id: str = text_key()
+
+
+class LedgerKeyRow(SQLModel, table=True):
+    __tablename__ = "ledger_key"
+
+    # Always 1.
+    id: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+    sealed: str = text_field()
+
+
+class ErasureRow(SQLModel, table=True):
+    __tablename__ = "erasures"
+    __table_args__ = (Index("erasures_due", "due_at", postgresql_where=text("due_at IS NOT NULL")),)
+
+    id: str = text_key()
+    project: str = text_field()
+    label_name: str = text_field()
+    # These two are null once it is finished. A replica that is at work keeps moving `due_at` on.
+    sealed_label: str | None = text_field()
+    due_at: datetime | None = time_field()
+    created_by: str = text_field()
+    created_at: datetime = time_of_insert()
+    finished_at: datetime | None = time_field(default=None)
+    erased_calls: int = 0
+    other_mentions: int = 0
+    searched: bool
+    unsettled: list[str] | None = Field(default=None, sa_type=_TEXTS)
+    kept_in: list[str] | None = Field(default=None, sa_type=_TEXTS)
+
+
 class GrantRow(SQLModel, table=True):
     __tablename__ = "grants"
     __table_args__ = (Index("grants_of_holder", "project", "holder", "tool", "expires_at"),)

@@ -90,7 +90,8 @@ class Exchange:
     ) -> Any:
         try:
             async with AsyncSession(self.services.engine) as session:
-                reader = Reader(session, self.credential.principal.project)
+                project = self.credential.principal.project
+                reader = Reader(session, project, self.services.ledger.key)
                 quarantined = await reader.disabled("tool")
             tools = [tool for tool in self._served() if tool.name not in quarantined]
             cursor = params.cursor if params else None

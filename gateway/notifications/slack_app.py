@@ -6,6 +6,7 @@ import msgspec
 from sqlalchemy.ext.asyncio import AsyncEngine
 from sqlmodel.ext.asyncio.session import AsyncSession
 
+from gateway.ledger.keys import LedgerKey
 from gateway.ledger.reads.reader import Reader
 from gateway.notifications import formats
 from gateway.notifications.outbox import Claim, Receipt
@@ -27,6 +28,7 @@ class _Answer(msgspec.Struct):
 class SlackApp:
     engine: AsyncEngine
     registry: Registry
+    ledger_key: LedgerKey
     api_url: str
     bot_token: str = field(repr=False)
 
@@ -53,7 +55,7 @@ class SlackApp:
         if "escalation_id" not in data:
             return formats.slack_summary(event)
         async with AsyncSession(self.engine) as session:
-            reader = Reader(session, project)
+            reader = Reader(session, project, self.ledger_key)
             stored = await reader.escalation(data["escalation_id"])
             name = stored.call.record.tool
             redact = (await reader.redactions({name})).get(name, [])

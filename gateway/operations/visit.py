@@ -33,7 +33,7 @@ class Visit:
     @asynccontextmanager
     async def reading(self) -> AsyncIterator[Reader]:
         async with AsyncSession(self.services.engine) as session:
-            yield Reader(session, self.caller.project)
+            yield Reader(session, self.caller.project, self.services.ledger.key)
 
     async def pages(
         self, read: Callable[[Reader, Paging], Awaitable[Page[T]]], size: int

@@ -58,7 +58,9 @@ BATCH_SIZE = Histogram(
     "tiergate_ledger_batch_size", "Steps in a batch.", buckets=(1, 2, 4, 8, 16, 32, 64, 128)
 )
 RETIRED = _counters(
-    "retention_deleted", "Records that expired.", kind=("call", "key", "limit", "run")
+    "retention_deleted",
+    "Records that expired.",
+    kind=("call", "key", "limit", "run", "grant", "agent", "tally"),
 )
 
 

@@ -84,3 +84,11 @@ def refuse_request(error: Refused) -> Envelope:
     """For a request that never became a call."""
     status, advice = _REQUEST_FAULTS.get(type(error), _MALFORMED)
     return answer(status, f"{error}.", advice)
+
+
+def key_is_lost(tool: str) -> Envelope:
+    return answer(
+        Status.UPSTREAM_AUTH,
+        f"What this call to {tool} needs was stored under a key that the gateway now lacks.",
+        f"Do not call {tool} again. Tell the user that an administrator has to restore that key.",
+    )

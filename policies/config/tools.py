@@ -57,6 +57,7 @@ class Tool(Struct, frozen=True, kw_only=True):
     # As its owner set it. None leaves it to be inferred.
     repeatable: bool | None = None
     spend: Spend | None = None
+    redact: tuple[str, ...] = ()
     redacts_amount: bool = False
     cost_usd: Decimal = Decimal(0)
     errors: tuple[ErrorRule, ...] = ()

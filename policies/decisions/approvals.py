@@ -33,6 +33,7 @@ def approving(call: CallRecord, review: Review, approval: Approval) -> Step[Call
     if approval.edit is not None:
         edited, policy = approval.edit
         step.fingerprint, step.meaning = edited.fingerprint, edited.meaning
+        step.erased_as = edited.erased_as
         step.capped |= policy.caps_project
     return step
 

@@ -14,6 +14,8 @@ from policies.lifecycle.starting import candidate
 from policies.state.calls import Call, CallRecord, CallState, TwinKind
 from policies.state.facts import Facts
 from policies.values.errors import Conflict, Invalid
+from policies.values.json_values import decode_stored, encode_json
+from policies.values.redaction import Redactor
 
 
 def edit(facts: Facts, call: CallRecord, review: Review, edited: Call, policy: Policy) -> None:
@@ -43,7 +45,7 @@ def edit(facts: Facts, call: CallRecord, review: Review, edited: Call, policy: P
     for name in CallRecord.__struct_fields__:
         setattr(call, name, getattr(trial, name))
     _ask_anew(call, judged.tool, ruling.holds)
-    facts.changes.edited.add(call.id)
+    facts.changes.edited[call.id] = edited.arguments
     facts.keep_context(call, edited.meaning)
     facts.audit(
         review.by.sub, "escalation.edited", review.escalation_id, call_id=call.id, tool=call.tool
@@ -56,7 +58,8 @@ def _as_edited(call: CallRecord, edited: Call) -> CallRecord:
     trial = copy(call)
     trial.state, trial.waived, trial.votes = CallState.APPROVED, (), ()
     trial.asked, trial.fingerprint = call.asked or call.fingerprint, edited.fingerprint
-    trial.edited_arguments, trial.tier = edited.arguments, edited.tool.tier
+    (shown,) = Redactor().redact(edited.tool.redact, decode_stored(edited.arguments))
+    trial.edited_arguments, trial.tier = encode_json(shown).decode(), edited.tool.tier
     trial.repeatable = edited.action.repeatable
     trial.take_meaning(edited.meaning)
     return trial

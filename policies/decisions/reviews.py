@@ -63,6 +63,8 @@ def retry(facts: Facts, call: CallRecord, review: Review) -> None:
             "Only a call that failed with `executed: no` can be retried; "
             f"this one is `{current.status}`, with `executed: {current.executed}`"
         )
+    if call.erased:
+        raise Conflict("This call has been erased, so there is nothing to send again")
     if call.local and facts.run.ended is RunState.KILLED:
         raise Conflict(f"Only its host can run this call, and its run, {call.run_id}, was killed")
     for twin in twins_of(facts, call):

@@ -65,9 +65,8 @@ def _decide(facts: Facts, request: Call, policy: Policy) -> Decision:
     call = candidate(facts, record, request, policy, request.id)
     tool, rules = call.tool, call.rules
     if keyed := resends.find_by_key(facts):
-        if record.fingerprint in (keyed.fingerprint, keyed.asked) and keyed.is_for(
-            record.on_behalf_of
-        ):
+        is_same = {record.fingerprint, *request.erased_as} & {keyed.fingerprint, keyed.asked}
+        if is_same and keyed.is_for(record.on_behalf_of):
             return resends.rejoin(facts, keyed, call, by_key=True)
         call.refusal = _key_conflict(keyed)
     elif rules.require_key and request.key is None:

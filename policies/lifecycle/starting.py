@@ -96,6 +96,7 @@ def go_ahead(facts: Facts, call: CallRecord) -> Decision:
         profile=call.profile or facts.run.profile,
         landed=call.landed_at is not None,
         on_behalf_of=call.on_behalf_of,
+        sealed=call.sealed,
         key=f"{call.id}_{call.retries}" if call.retries else call.id,
         resend_seconds=call.sending.resend_seconds - (facts.now - (call.landed_at or facts.now)),
     )

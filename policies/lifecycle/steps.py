@@ -24,6 +24,8 @@ def step_for(call: Call, decide: Callable[[Facts], T], call_id: str | None = Non
         key=call.key,
         fingerprint=call.fingerprint,
         person=call.caller.on_behalf_of,
+        erased_as=call.erased_as,
+        erased_key=call.erased_key,
         tool=call.tool_name,
     )
 
@@ -104,5 +106,6 @@ def claiming(call: CallRecord, again: Call, policy: Policy, sender: str) -> Step
         return start_again(facts, candidate(facts, call, again, policy, sender))
 
     step = step_on(call, decide)
+    step.erased_as = again.erased_as
     step.meaning, step.capped = again.meaning, step.capped or policy.caps_project
     return step

@@ -24,14 +24,14 @@ from policies.preparation.likeness import Deed
 from policies.preparation.repair import repair
 from policies.preparation.spelling import refuse_other_spellings
 from policies.state.calls import Call
-from policies.state.meanings import Meaning, counts_for
+from policies.state.meanings import Meaning, counts_for, secret_label
+from policies.state.tags import MAX_LABEL
 from policies.values.documents import refuse_repeated_keys
 from policies.values.envelope import Envelope
 from policies.values.errors import Invalid
 from policies.values.fingerprints import fingerprint
 from policies.values.json_values import encode_json
-
-MAX_LABEL = 255
+from policies.values.redaction import masked, secrets_in
 
 
 class Draft:
@@ -44,8 +44,10 @@ class Draft:
         arguments: dict[str, Any],
         policy: Policy,
         sources: tuple[bytes, ...] = (),
+        digest_key: bytes = b"",
     ) -> None:
         """`sources` is the JSON that the arguments were read from."""
+        self._key = digest_key
         self.call_id, self.caller, self.run_id, self._policy = call_id, caller, run_id, policy
         self.tool, self.arguments, self.meaning = tool, arguments, Meaning()
         self.refusal = screening.refuse_out_of_reach(caller, tool, policy)
@@ -79,8 +81,9 @@ class Draft:
                 problem = f"The lookup {name} cannot be made, since {failure}"
                 self.fail(screening.invalid_arguments(self.tool.name, problem))
 
-    def found(self, name: str, result: Any) -> None:
+    def found(self, name: str, result: Any, redact: tuple[str, ...] = ()) -> None:
         self.meaning.lookups[name] = result
+        self.meaning.secrets |= secrets_in(redact, result)
 
     def fail(self, failure: Envelope) -> None:
         self.meaning.failure = failure
@@ -94,6 +97,8 @@ class Draft:
         action = describe_action(tool, arguments, twin_print, self.caller.on_behalf_of)
         if self.refusal is None:
             self._compare(repeatable=action.repeatable)
+        if tool.redact or self.meaning.secrets:
+            self._keep_secrets(fields)
         return Call(
             id=self.call_id,
             caller=self.caller,
@@ -155,7 +160,7 @@ class Draft:
             # Where a lookup failed, that is the cause to give, and the tier is only a guess.
             if meaning.failure is None:
                 self.refusal = screening.refuse_out_of_reach(self.caller, tool, self._policy, tier)
-        meaning.counts = counts_for(self.caller.project, self.tool, meaning)
+        meaning.counts = counts_for(self.caller.project, self.tool, meaning, self._key)
         try:
             meaning.fills = {pointer: scope.value(text) for pointer, text in tool.fills.items()}
         except Failed as failure:
@@ -170,11 +175,24 @@ class Draft:
         may_be_held = tool.writes or tool.rules or tool.limits or tool.spend
         binds = rules.bind_denials and (may_be_held or rules.approval != "never")
         if binds and meaning.labels:
-            meaning.subject, binds = fingerprint(tool.name, "labels", meaning.labels), False
+            meaning.subject = fingerprint(tool.name, "labels", meaning.labels, key=self._key)
+            binds = False
         if has_near_twins or binds:
-            deed = Deed(tool, self.arguments)
+            deed = Deed(tool, self.arguments, self._key)
             meaning.likeness = deed.likeness() if has_near_twins else None
             meaning.subject = deed.subject if binds else meaning.subject
+
+    def _keep_secrets(self, fields: dict[str, Any]) -> None:
+        """Take redacted values out of all that is stored in the clear."""
+        meaning, redact = self.meaning, self.tool.redact
+        secrets = meaning.secrets = meaning.secrets | secrets_in(redact, self.arguments)
+        meaning.sealed, fields["note"] = True, masked(fields.get("note"), secrets)
+        for refusal in filter(None, (self.refusal, meaning.failure)):
+            refusal.message = masked(refusal.message, secrets)
+        hidden = {name: v for name, v in meaning.labels.items() if masked(v, secrets) != v}
+        # A copy, since expressions go on seeing the values themselves.
+        meaning.labels = meaning.labels | {n: secret_label(v, self._key) for n, v in hidden.items()}
+        meaning.secret_labels = hidden
 
 
 def _label(scope: Scope, text: str) -> str | None:

@@ -62,8 +62,8 @@ _TRUTHS = {"true": True, "false": False}
 
 
 class Deed:
-    def __init__(self, tool: Tool, arguments: dict[str, Any]) -> None:
-        self._tool, self._values_left = tool, _MAX_VALUES
+    def __init__(self, tool: Tool, arguments: dict[str, Any], key: bytes) -> None:
+        self._tool, self._key, self._values_left = tool, key, _MAX_VALUES
         self._ignored, self._kept = _paths(tool.compare.ignore), _paths(tool.compare.keep)
         self._amounts = tool.spend.paths("amount") if tool.spend else []
         self._currencies = tool.spend.paths("currency") if tool.spend else []
@@ -72,12 +72,12 @@ class Deed:
             _field_of(name) is _Field.PROSE for name in islice(arguments, _MAX_VALUES)
         )
         rest = self._plain(arguments, tool.schema.document, (), _Field.OTHER)
-        self.subject = fingerprint(tool.name, rest) if rest else None
+        self.subject = fingerprint(tool.name, rest, key=key) if rest else None
         # With nothing else to go by, the id or the note must be what the call is about.
         self._whole = (self.subject, sorted(self._money)) if rest or self._money else arguments
 
     def likeness(self) -> str:
-        return fingerprint(self._tool.name, self._whole)
+        return fingerprint(self._tool.name, self._whole, key=self._key)
 
     def _plain(self, value: Any, node: Any, path: Path, field: _Field) -> Any:
         """`value` in its one spelling. An amount or a currency is set apart, and leaves MISSING."""

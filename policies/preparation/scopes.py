@@ -6,11 +6,10 @@ from policies.config.tools import Tool
 from policies.expressions.scope import Scope
 from policies.preparation.amounts import money_variable
 from policies.state.calls import CallRecord
+from policies.state.meanings import Context
 
 
-def scope_of(
-    call: CallRecord, tool: Tool, arguments: dict[str, Any], lookups: dict[str, Any]
-) -> Scope:
+def scope_of(call: CallRecord, tool: Tool, arguments: dict[str, Any], context: Context) -> Scope:
     """As it was when the call was sent, so nothing is looked up again."""
     return Scope(
         args=arguments,
@@ -18,7 +17,7 @@ def scope_of(
         caller={"sub": call.agent, "on_behalf_of": call.on_behalf_of, "groups": call.groups},
         call={"id": call.id},
         run={"id": call.run_id},
-        lookups=lookups,
-        labels=call.labels,
+        lookups=context.lookups,
+        labels=call.labels | context.secret_labels,
         money=money_variable(call.money) if call.money else {},
     )

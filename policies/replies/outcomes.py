@@ -1,8 +1,10 @@
 """What came of sending a call."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from policies.values.envelope import Executed, Status
+from policies.values.redaction import masked
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -21,3 +23,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     # The upstream weighed this very request and said no, as a bank does. It was not merely
     # turned away at the door, so an upstream that deduplicates has no earlier success to show.
     declined: bool = False
+
+    def without(self, secrets: set[str]) -> "Outcome":
+        """A tool's error may quote a redacted value, and only its result is stored sealed."""
+        return replace(self, message=masked(self.message, secrets)) if secrets else self

@@ -37,6 +37,9 @@ class Step(Generic[T]):
     fingerprint: str | None = None
     person: str | None = None
     any_age: bool = False
+    # As in `Call`.
+    erased_as: tuple[str, ...] = ()
+    erased_key: str | None = None
     # So are its near twins and the held or denied calls about its subject, and its limits' totals.
     meaning: Meaning | None = None
     # The tool whose kill switch applies, with the agent's and the project's. Without one, a step
@@ -90,7 +93,8 @@ class Books:
     def decide(self, step: Step[T]) -> T:
         project, run = step.project, (step.project, step.run_id)
         key = (project, step.agent, step.key or "")
-        keyed_id, lapses_at = self.changes.keys.get(key) or self.keys.get(key, ("", 0))
+        bound = self.changes.keys.get(key) or self.keys.get(key)
+        keyed_id, lapses_at = bound or self.keys.get((*key[:2], step.erased_key or ""), ("", 0))
         facts = Facts(
             now=self.now,
             run=self.runs.get(run) or self.open_run(*run, step.agent),
@@ -103,6 +107,8 @@ class Books:
             twins=self._find(project, "fingerprint", step.fingerprint),
             totals=self.totals,
         )
+        for erased in step.erased_as:
+            facts.twins += self._find(project, "fingerprint", erased)
         if step.meaning is not None:
             facts.near_twins = self._find(project, "likeness", step.meaning.likeness)
             facts.same_subject = self._find(project, "subject", step.meaning.subject)

@@ -43,6 +43,9 @@ class Call(Struct, frozen=True, kw_only=True):
     # Set when the call was found wanting before admission. It still counts against its run.
     refusal: Envelope | None = None
     lease_seconds: float = 20
+    # Once its project has erased anything: the fingerprints and the key that an erased twin has.
+    erased_as: tuple[str, ...] = ()
+    erased_key: str | None = None
 
 
 class CallState(StrEnum):
@@ -135,6 +138,10 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     # Its agent may not be told the amount, or the labels, since they come from a lookup.
     amount_is_looked_up: bool = False
     has_lookups: bool = False
+    # It may hold redacted values, so its arguments, lookups and result are stored encrypted.
+    sealed: bool = False
+    # An erasure has taken all or part of them, and its fingerprints are keyed.
+    erased: bool = False
     cost_usd: Decimal = Decimal(0)
     created_at: float
     updated_at: float
@@ -235,7 +242,7 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
         self.likeness, self.labels, money = meaning.likeness, meaning.labels, meaning.money
         self.amount, self.currency, self.digits = astuple(money) if money else (None, None, 0)
         self.amount_is_looked_up = meaning.amount_is_looked_up
-        self.has_lookups = bool(meaning.lookups)
+        self.has_lookups, self.sealed = bool(meaning.lookups), self.sealed or meaning.sealed
 
     def risk(self, kind: EscalationKind) -> int:
         """Higher for what a person should look at sooner."""
@@ -334,6 +341,7 @@ class Send(Struct, frozen=True):
     # The idempotency key for its upstream, and for how much longer a resend under it is safe.
     key: str = ""
     resend_seconds: float = RESEND_SECONDS
+    sealed: bool = False
 
 
 class Wait(Struct, frozen=True):

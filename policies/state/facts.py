@@ -42,8 +42,8 @@ class Changes:
     arguments: dict[str, str] = field(default_factory=dict)
     results: dict[str, str] = field(default_factory=dict)
     contexts: dict[str, str] = field(default_factory=dict)
-    # The calls whose arguments a person has replaced.
-    edited: set[str] = field(default_factory=set)
+    # The arguments that a person has put in place of a call's own.
+    edited: dict[str, str] = field(default_factory=dict)
     grants: dict[str, Grant] = field(default_factory=dict)
     # (key of a limit's total, when) -> what is to be added to it then
     counts: dict[tuple[str, float], Decimal] = field(default_factory=dict)

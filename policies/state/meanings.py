@@ -32,6 +32,7 @@ class Context(Struct, omit_defaults=True):
 
     lookups: dict[str, Any] = {}
     fills: dict[str, Any] = {}
+    secret_labels: dict[str, str] = {}
 
     @classmethod
     def of(cls, stored: str | None) -> "Context":
@@ -55,13 +56,23 @@ class Meaning(Struct, kw_only=True):
     # See `preparation.likeness`. None where near twins, or denials, are not followed.
     likeness: str | None = None
     subject: str | None = None
+    # The values under `redact`, in its arguments and its lookups, and whether there could be any.
+    secrets: set[str] = set()
+    sealed: bool = False
+    # The labels that hold one. `labels` has a digest in the place of each.
+    secret_labels: dict[str, str] = {}
 
     def context(self) -> str | None:
-        context = Context(self.lookups, self.fills)
-        return encode_json(context).decode() if self.lookups or self.fills else None
+        parts = (self.lookups, self.fills, self.secret_labels)
+        return encode_json(Context(*parts)).decode() if any(parts) else None
 
 
-def counts_for(project: str, tool: Tool, meaning: Meaning) -> list[Count]:
+def secret_label(value: str, key: bytes) -> str:
+    """What is stored and shown of a label that holds a redacted value."""
+    return f"[redacted {fingerprint(value, key=key)[:20]}]"
+
+
+def counts_for(project: str, tool: Tool, meaning: Meaning, key: bytes) -> list[Count]:
     """For each limit that may apply, where the call has the labels that it needs."""
     counts = []
     for name, limit in tool.limits.items():
@@ -71,8 +82,8 @@ def counts_for(project: str, tool: Tool, meaning: Meaning) -> list[Count]:
         # What was counted for ever would never leave a window that is added later.
         total = (project, "" if name.startswith(OF_POLICY) else tool.name, name, not limit.seconds)
         if limit.max_calls is not None:
-            counts.append(Count(name, fingerprint(*total, values), False, Decimal(1)))
+            counts.append(Count(name, fingerprint(*total, values, key=key), False, Decimal(1)))
         if limit.max_amount is not None and (money := meaning.money) is not None:
-            key = fingerprint(*total, values, money.currency)
-            counts.append(Count(name, key, True, money.whole))
+            in_currency = fingerprint(*total, values, money.currency, key=key)
+            counts.append(Count(name, in_currency, True, money.whole))
     return counts

@@ -10,8 +10,9 @@ _encode_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").e
 _SMALL = 10**18
 
 
-def fingerprint(*values: Any) -> str:
-    return blake2b(_encode_sorted(_canonical(values)), digest_size=16).hexdigest()
+def fingerprint(*values: Any, key: bytes = b"") -> str:
+    """With a key, someone who holds only the database cannot test guesses against it."""
+    return blake2b(_encode_sorted(_canonical(values)), digest_size=16, key=key).hexdigest()
 
 
 def _canonical(value: Any) -> Any:

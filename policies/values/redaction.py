@@ -13,6 +13,18 @@ _SHORT_WORD = re.compile(r"(?<!\w)\w{3}(?!\w)")
 _NUMBER = re.compile(r"(?<!\w)\d+(\.\d+)?(?!\w)")
 
 
+def secrets_in(pointers: Iterable[str], *documents: Any) -> set[str]:
+    found = (resolve_pointer(document, pointer) for pointer in pointers for document in documents)
+    return {text for value in found if value is not MISSING for text in _texts(value)}
+
+
+def masked(words: str | None, secrets: set[str]) -> str | None:
+    """For a note or a message, which may quote a secret and is stored in the clear."""
+    if not (words and secrets):
+        return words
+    return str(_Mask().blank(words, [], secrets, _quotable(secrets)))
+
+
 class Redactor:
     """Each value keeps one placeholder, so what was equal or different stays so."""
 
@@ -21,22 +33,19 @@ class Redactor:
 
     def redact(self, pointers: Iterable[str], *documents: Any) -> list[Any]:
         """Blank the pointers in each document, and their values wherever any of them quotes one."""
-        found = [(p, resolve_pointer(document, p)) for p in pointers for document in documents]
-        texts = {text for _, value in found if value is not MISSING for text in _texts(value)}
-        quoted = sorted((t for t in texts if len(t) >= _SHORTEST_QUOTED), key=len, reverse=True)
-        paths = [pointer_tokens(pointer) for pointer in pointers]
-        return [self._blank(document, paths, texts, quoted) for document in documents]
+        texts, paths = secrets_in(pointers, *documents), [pointer_tokens(p) for p in pointers]
+        return [self.blank(document, paths, texts, _quotable(texts)) for document in documents]
 
     def without_numbers(self, text: str) -> str:
         """For words about a secret amount, which a total or another spelling would give away."""
         return _NUMBER.sub(lambda number: self.placeholder(number[0]), text)
 
-    def _blank(self, value: Any, paths: list[list[str]], texts: set[str], quoted: list[str]) -> Any:
+    def blank(self, value: Any, paths: list[list[str]], texts: set[str], quoted: list[str]) -> Any:
         if [] in paths:
             return self.placeholder(_text(value))
 
         def child(key: object, item: Any) -> Any:
-            return self._blank(item, [p[1:] for p in paths if p[0] == str(key)], texts, quoted)
+            return self.blank(item, [p[1:] for p in paths if p[0] == str(key)], texts, quoted)
 
         if isinstance(value, dict):
             return {self._unquote(key, quoted): child(key, item) for key, item in value.items()}
@@ -60,6 +69,15 @@ class Redactor:
 
     def placeholder(self, text: str) -> str:
         return self._placeholders.setdefault(text, f"[redacted_{len(self._placeholders) + 1}]")
+
+
+class _Mask(Redactor):
+    def placeholder(self, text: str) -> str:
+        return "[redacted]"
+
+
+def _quotable(texts: set[str]) -> list[str]:
+    return sorted((text for text in texts if len(text) >= _SHORTEST_QUOTED), key=len, reverse=True)
 
 
 def _text(value: Any) -> str:

@@ -9,6 +9,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from gateway.database.connection import connect, create_pool
 from gateway.database.migrate import migrate
 from gateway.ledger import rows
+from gateway.ledger.keys import LedgerKey
 from gateway.ledger.ledger import Ledger
 from policies.state.calls import CallState
 from tests.model.machine import Gateway, histories
@@ -28,7 +29,9 @@ async def test_postgres_decides_as_the_ledger_in_memory_does(postgres, monkeypat
     pool, connection = await create_pool(url, size=2), await connect(url)
     await connection.execute(STOPPED_CLOCK)
     machine = on_postgres(
-        Ledger(pool), connection, lambda work: asyncio.run_coroutine_threadsafe(work, loop).result()
+        Ledger(pool, LedgerKey("any")),
+        connection,
+        lambda work: asyncio.run_coroutine_threadsafe(work, loop).result(),
     )
     plan = histories(int(os.environ.get("HISTORIES_ON_POSTGRES", 30)), phases=[Phase.generate])
     try:

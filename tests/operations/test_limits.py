@@ -97,3 +97,31 @@ async def test_old_calls_expire_and_what_is_still_needed_does_not(project, small
     assert [e["call_id"] for e in await project.escalations()] == [unknown["call_id"]]
     assert await project.escalations("denied") == []
     assert (await project.get("/v1/audit"))["items"] == audit["items"]
+
+
+async def test_idle_agents_old_tallies_and_spent_grants_expire(postgres, http, upstream):
+    url = await postgres.create_database()
+    async with Gateway(url, retention_interval_seconds=0.1) as replica, Clock(url) as clock:
+        project = Project(http, [replica], upstream)
+        await project.tool("pay", "financial", spend=SPEND, labels={"to": "args.to"})
+        off = project.token("off", "agent", tiers=["financial"])
+        await project.call("pay", {"amount": 1}, token=off, run=None)
+        await project.post("/v1/agents/off/disable", project.admin)
+        held = await project.call("pay", {"to": "x", "amount": 500})
+        await project.decide(held, "approve", grant={"scope": "run", "seconds": 60})
+
+        async def left():
+            tables = ("agents", "tallies", "grants", "call_tags")
+            counts = ", ".join(f"(SELECT count(*) FROM {table})" for table in tables)
+            return tuple(await clock.connection.fetchrow(f"SELECT {counts}"))
+
+        assert all(await left())
+        await clock.advance(20 * DAY)
+        await project.call("nothing", token=project.token("lately", "agent"), run=None)
+        await clock.advance(20 * DAY)
+
+        async def swept():
+            return await left() == (2, 1, 0, 0)
+
+        await eventually(swept)
+        assert [a["sub"] for a in (await project.get("/v1/agents"))["items"]] == ["lately", "off"]

@@ -26,6 +26,7 @@ OPERATIONS = {
     for path, methods in openapi_document()["paths"].items()
     for method, operation in methods.items()
 }
+ALWAYS_ASK = {"approval": "always"}
 CHECKS = [
     not_a_server_error,
     checks.status_code_conformance,
@@ -72,7 +73,13 @@ async def real(project, everyone):
     hook = await project.post("/v1/webhooks", everyone, {"url": project.upstream.url})
     await project.post("/v1/agents/gone/disable", everyone)
     await project.post("/v1/revocations", everyone, {"sub": "gone"})
+    await project.tool("ship", "mutation", labels={"order": "args.order"}, policy=ALWAYS_ASK)
+    held = await project.call("ship", {"order": "order_1"}, run="other")
+    granted = await project.decide(held, "approve", grant={"scope": "agent", "seconds": 600})
+    erasure = await project.post("/v1/erasures", everyone, {"label": "order:order_0"})
     return {
+        "grant_id": [granted["grant_id"]],
+        "erasure_id": [erasure["id"]],
         "name": ["find", "pay", "local"],
         "run_id": ["job"],
         "call_id": [call["call_id"] for call in (*calls[::-1], looping)],

@@ -124,7 +124,7 @@ async def test_after_resealing_the_old_key_can_go(postgres, upstream):
     tool = {"tier": "read_only", "upstream": {"url": upstream.url, "headers": {"Key": "s3cret"}}}
     async with open_registry(settings) as (_, registry), registry.editing("p", "test") as edit:
         await tool_edits.put_tool(edit, "read", parse_definition("read", tool))
-        hook, _ = add_webhook(edit, NewWebhook(url=f"{upstream.url}/hook"))
+        hook, _ = add_webhook(edit, NewWebhook(url=f"{upstream.url}/hook"), settings)
 
     async def reseal(keys):
         variables = {"TIERGATE_DATABASE_URL": url, "TIERGATE_SECRET_KEY": keys}

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from sqlalchemy import case
 from sqlmodel import col, func, or_, select
 
 from gateway.ledger.documents import load_call, load_run
+from gateway.ledger.keys import SEALED
 from gateway.ledger.reads.reader import Reader
 from gateway.ledger.tables import CallRow
 from gateway.paging import Page, Paging
@@ -15,7 +17,7 @@ from policies.values.envelope import Executed
 
 # How many of a run's latest calls its chart and its list of effects go back.
 LOOK_BACK = 2000
-_PREVIEW = 160
+_PREVIEW, _MOST_OPENED = 160, 16_000
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,14 @@ async def find_runs(reader: Reader, paging: Paging, **filters: str) -> Page[List
 
 
 async def previews(reader: Reader, *conditions: Any) -> list[CallPreview]:
-    starts = [func.substr(text, 1, _PREVIEW + 1) for text in (CallRow.arguments, CallRow.result)]
-    query = select(CallRow.document, starts[0], starts[1])
+    query = select(CallRow.document, _start(CallRow.arguments), _start(CallRow.result))
     rows = await reader.session.exec(
         query.where(CallRow.project == reader.project, *conditions).order_by(col(CallRow.index))
     )
-    return [CallPreview(load_call(row[0]), _cut(row[1]), _cut(row[2] or "")) for row in rows]
+    return [
+        CallPreview(load_call(document), *(_cut(reader.key.open(text or "")) for text in texts))
+        for document, *texts in rows
+    ]
 
 
 async def calls_between(reader: Reader, run: Run, start: int, end: int) -> list[CallPreview]:
@@ -80,6 +84,13 @@ async def effects(reader: Reader, run: Run) -> list[CallPreview]:
 
 def _between(start: int, end: int) -> Any:
     return col(CallRow.index).between(start, end - 1)
+
+
+def _start(text: Any) -> Any:
+    """A sealed text can only , so one that is large is not shown."""
+    start = func.substr(text, 1, _PREVIEW + 1)
+    whole = case((func.octet_length(text) < _MOST_OPENED, text), else_="…")
+    return case((func.starts_with(start, SEALED), whole), else_=start)
 
 
 def _cut(text: str) -> str:

@@ -9,6 +9,7 @@ from sqlmodel import col, func, or_, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
 from gateway.ledger.documents import load_call, load_escalation, load_followed, load_run, load_usage
+from gateway.ledger.keys import LedgerKey
 from gateway.ledger.tables import AgentRow, CallRow, EscalationRow, FollowedRow, RunRow
 from gateway.paging import Page, Paging
 from policies.state.books import WHOLE_PROJECT
@@ -58,6 +59,7 @@ class StoredEscalation:
 class Reader:
     session: AsyncSession
     project: str
+    key: LedgerKey
 
     async def run(self, run_id: str) -> tuple[Run, str | None]:
         """The run, and the JSON that it was closed with."""
@@ -90,11 +92,16 @@ class Reader:
     async def calls(self, run_id: str, paging: Paging, agent: str | None) -> Page[StoredCall]:
         filters = _given({"run_id": run_id, "agent": agent})
         query: Any = select(CallRow.id, CallRow.index).filter_by(project=self.project, **filters)
+        return await self.page_of_calls(query, paging, CallRow.index, oldest_first=True)
+
+    async def page_of_calls(
+        self, ids: Any, paging: Paging, order: Any, *, oldest_first: bool = False
+    ) -> Page[StoredCall]:
         page: Page[Any] = await paging.fetch(
             self.session,
-            query,
-            CallRow.index,
-            oldest_first=True,
+            ids,
+            order,
+            oldest_first=oldest_first,
             how_many_fit=lambda rows: self._how_many_fit([row.id for row in rows]),
         )
         calls = await self._calls_by_id([row.id for row in page.items])
@@ -179,7 +186,8 @@ class Reader:
         if original_id := _original(record):
             original = await self.session.get(CallRow, original_id)
             result = original.result if original else None
-        return StoredCall(record, row.arguments, result, row.context, row.original_arguments)
+        rest = map(self.key.open, (result, row.context, row.original_arguments))
+        return StoredCall(record, self.key.open(row.arguments), *rest)
 
     async def row(self, table: Any, what: str, row_id: str) -> Any:
         row = None

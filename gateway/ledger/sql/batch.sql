@@ -200,10 +200,13 @@ GROUP BY key ORDER BY key COLLATE "C"
 ON CONFLICT (key) DO UPDATE SET used = t.used + excluded.used
 RETURNING key, used;
 
--- name: write_totals
+-- name: write_by_label
 WITH totals_written AS (
     UPDATE limit_totals t SET used = w.used
     FROM unnest($1::text[], $2::numeric[]) w (key, used) WHERE t.key = w.key
+), tags_written AS (
+    INSERT INTO call_tags (project, tag, call_id)
+    SELECT * FROM unnest($6::text[], $7::text[], $8::text[]) ON CONFLICT DO NOTHING
 )
 INSERT INTO limit_changes (key, due_at, change)
 SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);

@@ -33,6 +33,8 @@ WITH page AS (
     FOR UPDATE OF c SKIP LOCKED
 ), gone AS (
     DELETE FROM calls WHERE id IN (SELECT id FROM expired) RETURNING id, project, run_id
+), tags_gone AS (
+    DELETE FROM call_tags WHERE call_id IN (SELECT id FROM gone)
 ), escalations_gone AS (
     DELETE FROM escalations e USING gone
     WHERE (e.project, e.run_id, e.call_id) = (gone.project, gone.run_id, gone.id)
@@ -73,3 +75,43 @@ WITH page AS (
     DELETE FROM limit_totals WHERE key IN (SELECT key FROM spent) RETURNING 1
 )
 SELECT (SELECT count(*) FROM gone), max(key) FROM page HAVING count(*) > 0;
+
+-- name: retire_grants
+WITH page AS (
+    SELECT id FROM grants WHERE id > $2 ORDER BY id LIMIT $1
+), gone AS (
+    DELETE FROM grants WHERE id IN (
+        SELECT id FROM grants JOIN page USING (id)
+        WHERE expires_at < tiergate_now() - make_interval(secs => $3)
+        FOR UPDATE OF grants SKIP LOCKED
+    ) RETURNING 1
+)
+SELECT (SELECT count(*) FROM gone), max(id) FROM page HAVING count(*) > 0;
+
+-- name: retire_agents
+-- Every step moves its agent's `day` on. One that is disabled stays, so that it is still listed.
+WITH page AS (
+    SELECT project, name FROM agents WHERE (project, name) > ($2, $3) ORDER BY project, name LIMIT $1
+), gone AS (
+    DELETE FROM agents WHERE (project, name) IN (
+        SELECT project, name FROM agents a JOIN page USING (project, name)
+        WHERE (substring(document FROM '^{"day":([0-9]+)')::float8 + 1) * 86400
+              < date_part('epoch', tiergate_now()) - $4
+          AND NOT EXISTS (
+              SELECT FROM switches s WHERE (s.project, s.kind, s.name) = (a.project, 'agent', a.name)
+          )
+        FOR UPDATE OF a SKIP LOCKED
+    ) RETURNING 1
+)
+SELECT (SELECT count(*) FROM gone), * FROM page ORDER BY project DESC, name DESC LIMIT 1;
+
+-- name: retire_tallies
+-- A project's day at a time. Only today's rows are ever written.
+WITH page AS (
+    SELECT project, day FROM tallies
+    WHERE (project, day) > ($2, $3) AND day < (tiergate_now() - make_interval(secs => $4))::date
+    ORDER BY project, day LIMIT least($1, 1)
+), gone AS (
+    DELETE FROM tallies t USING page WHERE (t.project, t.day) = (page.project, page.day) RETURNING 1
+)
+SELECT (SELECT count(*) FROM gone), * FROM page;

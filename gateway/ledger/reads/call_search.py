@@ -1,0 +1,78 @@
+"""Finding calls across runs. A label or a rule goes by an index, and the rest narrows that."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import func, or_
+from sqlmodel import col, select
+
+from gateway.ledger.reads.reader import Reader
+from gateway.ledger.tables import CallRow, TagRow
+from policies.access.principals import Principal
+from policies.state.tags import RULE, tags_for
+from policies.values.envelope import Status
+from policies.values.errors import Invalid
+from policies.values.names import check_label, quoted
+
+
+class CallSearch(Struct, frozen=True, kw_only=True):
+    label: str | None = None
+    tool: str | None = None
+    agent: str | None = None
+    status: str | None = None
+    rule: str | None = None
+    since: str | None = None
+    until: str | None = None
+
+
+def ids_of_calls(reader: Reader, caller: Principal, search: CallSearch) -> Any:
+    """A query for those that `caller` may see. Ids sort by time."""
+    query: Any = select(CallRow.id, CallRow.index).filter_by(project=reader.project)
+    if not caller.oversees:
+        query = query.filter_by(agent=caller.sub, **({"run_id": caller.run} if caller.run else {}))
+    for name in ("tool", "agent"):
+        if (value := getattr(search, name)) is not None:
+            query = query.filter_by(**{name: check_label(value, name)})
+    if search.label is not None:
+        query = query.where(_tagged(reader, tags_for(search.label, reader.key.for_digests)))
+        if not caller.reviews:
+            # Or it could learn what a lookup found by guessing.
+            query = query.where(~_has('"has_lookups":true'))
+    if search.rule is not None:
+        query = query.where(_tagged(reader, [RULE + check_label(search.rule, "rule")]))
+    if search.status is not None:
+        query = query.where(_has_status(search.status))
+    if search.since is not None:
+        query = query.where(CallRow.created_at >= _moment(search.since, "since"))
+    if search.until is not None:
+        query = query.where(CallRow.created_at < _moment(search.until, "until"))
+    return query
+
+
+def _tagged(reader: Reader, tags: list[str]) -> Any:
+    found = select(TagRow.call_id).filter_by(project=reader.project)
+    return col(CallRow.id).in_(found.where(col(TagRow.tag).in_(tags)))
+
+
+def _has(text: str) -> Any:
+    """A quote inside a JSON text is escaped, so only the document's own members can match."""
+    return func.strpos(CallRow.document, text) > 0
+
+
+def _has_status(status: str) -> Any:
+    if status not in set(Status):
+        raise Invalid(f"status: there is no {quoted(status)}; there are {', '.join(Status)}")
+    stored = _has(f'"verdict":{{"status":"{status}"')
+    return or_(stored, ~_has('"verdict":{')) if status == Status.IN_PROGRESS else stored
+
+
+def _moment(text: str, name: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text)
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise Invalid(
+            f"{name}: {quoted(text)} is no time such as 2026-03-01 or 2026-03-01T09:30:00Z. "
+            "In a URL, write + as %2B"
+        ) from None
