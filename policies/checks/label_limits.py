@@ -33,7 +33,7 @@ def counts_of(facts: Facts, call: Candidate) -> list[Count]:
     """What the call would take, each with what has been used ahead of it."""
     # A call keeps its place, or those that were held behind it would push it past the limit.
     places = {
-        count.key: count.ahead
+        count.key: count
         for count in call.record.counts
         if call.record.counted and (count.lapses_at is None or count.lapses_at > facts.now)
     }
@@ -41,7 +41,9 @@ def counts_of(facts: Facts, call: Candidate) -> list[Count]:
     for count in call.meaning.counts:
         if _applies(facts, call, limit := call.tool.limits[count.limit]):
             used, lapses_at = facts.totals[count.key], limit.seconds and facts.now + limit.seconds
-            ahead = min(used, places.get(count.key, used)) if limit.then == "hold" else used
+            # One that an edit has made larger goes to the back.
+            place = places.get(count.key) if limit.then == "hold" else None
+            ahead = min(used, place.ahead) if place and count.size <= place.size else used
             counts.append(
                 Count(count.limit, count.key, count.is_amount, count.size, lapses_at, ahead)
             )

@@ -154,3 +154,16 @@ async def test_of_racing_edits_and_votes_what_is_paid_is_what_two_people_saw(
     assert len(approved) + len(edited) == 8
     assert sorted(finance.paid) == sorted((e["call"]["arguments"]["to"], 2500) for e in approved)
     assert all([vote["by"] for vote in each["approvals"]] == ["gus"] for each in edited)
+
+
+@pytest.mark.parametrize(("amount", "state"), [(480, "pending"), (140, "approved")])
+async def test_a_raised_amount_loses_its_place_in_a_limit(finance, amount, state):
+    day = {"max_amount": 500, "then": "hold", "approvers": {"group": "cfo"}}
+    await finance.register(limits={"day": day})
+    held = await finance.pay("a", 150)
+    for to in "bcde":
+        await finance.pay(to, 100)
+
+    edited = await finance.approve(held, arguments={"amount": amount})
+
+    assert (edited["state"], ("a", amount) in finance.paid) == (state, state == "approved")
