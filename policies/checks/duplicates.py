@@ -27,7 +27,7 @@ _LEAVE_STANDING = {
 
 
 def denied_before(facts: Facts, call: Candidate) -> Verdict:
-    for twin in twins_of(facts, call.record) if call.is_new else ():
+    for twin in twins_of(facts, call.record) if call.is_new or call.is_edit else ():
         refused = twin.was(EscalationState.DENIED, EscalationState.EXPIRED)
         if refused and is_remembered(facts, twin, call.rules):
             return Refuse(replace(twin, edited_arguments=None).envelope(), screened_out=True)

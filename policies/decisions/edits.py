@@ -3,6 +3,7 @@
 from copy import copy
 
 from policies.checks.duplicates import guards_twins, twins_of
+from policies.checks.near_twins import NEAR_TWIN_HOLD
 from policies.checks.runner import Clearance, run_checks
 from policies.checks.verdicts import Hold
 from policies.config.policy import Policy
@@ -39,6 +40,7 @@ def edit(facts: Facts, call: CallRecord, review: Review, edited: Call, policy: P
         ruling = run_checks(facts, judged)
     if not isinstance(ruling, Clearance):
         raise Conflict(f"The edit was not made. {ruling.envelope.message}".rstrip("."))
+    _refuse_an_unseen_twin(call, ruling.holds)
 
     reserve(facts, judged, unedited=call)
     trial.state = call.state
@@ -63,6 +65,16 @@ def _as_edited(call: CallRecord, edited: Call) -> CallRecord:
     trial.repeatable = edited.action.repeatable
     trial.take_meaning(edited.meaning)
     return trial
+
+
+def _refuse_an_unseen_twin(call: CallRecord, holds: list[Hold]) -> None:
+    """The edit is also a vote, which would lift that hold before anyone had read it."""
+    escalation = call.escalation
+    assert escalation is not None
+    seen = escalation.about if NEAR_TWIN_HOLD in escalation.holds else None
+    for hold in holds:
+        if hold.code == NEAR_TWIN_HOLD and hold.about != seen:
+            raise Conflict(f"The edit was not made: it would repeat {hold.about} in other words")
 
 
 def _ask_anew(call: CallRecord, tool: Tool, holds: list[Hold]) -> None:

@@ -167,3 +167,24 @@ async def test_a_raised_amount_loses_its_place_in_a_limit(finance, amount, state
     edited = await finance.approve(held, arguments={"amount": amount})
 
     assert (edited["state"], ("a", amount) in finance.paid) == (state, state == "approved")
+
+
+async def test_an_edit_cannot_make_a_call_that_was_denied(project, finance):
+    await project.decide(await finance.pay("b", 900), "deny", token=finance.gus, reason="Fraud")
+
+    refused = await finance.approve(await finance.pay("a", 900), arguments={"to": "b"})
+
+    assert (refused.code, "Fraud" in refused["detail"], finance.paid) == (409, True, [])
+
+
+async def test_an_edit_repeats_a_payment_only_if_its_author_was_shown_it(project, finance):
+    paid = await project.call("pay", {"to": "a", "amount": 50, "reason": "late"})
+    larger, other = await finance.pay("a", 500), await finance.pay("b", 500)
+
+    refused = await finance.approve(larger, arguments={"amount": 50})
+
+    assert (refused.code, paid["call_id"] in refused["detail"]) == (409, True)
+    await finance.approve(other, arguments={"amount": 50})
+    twin = await project.call("pay", {"to": "b", "amount": 50, "reason": "again"})
+    await finance.approve(twin, arguments={"reason": "a second one is owed"})
+    assert finance.paid == [("a", 50), ("b", 50), ("b", 50)]
