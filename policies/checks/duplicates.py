@@ -71,11 +71,13 @@ def duplicates(facts: Facts, call: Candidate) -> Verdict:
     return Hold(LOOP_HOLD, reason, loop=loop, in_shadow=Answer(envelope))
 
 
-def twins_of(facts: Facts, call: CallRecord, *, anyones: bool = False) -> list[CallRecord]:
+def twins_of(
+    facts: Facts, call: CallRecord, *, anyones: bool = False, among: list[CallRecord] | None = None
+) -> list[CallRecord]:
     """Those of this run or this agent, for the same person, newest first."""
     twins = [
         twin
-        for twin in facts.twins
+        for twin in among or facts.twins
         if twin.id != call.id
         and (twin.run_id == facts.run.id or twin.agent == call.agent)
         and (anyones or twin.is_for(call.on_behalf_of))

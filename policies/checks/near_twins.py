@@ -23,14 +23,20 @@ _HOW_IT_STANDS = {
 
 
 def near_twins(facts: Facts, call: Candidate) -> Verdict:
-    if not facts.near_twins:
+    if not (facts.near_twins or facts.same_subject):
         return ALLOW
     record = call.record
+    # An edited call keeps the subject that it was held with, which is how it is found.
+    edited = [
+        other
+        for other in facts.same_subject
+        if record.likeness and other.asked_likeness == record.likeness
+    ]
     found = [
         twin
-        for twin in facts.near_twins
+        for twin in (*facts.near_twins, *edited)
         if twin.id != record.id
-        and twin.fingerprint != record.fingerprint
+        and record.fingerprint not in (twin.fingerprint, twin.asked)
         and (twin.run_id == facts.run.id or twin.agent == record.agent)
         and (twin.is_for(record.on_behalf_of) or twin.state is CallState.UNKNOWN)
         and _counts_as_a_twin(facts, twin, call)

@@ -60,6 +60,7 @@ def _as_edited(call: CallRecord, edited: Call) -> CallRecord:
     trial = copy(call)
     trial.state, trial.waived, trial.votes = CallState.APPROVED, (), ()
     trial.asked, trial.fingerprint = call.asked or call.fingerprint, edited.fingerprint
+    trial.asked_likeness = call.asked_likeness or call.likeness
     (shown,) = Redactor().redact(edited.tool.redact, decode_stored(edited.arguments))
     trial.edited_arguments, trial.tier = encode_json(shown).decode(), edited.tool.tier
     trial.repeatable = edited.action.repeatable

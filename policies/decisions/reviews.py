@@ -17,6 +17,7 @@ from policies.state.books import Step
 from policies.state.calls import CallRecord, CallState, TwinKind
 from policies.state.escalations import Escalation, EscalationKind, EscalationState
 from policies.state.facts import Facts
+from policies.state.meanings import Meaning
 from policies.state.runs import RunState
 from policies.values.envelope import Envelope, Executed, Status, answer
 from policies.values.errors import Conflict
@@ -43,7 +44,10 @@ def reviewing(call: CallRecord, review: Review, ruling: Ruling) -> Step[CallReco
             call.review_id = review.id
         return call
 
-    return step_on(call, decide)
+    step = step_on(call, decide)
+    # For `retry`: the agent may since have had its own form of an edited call carried out.
+    step.meaning = Meaning(likeness=call.asked_likeness) if call.asked_likeness else None
+    return step
 
 
 def deny(facts: Facts, call: CallRecord, review: Review) -> None:
@@ -67,7 +71,7 @@ def retry(facts: Facts, call: CallRecord, review: Review) -> None:
         raise Conflict("This call has been erased, so there is nothing to send again")
     if call.local and facts.run.ended is RunState.KILLED:
         raise Conflict(f"Only its host can run this call, and its run, {call.run_id}, was killed")
-    for twin in twins_of(facts, call):
+    for twin in twins_of(facts, call, among=[*facts.twins, *facts.near_twins]):
         # When it succeeded, not when it was sent: an older twin may have been retried since.
         if twin.twin_kind is TwinKind.UNSETTLED or (
             twin.succeeded and twin.updated_at > call.created_at

@@ -124,6 +124,8 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     # is sent instead. A duplicate of such a call has the JSON too.
     asked: str | None = None
     edited_arguments: str | None = None
+    # And the likeness of what its agent asked for.
+    asked_likeness: str | None = None
     # As in `Meaning`. The subject is kept once it has been held.
     likeness: str | None = None
     subject: str | None = None

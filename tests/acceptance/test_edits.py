@@ -188,3 +188,30 @@ async def test_an_edit_repeats_a_payment_only_if_its_author_was_shown_it(project
     twin = await project.call("pay", {"to": "b", "amount": 50, "reason": "again"})
     await finance.approve(twin, arguments={"reason": "a second one is owed"})
     assert finance.paid == [("a", 50), ("b", 50), ("b", 50)]
+
+
+@pytest.mark.parametrize("run", ["run-1", "run-2"])
+async def test_what_the_agent_asked_for_is_not_paid_in_other_words(project, finance, run):
+    held = await project.call("pay", {"to": "a", "amount": 500, "reason": "late"})
+    grant = {"scope": "agent", "seconds": 600, "max_amount": 2000}
+    await finance.approve(held, arguments={"amount": 300}, grant=grant)
+
+    again = await project.call("pay", {"to": "a", "amount": 500, "reason": "lost"}, run=run)
+
+    assert (again["status"], held["call_id"] in again["message"]) == ("pending_approval", True)
+    await finance.pay("b", 500, run=run)
+    assert finance.paid == [("a", 300), ("b", 500)]
+
+
+async def test_an_edited_call_is_not_retried_once_the_agents_own_was_paid(
+    project, finance, upstream
+):
+    upstream.script("/pay", reply(400), reply(json={}))
+    held = await finance.pay("a", 500)
+    await finance.approve(held, arguments={"amount": 300})
+    await finance.pay("a", 500)
+    await finance.approve(await finance.pay("a", 500))
+
+    retried = await project.decide(held, "retry", token=finance.fay)
+
+    assert (retried.code, finance.paid) == (409, [("a", 300), ("a", 500)])

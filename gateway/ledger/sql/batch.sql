@@ -174,11 +174,15 @@ FROM (
     )
     OFFSET 0
 ) w
-CROSS JOIN unnest(ARRAY['pending', 'denied', 'expired']) s (state)
+CROSS JOIN unnest(ARRAY['pending', 'denied', 'expired', 'approved']) s (state)
 CROSS JOIN LATERAL (
     SELECT c.document, c.due_at FROM escalations e JOIN calls c ON c.id = e.call_id
     WHERE (e.subject, e.project, e.state) = (w.subject, w.project, s.state)
       AND (e.run_id = w.run_id OR e.created_at > tiergate_now() - interval '26 hours')
+      -- Of the approved, only those edited lately: what was asked for has near twins too.
+      AND (s.state <> 'approved' OR c.asked IS NOT NULL)
+      AND e.created_at > CASE s.state
+          WHEN 'approved' THEN tiergate_now() - interval '26 hours' ELSE '-infinity' END
       AND (w.labelled OR (
           (c.run_id = w.run_id OR c.agent = w.agent)
           AND (w.person IS NULL OR strpos(c.document, w.person) > 0
