@@ -66,6 +66,7 @@ def approve(facts: Facts, call: CallRecord, review: Review, approval: Approval) 
             at=facts.now,
             reason=review.reason,
             grant=approval.grant,
+            extra_calls=approval.extra_calls,
             review_id=review.id,
         ),
     )
@@ -75,12 +76,11 @@ def approve(facts: Facts, call: CallRecord, review: Review, approval: Approval) 
         facts.audit(by.sub, "escalation.voted", escalation.id, **detail)
         facts.notify(about_call(Topic.ESCALATION_VOTED, call))
     else:
-        _carry(facts, call, escalation, review, approval.extra_calls)
+        _carry(facts, call, escalation, review)
 
 
-def _carry(
-    facts: Facts, call: CallRecord, escalation: Escalation, review: Review, extra_calls: int
-) -> None:
+def _carry(facts: Facts, call: CallRecord, escalation: Escalation, review: Review) -> None:
+    extra_calls = max(vote.extra_calls for vote in escalation.votes)
     for scope in _limits_of(escalation) if extra_calls else ():
         facts.run.extra_calls[scope] = facts.run.extra_calls.get(scope, 0) + extra_calls
         facts.audit(review.by.sub, "run.extended", facts.run.id, scope=scope, calls=extra_calls)

@@ -85,6 +85,8 @@ def _ask_anew(call: CallRecord, tool: Tool, holds: list[Hold]) -> None:
     added = [hold.reason for hold in holds if hold.reason not in escalation.reason]
     escalation.reason = " ".join([escalation.reason, *(["Once edited:", *added] if added else [])])
     escalation.holds = tuple(dict.fromkeys([*escalation.holds, *(hold.code for hold in holds)]))
+    grantable = (hold.code for hold in holds if hold.grantable)
+    escalation.grantable = tuple(dict.fromkeys([*escalation.grantable, *grantable]))
     escalation.needs = tuple(dict.fromkeys([*escalation.needs, *(h.need(tool) for h in holds)]))
     escalation.about = next((hold.about for hold in holds if hold.about), escalation.about)
     escalation.votes, escalation.revision = (), escalation.revision + 1

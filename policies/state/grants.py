@@ -30,6 +30,7 @@ class Vote(Struct, frozen=True, kw_only=True, omit_defaults=True):
     at: float
     reason: str | None = None
     grant: GrantTerms | None = None
+    extra_calls: int = 0
     review_id: str
 
 

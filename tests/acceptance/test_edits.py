@@ -215,3 +215,13 @@ async def test_an_edited_call_is_not_retried_once_the_agents_own_was_paid(
     retried = await project.decide(held, "retry", token=finance.fay)
 
     assert (retried.code, finance.paid) == (409, [("a", 300), ("a", 500)])
+
+
+async def test_a_grant_lifts_the_holds_that_an_edit_added(finance):
+    held, grant = await finance.pay("a", 500), {"scope": "agent", "seconds": 600}
+    await finance.approve(held, arguments={"amount": 2000}, grant=grant)
+    await finance.approve(held, finance.gus, revision=1, grant=grant)
+
+    statuses = [(await finance.pay(*call))["status"] for call in (("b", 1500), ("c", 2001))]
+
+    assert statuses == ["ok", "pending_approval"]

@@ -168,3 +168,17 @@ async def test_withdrawing_does_not_lift_a_loops_pause(project, finance):
     await project.post(f"/v1/calls/{looping['call_id']}/withdraw", project.agent)
 
     assert (await finance.pay("b", 20))["status"] == "run_paused"
+
+
+async def test_the_extra_calls_of_an_earlier_vote_are_not_lost(finance):
+    await finance.register(
+        approvers={"group": "finance", "count": 2},
+        policy={"max_calls_per_run": 1, "on_limit": "escalate"},
+    )
+    await finance.pay("a", 1)
+    held = await finance.pay("b", 1)
+
+    await finance.approve(held, extra_calls=2)
+    await finance.approve(held, finance.gus)
+
+    assert [(await finance.pay(to, 1))["status"] for to in "cd"] == ["ok", "pending_approval"]
