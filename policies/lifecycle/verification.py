@@ -112,7 +112,9 @@ def _conclude(facts: Facts, call: CallRecord, search: Verification, seen: Seen) 
         raise_alarm(facts, call, believed=believed, truth=truth)
     if truth is Executed.YES:
         reserve_late(facts, call)
-        facts.changes.results[call.id] = seen.item
+        # A bare "it is there" does not replace the result that a person gave.
+        if seen.item != "null" or believed is not Executed.YES:
+            facts.changes.results[call.id] = seen.item
         verdict = answer(
             Status.OK,
             f"The answer to this call was lost. The gateway checked: {call.tool} did take effect.",

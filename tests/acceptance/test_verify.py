@@ -187,3 +187,24 @@ async def test_checking_ends_after_a_day(project, finance, upstream, clock):
     query = "SELECT due_at FROM calls WHERE id = $1"
     assert await clock.connection.fetchval(query, asked["call_id"]) is None
     assert len(await project.escalations()) == 1
+
+
+async def test_its_expressions_see_the_arguments_that_the_gateway_set(finance, upstream):
+    found = "result.data.filter(each, has(args.call) && each.call == args.call)"
+    await finance.register(verify=VERIFY | {"found": found}, set={"/call": "call.id"})
+    show_it(upstream)
+
+    assert (await finance.pay("a", 20))["status"] == "ok"
+
+
+async def test_a_bare_yes_keeps_the_result_that_a_person_gave(project, finance, upstream, clock):
+    found = "result.data.exists(each, each.call == call.id)"
+    await finance.register(verify=VERIFY | {"found": found}, set={"/call": "call.id"})
+    asked = await asked_of_a_person(project, finance, upstream, clock)
+    await project.decide(asked, "resolve", token=finance.fay, executed=True, result={"id": "re_1"})
+    show_it(upstream)
+
+    await after_a_look(project, clock, 3600)
+
+    known = await project.get(f"/v1/calls/{asked['call_id']}")
+    assert (known["verified"], known["result"]) == (True, {"id": "re_1"})
