@@ -48,6 +48,8 @@ def start_again(facts: Facts, call: Candidate) -> Decision:
 
 def has_changed(record: CallRecord, call: Candidate) -> bool:
     """Whether a stored call would now do something other than what was weighed."""
+    if call.refusal is not None and call.refusal.status is Status.UPSTREAM_AUTH:
+        return False  # A lost key hides the tool, and is the truer cause to give.
     if call.tool.digest != record.tool_digest:
         return True
     now = (call.tool.tier, call.meaning.money, call.meaning.labels)

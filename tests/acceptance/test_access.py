@@ -19,6 +19,7 @@ ALLOWED = {
     "GET /v1/tools": ROLES,
     "GET /v1/tools/{}": ROLES,
     "POST /v1/tools/{}/calls": {"agent"},
+    "GET /v1/calls": ROLES,
     "GET /v1/calls/{}": ROLES,
     "POST /v1/calls/{}/result": {"agent"},
     "POST /v1/calls/{}/withdraw": {"agent"},

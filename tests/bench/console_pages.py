@@ -2,8 +2,9 @@
 
 python -m tests.bench.console_pages [--calls 1000000] [--pending 10000]
 
-Half of the calls are in runs of 25, and half in one implicit run. Exits 1 if any request
-takes 300 ms or more.
+Half of the calls are in runs of 25, and half in one implicit run. Each has a customer as its
+label. Exits 1 if any request takes 300 ms or more. Then it erases a customer of 10,000 calls, and
+times live calls before and meanwhile.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from hashlib import md5
-from itertools import islice, product
+from itertools import count, islice, product
 
 import aiohttp
 
@@ -24,6 +25,7 @@ from policies.config.tiers import Tier
 from policies.state.calls import CallRecord, CallState, Reservation
 from policies.state.escalations import Escalation, EscalationKind, EscalationState
 from policies.state.runs import Progress, new_run
+from policies.state.tags import tags_of
 from policies.state.tallies import TallyKind
 from policies.values.envelope import Executed, Status, answer
 from tests.support.gateway import Gateway
@@ -49,7 +51,7 @@ class Ledger:
     def __init__(self, calls, pending):
         self.run_count, self.pending = calls // 2 // RUN_LENGTH, pending
         self.huge_length = calls - self.run_count * RUN_LENGTH
-        self.runs, self.escalations = [], []
+        self.runs, self.escalations, self.tags = [], [], []
 
     def calls(self):
         for number in range(self.run_count):
@@ -64,7 +66,12 @@ class Ledger:
             name = f"{run_id}-{index}"
             tool = NAMES[(len(self.runs) + index % 6) % len(NAMES)]
             tools.add(tool)
-            arguments = f'{{"customer":"{name}","amount":{index},"text":"{"word " * 30}"}}'
+            # One customer has a hundredth of the calls, and each of the others has about ten.
+            number = len(self.tags)
+            labels = {"customer": f"cus_{number % 100_003}" if number % 100 else "cus_large"}
+            arguments = (
+                f'{{"customer":"{labels["customer"]}","amount":{index},"text":"{"word " * 30}"}}'
+            )
             call = CallRecord(
                 id=f"call_{name}",
                 project=PROJECT,
@@ -80,8 +87,12 @@ class Ledger:
                 state=CallState.DONE,
                 verdict=OK,
                 attempts=1,
+                labels=labels,
                 reservation=Reservation(start + index, [TOOLS[tool]], None, Decimal("0.002")),
             )
+            self.tags += [
+                {"project": PROJECT, "tag": tag, "call_id": call.id} for tag in tags_of(call)
+            ]
             if index == length - 1:
                 self._escalate(call, pending=held)
             yield {
@@ -140,6 +151,7 @@ async def load(url, ledger):
     for table, rows in (
         ("calls", ledger.calls()),
         ("runs", ledger.runs),
+        ("call_tags", ledger.tags),
         ("escalations", ledger.escalations),
         ("tallies", tallies()),
         ("audit_log", audit_log()),
@@ -164,6 +176,10 @@ def pages(ledger):
         *(f"/escalations/esc_{last}", f"/escalations/esc_{HUGE}"),
         *("/runs", "/runs?severity=high&state=active", "/runs?tool=nothing"),
         *(f"/runs/{last}", f"/runs/{HUGE}", f"/runs/{HUGE}?until=1000", f"/calls/call_{last}-0"),
+        *("/calls", "/calls?label=customer:cus_7", "/calls?label=customer:cus_large"),
+        *("/calls?label=customer:nobody", "/calls?label=customer:cus_large&status=denied"),
+        *("/calls?tool=admin_0", "/calls?agent=nobody", "/calls?status=denied"),
+        *("/calls?until=2020-01-01", "/calls?rule=nothing"),
         *("/overview", "/overview?days=30", "/tools", "/tools/admin_0", "/policy"),
         *("/audit", "/audit?q=refund", "/audit?q=nothing"),
     ]
@@ -175,6 +191,47 @@ async def time_page(http, url):
         await response.read()
     assert response.status == 200, (url, response.status)
     return (time.perf_counter() - start) * 1000
+
+
+async def time_live_calls(project, numbers, until):
+    """Four agents' calls, in milliseconds."""
+    times = []
+
+    async def agent():
+        while not until.done():
+            start, n = time.perf_counter(), next(numbers)
+            answer = await project.call("live", {"id": f"cus_{n}"}, run=f"live-{n // 20}")
+            assert answer["status"] == "proceed", answer
+            times.append((time.perf_counter() - start) * 1000)
+            await project.post(
+                f"/v1/calls/{answer['call_id']}/result", project.agent, {"result": n}
+            )
+            await asyncio.sleep(0.02)
+
+    await asyncio.gather(*(agent() for _ in range(4)))
+    return times
+
+
+async def erase(project):
+    erasure = await project.post("/v1/erasures", project.admin, {"label": "customer:cus_large"})
+    while erasure["state"] != "done":
+        erasure = await project.get(f"/v1/erasures/{erasure['id']}", headers={"Prefer": "wait=20"})
+    return erasure
+
+
+async def time_erasure(project):
+    roomy = {"max_calls_per_minute": 10**6, "max_calls_per_day": 10**9}
+    fields = {"upstream": {"kind": "local"}, "labels": {"customer": "args.id"}, "policy": roomy}
+    await project.tool("live", "read_only", **fields)
+    numbers = count()
+    print("\n| Live calls | Seconds | Count | Median, ms | 99th | Slowest |\n" + "|---" * 6)
+    for name, work in (("Before", asyncio.sleep(30)), ("While erasing", erase(project))):
+        start, task = time.perf_counter(), asyncio.create_task(work)
+        times = sorted(await time_live_calls(project, numbers, task))
+        figures = (time.perf_counter() - start, len(times), statistics.median(times))
+        figures += (times[len(times) * 99 // 100], times[-1])
+        print(f"| {name} | {' | '.join(f'{figure:.0f}' for figure in figures)} |")
+    print(task.result().text)
 
 
 async def main(ledger):
@@ -197,6 +254,7 @@ async def main(ledger):
                 figures = (f"{ms:.0f}" for ms in (first, statistics.median(rest), max(rest)))
                 print(f"| `/console{page}` | {' | '.join(figures)} |")
                 slowest = max(slowest, first, *rest)
+            await time_erasure(project)
     return slowest < TARGET_MS
 
 

@@ -250,3 +250,17 @@ async def test_two_of_a_group_edit_a_call_and_grant_the_next(shop):
     held = await shop.call("refund", '{"to": "b"}')
     withdrawn = await shop.json("calls", "withdraw", held["call_id"], TIERGATE_TOKEN=shop.token)
     assert (held["status"], withdrawn["status"]) == ("pending_approval", "denied")
+
+
+async def test_a_customers_calls_are_listed_and_erased(shop):
+    shop.manifest.write_text(MANIFEST + "    labels: {customer: args.id}\n")
+    await shop.output("apply", shop.manifest)
+    found = await shop.call("lookup", {"id": "cus_1", "note": "\x1b[2J"})
+    other = await shop.call("lookup", {"id": "cus_2"})
+
+    listed = await shop.output("calls", "list", "--label=customer:cus_1", "--since=1h")
+    assert (found["call_id"] in listed, other["call_id"] in listed) == (True, False)
+    assert "\x1b" not in listed
+    assert "since" in await shop.error("calls", "list", "--since=lately")
+    assert "Calls erased: 1." in await shop.output("erase", "customer:cus_1")
+    assert "cus_1" not in await shop.output("calls", "list")

@@ -116,7 +116,7 @@ async def test_no_page_scrolls_sideways_on_a_phone(page, open_console, project, 
     for path in (
         *("", f"/escalations/{escalation_id}", f"/calls/{held['call_id']}", "/runs"),
         *(f"/runs/{wide}", "/overview", "/tools", f"/tools/{'W' * 64}", "/policy", "/audit"),
-        *("?all=true", "?decided=true", "/grants"),
+        *("?all=true", "?decided=true", "/grants", "/calls", f"/calls?label=to:{wide}"),
     ):
         await open_console(path)
         # A card hides what overflows it, so it has to fit too.

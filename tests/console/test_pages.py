@@ -207,6 +207,15 @@ async def test_the_audit_log_is_searched_and_exported(project, visit, hold):
     assert len(entries) == 2
 
 
+async def test_the_audit_log_is_searched_in_any_letter_case(project, visit, hold):
+    await project.decide({"escalation_id": await hold()}, "deny", reason="Ärger mit ΟΔΟΣ")
+    visitor = await visit(project.admin)
+
+    for search in ({"q": "äRGER"}, {"q": "οδος MIT"}, {"actor": "APPROVER-1"}, {"q": "DENIED"}):
+        assert "Ärger" in (await visitor.get("/audit", params=search)).text, search
+    assert "Ärger" not in (await visitor.get("/audit", params={"q": "arger"})).text
+
+
 async def test_a_wrong_address_is_explained(project, visit):
     visitor = await visit(project.admin)
     for path, code in {

@@ -124,4 +124,4 @@ async def test_idle_agents_old_tallies_and_spent_grants_expire(postgres, http, u
             return await left() == (2, 1, 0, 0)
 
         await eventually(swept)
-        assert [a["sub"] for a in (await project.get("/v1/agents"))["items"]] == ["lately", "off"]
+        assert [a["agent"] for a in (await project.get("/v1/agents"))["items"]] == ["lately", "off"]

@@ -14,7 +14,7 @@ COPIES = """
 WITH copies AS (
     INSERT INTO calls (id, project, run_id, index, agent, tool, fingerprint, state, exclusive,
                        updated_at, document, arguments, result)
-    SELECT id || n, project, run_id, n, agent, tool, md5(n::text), state, false, updated_at,
+    SELECT id || n, project, run_id, -n, agent, tool, md5(n::text), state, false, updated_at,
            replace(document, id, id || n), arguments, result
     FROM calls, generate_series(1, 9999) n RETURNING id
 )
@@ -72,7 +72,8 @@ async def test_what_is_sealed_and_counted_outlasts_a_rotation_and_fails_shut_wit
         # From here on only the new key opens the ledger's. The old one still signs the tokens.
         assert (await reseal(f"{new_key},{SECRET_KEY}")).exit_code == 0
         await restart(SECRET_KEY)
-        assert (await project.decide(held[0], "approve"))["outcome"]["status"] == "upstream_auth"
+        void = (await project.decide(held[0], "approve"))["outcome"]
+        assert (void["status"], void["executed"]) == ("upstream_auth", "no")
         assert (await project.call("ship", {"n": 2}))["status"] == "upstream_auth"
         assert "--replace-lost-key" in (await reseal(SECRET_KEY)).output
 

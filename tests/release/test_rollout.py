@@ -186,3 +186,26 @@ async def test_it_does_not_resend_a_retried_call_under_the_old_key(both, http, u
     answer = await project.call("keyed", LARGE, via=old)
 
     assert (answer["status"], len(upstream.requests)) == ("outcome_unknown", 2)
+
+
+async def test_it_never_sends_arguments_that_are_sealed(both, http, upstream):
+    old, new = both
+    project = Project(http, [new], upstream)
+    policy = LIFTED | {"max_attempts": 1}
+    await project.tool(
+        "pay", "financial", spend=SPEND, upstream=KEYED, redact=["/card"], policy=policy
+    )
+    upstream.script("/pay", reply(503), reply(json="paid"))
+    small, large = ({"card": "4242", "amount": amount} for amount in (5, 500))
+    await project.call("pay", small)
+    held = await project.call("pay", large)
+
+    new.freeze()
+    try:
+        resent = await project.call("pay", small, via=old)
+        approved = await project.decide(held, "approve", via=old)
+    finally:
+        new.thaw()
+
+    assert (resent["status"], approved["outcome"]["status"]) == ("outcome_unknown", "denied")
+    assert [request.json for request in upstream.requests] == [small]
