@@ -14,6 +14,7 @@ from gateway.api.mcp import serve_mcp
 from gateway.api.requests import AnyRequest
 from gateway.api.responses import JsonResponse, error_response
 from gateway.api.routes import api_router
+from gateway.api.shortcut import with_shortcut
 from gateway.console.browser import HOME, redirect
 from gateway.console.errors import error_page
 from gateway.console.routes import console_router
@@ -40,7 +41,7 @@ def create_app(settings: Settings | None = None) -> Litestar:
             gc.enable()
             yield
 
-    return Litestar(
+    app = Litestar(
         route_handlers=[
             api_router(),
             console_router(),
@@ -59,6 +60,8 @@ def create_app(settings: Settings | None = None) -> Litestar:
         # Litestar's own pages load outside assets, so `reference` serves ours.
         openapi_config=None,
     )
+    app.asgi_handler = with_shortcut(app.asgi_handler)
+    return app
 
 
 @get("/", include_in_schema=False)

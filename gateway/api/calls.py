@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from litestar import get, post
 from litestar.params import FromPath, FromQuery
-from litestar.response.base import ASGIResponse
+from litestar.types import ASGIApp
 from msgspec import DecodeError, Meta, Struct, json
 
 from gateway.api.guards import Visiting, allow, bearer
@@ -58,7 +58,7 @@ class CallBody(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     only_envelopes=True,
     reads_headers=("Idempotency-Key", "X-Run-Id", "Prefer"),
 )
-async def call_tool(request: AnyRequest, name: FromPath[str]) -> ASGIResponse:
+async def call_tool(request: AnyRequest, name: FromPath[str]) -> ASGIApp:
     """Call a tool. Every answer is an envelope."""
     services, headers = services_of(request), request.headers
     # No guard here: admission checks for revocation without a query of its own.
@@ -134,9 +134,7 @@ async def get_call(visit: Visiting, call_id: FromPath[str]) -> Envelope:
     body=LocalResult,
     answers=Envelope,
 )
-async def report_result(
-    request: AnyRequest, visit: Visiting, call_id: FromPath[str]
-) -> ASGIResponse:
+async def report_result(request: AnyRequest, visit: Visiting, call_id: FromPath[str]) -> ASGIApp:
     """Report what came of a `local` call that was answered `proceed`."""
     reported = await read_body(request, LocalResult, visit.services.settings.max_result_bytes)
     async with visit.reading() as reader:

@@ -34,11 +34,13 @@ async def read_bytes(request: AnyRequest, limit: int, refusal: str) -> bytes:
     if int(request.headers.get("content-length", 0)) > limit:
         raise TooLarge(refusal)
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
+    while (message := await request.receive())["type"] == "http.request":
+        body += message["body"]
         if len(body) > limit:
             raise TooLarge(refusal)
-    return bytes(body)
+        if not message.get("more_body"):
+            return bytes(body)
+    raise Malformed("The body was cut short")
 
 
 async def read_json(request: AnyRequest, limit: int = MAX_DOCUMENT_BYTES) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import structlog
 from litestar import Response
 from litestar.exceptions import HTTPException, ValidationException
-from litestar.response.base import ASGIResponse
+from litestar.types import ASGIApp, Receive, Scope, Send
 from msgspec import Struct
 
 from gateway.api.requests import AnyRequest
@@ -87,11 +87,16 @@ def _head_of(envelope: Envelope) -> tuple[int, dict[str, str]]:
     return code, headers
 
 
-def envelope_response(envelope: Envelope) -> ASGIResponse:
-    code, headers = _head_of(envelope)
-    return ASGIResponse(
-        body=encode_json(envelope), status_code=code, headers=headers, media_type="application/json"
-    )
+def envelope_response(envelope: Envelope) -> ASGIApp:
+    (code, headers), body = _head_of(envelope), encode_json(envelope)
+    head = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    head += [(name.encode(), value.encode()) for name, value in headers.items()]
+
+    async def respond(_scope: Scope, _receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": code, "headers": head})
+        await send({"type": "http.response.body", "body": body, "more_body": False})
+
+    return respond
 
 
 def error_response(request: AnyRequest, error: Exception) -> Response[Any]:

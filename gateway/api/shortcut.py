@@ -1,0 +1,28 @@
+"""A usual call goes straight to its handler, since routing it costs as much as judging it."""
+
+import re
+
+from litestar import Request
+from litestar.types import ASGIApp, Receive, Scope, Send
+
+from gateway.api.calls import call_tool
+from gateway.api.requests import AnyRequest
+from gateway.api.responses import error_response
+
+_USUAL_CALL = re.compile(r"/v1/tools/([\w-][\w.-]*)/calls", re.ASCII)
+
+
+def with_shortcut(router: ASGIApp) -> ASGIApp:
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        found = _USUAL_CALL.fullmatch(scope["path"])
+        if found is None or scope.get("method") != "POST":
+            await router(scope, receive, send)
+            return
+        request: AnyRequest = Request(scope, receive, send)
+        try:
+            response = await call_tool.fn(request, found[1])
+        except Exception as error:
+            response = error_response(request, error).to_asgi_response(None, request)
+        await response(scope, receive, send)
+
+    return serve
