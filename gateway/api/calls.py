@@ -27,7 +27,6 @@ from gateway.incoming import has_hung_up, header_text
 from gateway.ledger.documents import NOT_STORED
 from gateway.ledger.reads.call_search import CallSearch, ids_of_calls
 from gateway.ledger.reads.reader import Reader
-from gateway.ledger.tables import CallRow
 from gateway.operations.decisions import withdraw
 from gateway.paging import Page
 from gateway.settings import Settings
@@ -103,8 +102,8 @@ async def find_calls(
         label=label, tool=tool, agent=agent, status=status, rule=rule, since=since, until=until
     )
     async with visit.reading() as reader:
-        ids = ids_of_calls(reader, visit.caller, search)
-        page = await reader.page_of_calls(ids, paging, CallRow.id)
+        ids, order = ids_of_calls(reader, visit.caller, search)
+        page = await reader.page_of_calls(ids, paging, order)
     return page.map(lambda call: CallView.of(call, with_lookups=visit.caller.reviews))
 
 

@@ -33,8 +33,8 @@ async def list_calls(
     found: Page[Any] = Page([])
     async with visit.reading() as reader:
         try:
-            ids = ids_of_calls(reader, visit.caller, CallSearch(**chosen))
-            found = await Paging(_CALLS, cursor).fetch(reader.session, ids, CallRow.id)
+            ids, order = ids_of_calls(reader, visit.caller, CallSearch(**chosen))
+            found = await Paging(_CALLS, cursor).fetch(reader.session, ids, order)
         except Invalid as problem:
             notice["notice"] = {"failed": True, "words": str(problem)}
         calls = await previews(reader, col(CallRow.id).in_([row.id for row in found.items]))

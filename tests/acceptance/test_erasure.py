@@ -57,6 +57,10 @@ async def test_calls_are_found_by_each_filter(project, clock):
     assert await found(project, "") == [read, held, odd, first]
     assert await found(project, "label=customer:a:b%20c") == [held, first]
     assert await found(project, "label=customer:a:b%20c&agent=agent-1") == [first]
+    assert await found(project, "label=customer:cus_2&rule=odd") == [odd]
+    assert await found(project, "label=customer:a:b%20c&rule=odd") == []
+    page = await project.get("/v1/calls?label=customer:a:b%20c&limit=1")
+    assert await found(project, f"label=customer:a:b%20c&cursor={page['next_cursor']}") == [first]
     assert await found(project, "tool=read") == [read]
     assert await found(project, "status=forbidden") == await found(project, "rule=odd") == [odd]
     assert await found(project, "status=pending_approval") == [held]

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import func, or_
+from sqlalchemy import func, null, or_, union_all
 from sqlmodel import col, select
 
 from gateway.ledger.reads.reader import Reader
@@ -26,33 +26,42 @@ class CallSearch(Struct, frozen=True, kw_only=True):
     until: str | None = None
 
 
-def ids_of_calls(reader: Reader, caller: Principal, search: CallSearch) -> Any:
-    """A query for those that `caller` may see. Ids sort by time."""
-    query: Any = select(CallRow.id, CallRow.index).filter_by(project=reader.project)
+def ids_of_calls(reader: Reader, caller: Principal, search: CallSearch) -> tuple[Any, Any]:
+    """A query for those that `caller` may see, and the column to page by. Ids sort by time."""
+    conditions, tagged = _conditions(reader, caller, search), []
+    if search.label is not None:
+        tagged.append(tags_for(search.label, reader.key.for_digests))
+    if search.rule is not None:
+        tagged.append([RULE + check_label(search.rule, "rule")])
+    if not tagged:
+        return select(CallRow.id, CallRow.index).where(*conditions), CallRow.id
+    ids: Any = select(col(TagRow.call_id).label("id")).where(TagRow.project == reader.project)
+    conditions += [col(CallRow.id).in_(ids.where(col(TagRow.tag).in_(each))) for each in tagged[1:]]
+    # Each tag's calls are in order, so the search ends with its page. As a join, Postgres might
+    # choose to read every call instead.
+    found = union_all(*(ids.where(TagRow.tag == tag) for tag in tagged[0])).subquery()
+    index = select(CallRow.index).where(CallRow.id == found.c.id, *conditions).scalar_subquery()
+    return select(found.c.id, null()).where(index.is_not(None)), found.c.id
+
+
+def _conditions(reader: Reader, caller: Principal, search: CallSearch) -> list[Any]:
+    conditions: list[Any] = [CallRow.project == reader.project]
     if not caller.oversees:
-        query = query.filter_by(agent=caller.sub, **({"run_id": caller.run} if caller.run else {}))
+        conditions.append(CallRow.agent == caller.sub)
+        conditions += [CallRow.run_id == caller.run] if caller.run else []
     for name in ("tool", "agent"):
         if (value := getattr(search, name)) is not None:
-            query = query.filter_by(**{name: check_label(value, name)})
-    if search.label is not None:
-        query = query.where(_tagged(reader, tags_for(search.label, reader.key.for_digests)))
-        if not caller.reviews:
-            # Or it could learn what a lookup found by guessing.
-            query = query.where(~_has('"has_lookups":true'))
-    if search.rule is not None:
-        query = query.where(_tagged(reader, [RULE + check_label(search.rule, "rule")]))
+            conditions.append(getattr(CallRow, name) == check_label(value, name))
+    if search.label is not None and not caller.reviews:
+        # Or it could learn what a lookup found by guessing.
+        conditions.append(~_has('"has_lookups":true'))
     if search.status is not None:
-        query = query.where(_has_status(search.status))
+        conditions.append(_has_status(search.status))
     if search.since is not None:
-        query = query.where(CallRow.created_at >= _moment(search.since, "since"))
+        conditions.append(CallRow.created_at >= _moment(search.since, "since"))
     if search.until is not None:
-        query = query.where(CallRow.created_at < _moment(search.until, "until"))
-    return query
-
-
-def _tagged(reader: Reader, tags: list[str]) -> Any:
-    found = select(TagRow.call_id).filter_by(project=reader.project)
-    return col(CallRow.id).in_(found.where(col(TagRow.tag).in_(tags)))
+        conditions.append(CallRow.created_at < _moment(search.until, "until"))
+    return conditions
 
 
 def _has(text: str) -> Any:
