@@ -55,7 +55,7 @@ _MADE_UP = re.compile(
 _A_MESSAGE = re.compile(r"\d{10}\.\d{6}")
 # No two texts of this form are the same number, so "007" and "7" stay apart.
 _PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d{0,29}(\.\d{0,29}[1-9])?|-?0\.\d{0,29}[1-9]")
-_ANY_NUMBER = re.compile(r"\d{1,30}(\.\d{1,30})?")
+_ANY_NUMBER = re.compile(r"-?\d{1,30}(\.\d{1,30})?")
 # Past this many values, a list or an object is taken as it is spelt.
 _MAX_VALUES = 2000
 _TRUTHS = {"true": True, "false": False}
@@ -92,16 +92,21 @@ class Deed:
             return [None if item is MISSING else item for item in plain]
         if isinstance(value, dict):
             return self._plain_fields(value, schema.fields(node), path)
-        if field is _Field.CURRENCY or path in self._currencies:
-            self._money.append((path, str(value).upper()))
-            return MISSING
+        value, is_money = self._spelt(value, path, field)
+        if is_money:
+            self._money.append((path, value))
+        return MISSING if is_money else value
+
+    def _spelt(self, value: Any, path: Path, field: _Field) -> tuple[Any, bool]:
+        """A text or a number in its one spelling, and whether it is an amount or a currency."""
+        if (field is _Field.CURRENCY or path in self._currencies) and value not in (None, ""):
+            return str(value).upper(), True
         is_amount = field is _Field.AMOUNT or path in self._amounts
-        if is_amount and type(value) is not bool and _ANY_NUMBER.fullmatch(str(value)):
-            self._money.append((path, Decimal(value)))
-            return MISSING
-        if isinstance(value, str):
-            return Decimal(value) if _PLAIN_NUMBER.fullmatch(value) else _TRUTHS.get(value, value)
-        return value
+        if not isinstance(value, str):
+            return value, is_amount and type(value) in (int, Decimal)
+        if (_ANY_NUMBER if is_amount else _PLAIN_NUMBER).fullmatch(value):
+            return Decimal(value), is_amount
+        return _TRUTHS.get(value, value), False
 
     def _plain_fields(self, given: dict[str, Any], fields: dict[str, Any], at: Path) -> Any:
         plain = {}
@@ -121,7 +126,7 @@ class Deed:
         tool = self._tool
         if self._kept and any(kept[: len(path)] == path for kept in self._kept):
             return False
-        if path in self._ignored or (node and self._is_default(value, node)):
+        if path in self._ignored or (node and self._is_default(value, node, path, field)):
             return True
         if field is _Field.OTHER or isinstance(value, dict | list):
             return False
@@ -139,9 +144,11 @@ class Deed:
             return tool.tier is Tier.ADMIN or not (writes_text or tool.tier is Tier.COMMUNICATION)
         return field is _Field.TRY or (field in (_Field.REASON, _Field.NOTE) and self._says_more)
 
-    def _is_default(self, value: Any, node: Any) -> bool:
-        default = self._tool.schema.keyword(node, "default")
-        return default is not None and fingerprint(default) == fingerprint(value)
+    def _is_default(self, value: Any, node: Any, path: Path, field: _Field) -> bool:
+        if (default := self._tool.schema.keyword(node, "default")) is None:
+            return False
+        usual, given = (fingerprint(self._spelt(each, path, field)) for each in (default, value))
+        return usual == given
 
 
 @lru_cache(maxsize=4096)

@@ -1,5 +1,7 @@
 """A call that is held or denied cannot be got round by splitting or rewording it."""
 
+from decimal import Decimal
+
 import pytest
 
 from policies.values.errors import Conflict
@@ -24,6 +26,13 @@ def test_a_refund_is_not_paid_in_pieces(denied, run):
     pieces = refund(100, reason="first part"), refund("50"), refund(50, "ch_8")
 
     assert project.statuses("refund", *pieces, run=run) == [HELD, HELD, "ok"]
+
+
+@pytest.mark.parametrize(("whole", "piece"), [(150, Decimal("1e2")), (Decimal("15e1"), 100)])
+def test_an_amount_is_one_however_it_is_written(whole, piece):
+    project = SimulatedProject(refund=REFUND)
+
+    assert project.statuses("refund", refund(whole), refund(piece)) == [HELD, HELD]
 
 
 def test_a_person_may_allow_the_smaller_refund():

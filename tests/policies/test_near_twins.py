@@ -17,6 +17,7 @@ PAYS = {"tier": "financial", "spend": SPEND}
 TOOLS = {
     "refund": PAYS | {"input_schema": schema(notify={"type": "boolean", "default": True})},
     "reimburse": PAYS,
+    "top_up": PAYS | {"input_schema": schema(currency={"default": "usd"}, times={"default": 1})},
     "create_payment_request": PAYS,
     "pay_invoice": PAYS | {"upstream": {"url": "https://pay.example.com/{request_id}"}},
     "send_email": {"tier": "communication"},
@@ -49,6 +50,12 @@ def second_of(tool, shared, first, second, **settings):
         ("refund", REFUND, {}, {"amount": "20"}),
         ("refund", REFUND, {}, {"amount": "20.00"}),
         ("refund", REFUND, {"currency": "usd"}, {"currency": "USD"}),
+        ("refund", REFUND, {}, {"amount": Decimal("2e1"), "reason": "Late"}),
+        ("refund", REFUND, {}, {"currency": None}),
+        ("refund", REFUND, {}, {"currency": ""}),
+        ("top_up", REFUND, {}, {"currency": "USD"}),
+        ("top_up", REFUND, {"currency": "usd"}, {"currency": "USD"}),
+        ("top_up", REFUND, {"times": 1}, {"times": "1"}),
         ("create_payment_request", REFUND, {"request_id": A}, {"request_id": B}),
         ("send_email", MAIL, {}, {"cc": [], "bcc": None}),
         ("send_email", MAIL, {"request_id": A}, {"request_id": B}),
@@ -68,6 +75,8 @@ def test_the_same_deed_in_other_words_waits_for_a_person(tool, shared, first, se
         ("refund", REFUND, {}, {"notify": False}),
         ("refund", REFUND, {"code": "007"}, {"code": "7"}),
         ("refund", REFUND, {"currency": "USD"}, {"currency": "EUR"}),
+        ("top_up", REFUND, {}, {"currency": "EUR"}),
+        ("top_up", REFUND, {}, {"times": "2"}),
         ("refund", REFUND, {"date": "2026-01-01"}, {"date": "2026-02-01"}),
         ("reimburse", {"amount": 20}, {"request_id": "LR-204"}, {"request_id": "LR-205"}),
         ("reimburse", {"amount": 20}, {"request_id": "REQ-204"}, {"request_id": "REQ-205"}),
@@ -133,7 +142,7 @@ def test_a_long_list_is_compared_as_it_is_and_the_fields_beside_it_are_still_rea
     )
 
     first, reworded, other = (
-        Deed(tool, {"payouts": listed, "reason": reason}).likeness()
+        Deed(tool, {"payouts": listed, "reason": reason}, b"").likeness()
         for listed, reason in ((payouts, "May"), (payouts, "For May"), (payouts[1:], "May"))
     )
 
