@@ -103,5 +103,5 @@ def test_an_edit_cannot_repeat_what_its_run_paid_hours_ago():
 
     with pytest.raises(Conflict, match="already succeeded"):
         project.edit(held, refund(40))
-    reworded = project.edit(held, refund(40, reason="as agreed"))
-    assert "differs only in wording" in reworded.escalation.reason
+    with pytest.raises(Conflict, match="in other words"):
+        project.edit(held, refund(40, reason="as agreed"))
