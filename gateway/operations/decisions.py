@@ -23,6 +23,7 @@ from policies.decisions.reviewers import check_reviewer
 from policies.decisions.reviews import Review, Ruling, reviewing
 from policies.lifecycle.run_control import Text
 from policies.lifecycle.steps import step_on
+from policies.preparation.likeness import guess_amounts
 from policies.state.calls import CallRecord, CallState
 from policies.state.grants import GrantTerms
 from policies.values.documents import merge_patch
@@ -125,7 +126,7 @@ async def revoke_grant(visit: Visit, grant_id: str) -> None:
 
 async def _approval(visit: Visit, stored: StoredCall, asked: Approve) -> Approval:
     call, edit = stored.record, None
-    before = decode_stored(stored.arguments) if asked.arguments else {}
+    before = decode_stored(stored.arguments) if asked.arguments or asked.grant else {}
     arguments = merge_patch(before, asked.arguments or {})
     if fingerprint(arguments) != fingerprint(before):
         if call.escalation and call.escalation.revision != (asked.revision or 0):
@@ -137,5 +138,11 @@ async def _approval(visit: Visit, stored: StoredCall, asked: Approve) -> Approva
         preparer = visit.services.calls.preparer
         edited = await preparer.prepare(call.id, call.caller, request, visit.catalog)
         edit = (edited.call, visit.catalog.policy)
-    extra_calls = asked.extra_calls or 0
-    return Approval(revision=asked.revision, extra_calls=extra_calls, grant=asked.grant, edit=edit)
+    tool = visit.catalog.tools.get(call.tool)
+    return Approval(
+        revision=asked.revision,
+        extra_calls=asked.extra_calls or 0,
+        grant=asked.grant,
+        guessed_amounts=guess_amounts(tool.rules, arguments) if tool else {},
+        edit=edit,
+    )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from policies.checks.verdicts import Candidate, Hold
+from policies.preparation.likeness import guess_amounts
 from policies.state.escalations import votes_lacking
 from policies.state.facts import Facts
 from policies.state.grants import Grant, Vote
@@ -55,9 +56,13 @@ def _covers(grant: Grant, facts: Facts, call: Candidate) -> bool:
             most, asked = money.bound(terms.max_amount), add(grant.used_amount, asked)
         if most is None or asked > most:
             return False
+    arguments = call.meaning.scope.variables["args"]
+    guessed, bounds = guess_amounts(call.tool, arguments), grant.guessed_amounts
+    if guessed.keys() != bounds.keys() or any(guessed[at] > bounds[at] for at in guessed):
+        return False
     if terms.when is None:
         return True
     # No rule may watch these arguments, so another spelling of one has not been refused.
-    names = call.meaning.scope.variables["args"]
-    is_plain = len({name.partition("[")[0].strip().casefold() for name in names}) == len(names)
+    names = {name.partition("[")[0].strip().casefold() for name in arguments}
+    is_plain = len(names) == len(arguments)
     return is_plain and call.meaning.scope.test(terms.when, facts.run.as_variable) is True

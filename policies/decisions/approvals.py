@@ -1,5 +1,7 @@
 """Votes for a held call. It runs once every need is met, each by different people."""
 
+from decimal import Decimal
+
 from msgspec import Struct
 
 from policies.checks.limits import LIMIT_HOLD
@@ -24,6 +26,8 @@ class Approval(Struct, frozen=True, kw_only=True):
     revision: int | None = None
     extra_calls: int = 0
     grant: GrantTerms | None = None
+    # As in `Grant`, from the arguments that are approved.
+    guessed_amounts: dict[str, Decimal] = {}
     # The call with other arguments, prepared afresh, and the policy to judge it by.
     edit: tuple[Call, Policy] | None = None
 
@@ -76,6 +80,7 @@ def approve(facts: Facts, call: CallRecord, review: Review, approval: Approval) 
         facts.audit(by.sub, "escalation.voted", escalation.id, **detail)
         facts.notify(about_call(Topic.ESCALATION_VOTED, call))
     else:
+        grants.make_if_agreed(facts, call, escalation, approval.guessed_amounts)
         _carry(facts, call, escalation, review)
 
 
@@ -91,7 +96,6 @@ def _carry(facts: Facts, call: CallRecord, escalation: Escalation, review: Revie
     if escalation.kind is EscalationKind.LOOP:
         looping.clear(facts)
     facts.run.resume(escalation.id, facts.now)
-    grants.make_if_agreed(facts, call, escalation)
     close_escalation(facts, call, EscalationState.APPROVED, review.by.sub, review.reason)
     queue(facts, call, Event.APPROVE)
 

@@ -1,5 +1,7 @@
 """Making and revoking grants. `checks.waivers` says what one covers."""
 
+from decimal import Decimal
+
 from policies.access.principals import Principal, Role
 from policies.config.expressions import check_expressions, condition
 from policies.state.books import Step
@@ -24,7 +26,9 @@ def check_terms(terms: GrantTerms, call: CallRecord, escalation: Escalation) -> 
         check_expressions([condition("grant.when", terms.when)])
 
 
-def make_if_agreed(facts: Facts, call: CallRecord, escalation: Escalation) -> None:
+def make_if_agreed(
+    facts: Facts, call: CallRecord, escalation: Escalation, guessed_amounts: dict[str, Decimal]
+) -> None:
     """Only the votes that name the very same terms count towards a grant."""
     for terms in (vote.grant for vote in escalation.votes if vote.grant):
         votes = tuple(vote for vote in escalation.votes if vote.grant == terms)
@@ -47,6 +51,7 @@ def make_if_agreed(facts: Facts, call: CallRecord, escalation: Escalation) -> No
             tier=call.tier,
             amount=call.money.whole if call.money else None,
             currency=call.currency,
+            guessed_amounts=guessed_amounts,
         )
         escalation.grant_id, facts.changes.grants[grant.id] = grant.id, grant
         facts.audit(votes[-1].by, "grant.created", grant.id, tool=call.tool, terms=terms)

@@ -79,6 +79,15 @@ class Deed:
     def likeness(self) -> str:
         return fingerprint(self._tool.name, self._whole, key=self._key)
 
+    def amounts(self) -> dict[str, Decimal]:
+        """Each under a digest of its place and of the currencies that are named."""
+        currencies = sorted(each for each in self._money if isinstance(each[1], str))
+        return {
+            fingerprint(path, currencies): Decimal(value).copy_abs()
+            for path, value in self._money
+            if not isinstance(value, str)
+        }
+
     def _plain(self, value: Any, node: Any, path: Path, field: _Field) -> Any:
         """`value` in its one spelling. An amount or a currency is set apart, and leaves MISSING."""
         schema = self._tool.schema
@@ -149,6 +158,11 @@ class Deed:
             return False
         usual, given = (fingerprint(self._spelt(each, path, field)) for each in (default, value))
         return usual == given
+
+
+def guess_amounts(tool: Tool, arguments: dict[str, Any]) -> dict[str, Decimal]:
+    """For a tool with no `spend` to say what it pays."""
+    return {} if tool.spend else Deed(tool, arguments, b"").amounts()
 
 
 @lru_cache(maxsize=4096)

@@ -55,6 +55,8 @@ class Grant(Struct, kw_only=True, omit_defaults=True):
     tier: Tier | None
     amount: Decimal | None
     currency: str | None
+    # In their place where its tool has no `spend`: see `likeness.guess_amounts`.
+    guessed_amounts: dict[str, Decimal] = {}
 
     used_calls: int = 0
     used_amount: Decimal = Decimal(0)

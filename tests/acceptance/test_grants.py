@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.support.finance import Finance
+from tests.support.finance import ROOMY, Finance
 
 HOUR = {"scope": "run", "seconds": 3600}
 HELD = "pending_approval"
@@ -43,6 +43,22 @@ async def test_a_grant_covers_what_it_says_and_no_more(finance, terms, amounts, 
     await grant(finance, **terms)
 
     assert await statuses(finance, *amounts) == expected
+
+
+async def test_a_grant_covers_no_larger_amount_where_the_tool_has_no_spend(project):
+    await project.tool("wire", "financial", policy=ROOMY)
+    held = await project.call("wire", {"to": "first", "amount": 50, "currency": "jpy"})
+    await project.decide(held, "approve", arguments={"amount": 20}, grant=HOUR)
+    later = [
+        ({"amount": 20, "currency": "JPY"}, "ok"),
+        ({"amount": "5", "currency": "jpy"}, "ok"),
+        ({"amount": 21, "currency": "jpy"}, HELD),
+        ({"amount": 20, "currency": "usd"}, HELD),
+        ({"currency": "jpy"}, HELD),
+    ]
+
+    for number, (money, status) in enumerate(later):
+        assert (await project.call("wire", {"to": number} | money))["status"] == status, money
 
 
 @pytest.mark.parametrize(("scope", "in_another_run"), [("run", HELD), ("agent", "ok")])
