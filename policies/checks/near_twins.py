@@ -9,7 +9,7 @@ from policies.config.tiers import HIGH_STAKES, Tier
 from policies.state.calls import CallRecord, CallState, TwinKind
 from policies.state.escalations import EscalationState
 from policies.state.facts import Facts
-from policies.state.usage import HOUR
+from policies.state.usage import DAY, HOUR
 from policies.values.envelope import Status, answer
 
 NEAR_TWIN_HOLD, SUBJECT_HOLD = "near_twin", "same_subject"
@@ -75,6 +75,7 @@ def same_subject(facts: Facts, call: Candidate) -> Verdict:
         return ALLOW
     other = (denied or held or found)[0]
     stands = "waits for a person" if other.state is CallState.HELD else "was not approved"
+    stands += " in full" if other.waived and other.state is not CallState.HELD else ""
     reason = f"It is about the same thing as {other.id}, which {stands}."
     return Hold(SUBJECT_HOLD, reason, about=other.id)
 
@@ -98,8 +99,12 @@ def _binds(facts: Facts, other: CallRecord, call: Candidate) -> bool:
     # Labels name a thing for the whole project, whoever asks and for whom.
     if not (record.labels and high_stakes) and not (ours and other.is_for(record.on_behalf_of)):
         return False
-    if not other.was(EscalationState.DENIED, EscalationState.EXPIRED):
-        return other.state is CallState.HELD
+    if other.state is CallState.HELD:
+        return True
+    # The ledger looks back only a day for calls that were approved.
+    in_part = other.lowered and other.waived and other.created_at > facts.now - DAY
+    if not (in_part or other.was(EscalationState.DENIED, EscalationState.EXPIRED)):
+        return False
     if other.updated_at > facts.now - HOUR and (high_stakes or other.run_id == facts.run.id):
         return True
     return other.run_id == facts.run.id and not facts.run.implicit

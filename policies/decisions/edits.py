@@ -65,6 +65,7 @@ def _as_edited(call: CallRecord, edited: Call) -> CallRecord:
     trial.edited_arguments, trial.tier = encode_json(shown).decode(), edited.tool.tier
     trial.repeatable = edited.action.repeatable
     trial.take_meaning(edited.meaning)
+    trial.lowered |= bool(call.money and trial.money and trial.money.whole < call.money.whole)
     return trial
 
 

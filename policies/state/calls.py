@@ -126,6 +126,8 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     edited_arguments: str | None = None
     # And the likeness of what its agent asked for.
     asked_likeness: str | None = None
+    # An edit has lowered its amount, which denies the rest.
+    lowered: bool = False
     # As in `Meaning`. The subject is kept once it has been held.
     likeness: str | None = None
     subject: str | None = None

@@ -31,6 +31,16 @@ async def test_the_edited_call_runs_and_then_neither_form_runs_again(project, fi
     assert (await project.get("/v1/runs/run-1"))["usage"]["spend"] == {"pay": 50}
 
 
+@pytest.mark.parametrize(("amount", "status"), [(100, "pending_approval"), (200, "ok")])
+async def test_what_an_edit_took_off_is_not_paid_without_a_person(finance, amount, status):
+    await finance.approve(await finance.pay("a", 150), arguments={"amount": amount})
+
+    rest, another = await finance.pay("a", 50), await finance.pay("b", 50)
+
+    assert (rest["status"], another["status"]) == (status, "ok")
+    assert ("was not approved in full" in rest.text) == (status != "ok")
+
+
 async def test_a_lower_amount_does_not_dodge_the_second_vote(finance):
     held = await finance.pay("a", 2500)
     await finance.approve(held, finance.gus)
