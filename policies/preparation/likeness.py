@@ -31,11 +31,12 @@ class _Field(StrEnum):
     # These do only if their value was made up for it.
     ID = r"(x_|client_)?(request|req|call|tool_call|tool_use|trace|correlation|span)_(uu)?id|uuid"
     TIME = (
-        r"(client_|request_)?timestamp|(requested|sent|submitted|initiated|created|attempted)_at|"
-        r"(request|client|current)_time|now"
+        r"(client_|request_)?(timestamp|ts)(_(ms|utc|iso))?|(request|client|current)_time|now|"
+        r"(requested|sent|submitted|initiated|created|attempted)_at"
     )
     REASON = (
-        r"(\w+_)?(reason|reasoning|rationale|justification|explanation|memo)|thought|why|purpose"
+        r"(\w+_)?(reason|justification)(s|_(text|details?|description|message|for_\w+))?|"
+        r"(\w+_)?(reasoning|rationale|explanation|memo)|thought|why|purpose"
     )
     # A remark beside a deed, or the very thing that is written.
     NOTE = r"(\w+_)?(notes?|comments?|remarks?)|description"
@@ -137,7 +138,9 @@ class Deed:
             return False
         if path in self._ignored or (node and self._is_default(value, node, path, field)):
             return True
-        if field is _Field.OTHER or isinstance(value, dict | list):
+        # Several reasons are still reasons. Any other list or object may hold the deed itself.
+        parts = value if field is _Field.REASON and isinstance(value, list) else [value]
+        if field is _Field.OTHER or any(isinstance(part, dict | list) for part in parts):
             return False
         # `approve_request` is about its request, and `add_note` about its note. The id of what
         # is only now created names nothing yet.
