@@ -59,18 +59,23 @@ class Cases(Struct, frozen=True, forbid_unknown_fields=True):
 def run_case(case: Case, tools: Mapping[str, Tool], policy: Policy) -> str | None:
     """Its first failure, in a sentence."""
     stage = Rehearsal(policy)
+    made: dict[str | None, Call] = {}
     for number, asked in enumerate(case.calls, 1):
         stage.ledger.now += asked.after_seconds
         for record in list(stage.ledger.calls.values()):
             if record.due_at is not None:
                 stage.ledger.submit(step_on(record, lapse))
-        if problem := _problem(stage, f"call_{number}", asked, tools):
+        if problem := _problem(stage, f"call_{number}", asked, tools, made):
             return f"call {number} ({asked.tool}) {problem}"
     return None
 
 
 def _problem(
-    stage: Rehearsal, call_id: str, asked: CaseCall, tools: Mapping[str, Tool]
+    stage: Rehearsal,
+    call_id: str,
+    asked: CaseCall,
+    tools: Mapping[str, Tool],
+    made: dict[str | None, Call],
 ) -> str | None:
     if (tool := tools.get(asked.tool)) is None:
         return _unmet(asked, unknown_tool(asked.tool, tools), asked.expect)
@@ -85,12 +90,14 @@ def _problem(
         groups=asked.groups,
     )
     call = stage.prepare(call_id, caller, tool, asked.arguments, asked.lookups)
-    call = replace(call, key=call_id)
+    call = made[call_id] = replace(call, key=call_id)
     said = _carry_out(stage, call, stage.admit(call), asked)
     # The host of a local tool is told to `proceed`, and the call then ends `ok`.
     expected = Status.OK if tool.local and asked.expect is Status.PROCEED else asked.expect
     if problem := _unmet(asked, said, expected):
         return problem
+    # A resend is answered as the earlier call, which is then the one to decide.
+    call = made.get(said.call_id, call)
     if asked.decide and not stage.is_held(call):
         return f"was not held, so there is nothing to {asked.decide}"
     if asked.decide:

@@ -50,6 +50,20 @@ def test_cases_that_hold_pass(check, spelt):
     assert "Cases: 2. Failed: 0." in result.stdout
 
 
+def test_a_held_call_can_be_decided_at_its_resend(check):
+    cases = """\
+cases:
+  - name: decided late
+    calls:
+      - &large {tool: refund, lookups: {charge: {id: c}}, expect: pending_approval,
+                arguments: {charge: c, amount: 5000}}
+      - {<<: *large, decide: deny}
+      - {<<: *large, expect: denied}
+"""
+
+    assert "Cases: 1. Failed: 0." in check(MANIFEST, cases=cases).stdout
+
+
 def test_a_later_manifest_can_break_a_case(check):
     result = check(MANIFEST, "policy: {rules: {freeze: {when: 'true', then: refuse}}}")
 
