@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from difflib import get_close_matches
+from itertools import chain, islice
 from typing import Any
 
 from policies.config.expressions import (
@@ -41,7 +42,16 @@ def review_project(tools: Mapping[str, Tool], policy: Policy) -> list[str]:
     except Invalid as error:
         raise Invalid(f"policy: {error}") from None
     found = (f"{name}: {warning}" for name, tool in tools.items() for warning in warnings_of(tool))
-    return list(islice(found, MAX_WARNINGS))
+    return list(islice(chain(_misspelt_tools(tools, policy), found), MAX_WARNINGS))
+
+
+def _misspelt_tools(tools: Mapping[str, Tool], policy: Policy) -> Iterator[str]:
+    """A name that is like no tool's may be of one that is yet to come."""
+    for placed in expressions_of_stops(policy.rules, policy.limits):
+        for read, texts in compiled(placed.text).outline.compared:
+            for name in texts if read.path == ("tool", "name") else ():
+                for near in () if name in tools else get_close_matches(name, tools, 1, 0.75):
+                    yield f"policy.{placed.field}: there is no `{name}`; did you mean `{near}`?"
 
 
 def why_not_a_lookup(tool: Tool | None) -> str | None:

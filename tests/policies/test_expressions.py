@@ -164,6 +164,15 @@ def test_saving_warns_of_an_expression_inside_a_value_that_stands_for_itself():
     assert warning.startswith("act: set./metadata: `call.id` is sent as it is written")
 
 
+def test_saving_warns_of_a_misspelt_tool_in_policy():
+    policy = {"rules": {"r": {"when": "tool.name in ['refnud', 'pay', 'Bash']", "then": "hold"}}}
+    tool = {"tier": "mutation"}
+
+    assert SimulatedProject(policy, refund=tool, pay=tool).warnings == [
+        "policy.rules.r.when: there is no `refnud`; did you mean `refund`?"
+    ]
+
+
 def test_saving_warns_of_a_rule_in_policy_that_fails_on_every_call_to_a_tool():
     def warnings(when):
         pay = {"tier": "financial", "spend": {"amount": "/amount"}}
