@@ -64,7 +64,7 @@ def carry_out(facts: Facts, call: Candidate, ruling: Refuse | Answer | Clearance
     if record.state is not CallState.OPEN:
         record.tool_version, record.exclusive = tool.version, guards_twins(tool, call.rules)
         record.idempotent, record.keyed, record.local = tool.idempotent, tool.keyed, tool.local
-        record.approver_group = tool.approvers.group if tool.approvers else None
+        record.approver_group = _approver_group(record, tool)
         record.ask_after_seconds = tool.verify.ask_after_seconds if tool.verify else None
     elif ruling.holds:
         message = f"This call to {tool.name} may have taken effect, and a resend needs a person."
@@ -85,6 +85,12 @@ def carry_out(facts: Facts, call: Candidate, ruling: Refuse | Answer | Clearance
     # Nobody renews a host's lease: it has until the tool's timeout.
     record.due_at = facts.now + (sending.timeout_seconds if record.local else call.lease_seconds)
     return go_ahead(facts, record)
+
+
+def _approver_group(call: CallRecord, tool: Tool) -> str | None:
+    """Its tool's, or else one that had to approve it, since a wrong "no" lets it run again."""
+    needs = (tool.approvers, *(call.escalation.needs if call.escalation else ()))
+    return next((need.group for need in needs if need and need.group), None)
 
 
 def go_ahead(facts: Facts, call: CallRecord) -> Decision:

@@ -171,7 +171,7 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     # The holds that a grant has lifted.
     granted: tuple[str, ...] = ()
     grant_id: str | None = None
-    # The group that decides for its tool.
+    # The group that resolves its unknown outcome.
     approver_group: str | None = None
     # The latest decision, so that one whose commit went unacknowledged can be repeated.
     review_id: str | None = None

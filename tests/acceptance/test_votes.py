@@ -128,6 +128,21 @@ async def test_racing_votes_over_two_replicas_pay_each_call_once(project, financ
         assert len({vote["by"] for vote in decided["approvals"]}) == 2
 
 
+async def test_a_rules_group_resolves_the_call_that_it_approved(project, upstream):
+    large = LARGE | {"approvers": {"group": "finance"}}
+    finance = await Finance(project).register(approvers=None, rules={"large": large})
+    upstream.script("/pay", reset())
+    await finance.approve(await finance.pay("a", 2500))
+    unknown = await finance.pay("a", 2500)
+
+    outsider = await project.decide(unknown, "resolve", executed=False)
+    member = await project.decide(unknown, "resolve", token=finance.fay, executed=False)
+    retried = await project.decide(unknown, "retry")
+
+    assert (outsider.code, member.code, retried.code) == (403, 200, 403)
+    assert finance.paid == [("a", 2500)]
+
+
 async def test_the_tools_group_resolves_its_unknown_outcomes_with_a_result(
     project, finance, upstream
 ):
