@@ -19,7 +19,8 @@ from policies.values.errors import Invalid
     "tiers",
     multiple=True,
     callback=comma_lists,
-    help="Tiers that it may call.  [default: all but financial and admin]",
+    help="Tiers that it may call, or as an approver decide on.  "
+    "[default: all, but it may not call financial and admin]",
 )
 @click.option(
     "--tool",
@@ -27,7 +28,7 @@ from policies.values.errors import Invalid
     multiple=True,
     callback=comma_lists,
     metavar="GLOB",
-    help="Tools that it may call.  [default: all]",
+    help="Tools that it may call, or as an approver decide on.  [default: all]",
 )
 @click.option(
     "--group", "groups", multiple=True, callback=comma_lists, help="Groups that it belongs to."
