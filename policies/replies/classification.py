@@ -97,6 +97,8 @@ def _success(meaning: ReplyMeaning, reply: Reply, body: Body, tool: Tool) -> Out
         if meaning is meanings.PARTIAL:
             message = f"{tool.name} gave a partial result: {reason_in(body) or 'see its errors'}."
             next_action = meaning.next_action
+        elif reply.status == 206:
+            message = f"{tool.name} answered 206, so this is only a part of what it has."
     return Outcome(
         status=Status.OK,
         executed=Executed.YES,

@@ -97,8 +97,9 @@ async def test_no_is_said_only_once_it_could_not_still_arrive(project, finance, 
         reply(json={"data": []}),
         reply(json={"data": [{}], "has_more": False}),
         reply(body="<html>"),
+        reply(206, json=NOTHING),
     ],
-    ids=["not found", "down", "more pages", "absent fails", "found fails", "not JSON"],
+    ids=["not found", "down", "more pages", "absent fails", "found fails", "not JSON", "a part"],
 )
 async def test_anything_short_of_a_whole_answer_goes_to_a_person_in_time(
     project, finance, upstream, clock, answer
