@@ -4,7 +4,7 @@ import json
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, Literal, Self, TypeVar
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import httpx
 
@@ -48,14 +48,8 @@ class BaseClient(Caller, Generic[R]):
         self, *, format: Literal["openai", "anthropic"] | None = None
     ) -> Steps[list[dict[str, Any]]]:
         """The tools that this token may use, as the gateway or a vendor's API describes them."""
-        tools: list[dict[str, Any]] = []
-        cursor = None
-        while True:
-            query = urlencode(_json.given(format=format, cursor=cursor))
-            page = yield from ask(Request("GET", f"/v1/tools?{query}"), self._patience)
-            tools += _with_floats(page["items"]) if format else page["items"]
-            if not (cursor := page.get("next_cursor")):
-                return tools
+        tools = yield from self._list("/v1/tools", format=format)
+        return _with_floats(tools) if format else tools
 
     @operation
     def open_run(
@@ -79,6 +73,42 @@ class BaseClient(Caller, Generic[R]):
         )
         yield from ask(Request("PUT", run_path(run_id), _json.encode(settings)), self._patience)
         return self.join_run(run_id)
+
+    @operation
+    def list_escalations(self) -> Steps[list[dict[str, Any]]]:
+        """Those that wait for a person. It needs an approver's token, as `decide` does."""
+        return (yield from self._list("/v1/escalations", state="pending"))
+
+    @operation
+    def decide(
+        self,
+        escalation_id: str,
+        decision: Literal["approve", "deny", "retry", "resolve"],
+        /,
+        *,
+        wait: float = 0,
+        **fields: Any,
+    ) -> Steps[dict[str, Any]]:
+        """`fields` are the route's, such as `reason`, `arguments`, `grant` or `executed`.
+
+        `wait` is how many seconds to wait for the `outcome` of a call that this lets go.
+        """
+        path = f"/v1/escalations/{quote(escalation_id, safe='')}/{quote(decision, safe='')}"
+        # A `retry` that was sent twice could pay twice.
+        request = Request(
+            "POST", path, _json.encode(fields), {"Prefer": f"wait={wait:f}"}, 30 + wait
+        )
+        return (yield from ask(request, self._patience, repeatable=False))
+
+    def _list(self, path: str, **filters: str | None) -> Steps[list[dict[str, Any]]]:
+        items: list[dict[str, Any]] = []
+        cursor = None
+        while True:
+            query = urlencode(_json.given(**filters, cursor=cursor))
+            page = yield from ask(Request("GET", f"{path}?{query}"), self._patience)
+            items += page["items"]
+            if not (cursor := page.get("next_cursor")):
+                return items
 
     def join_run(self, run_id: str) -> R:
         """A run that is open already, or that its first call will open. Nothing is sent."""

@@ -2,7 +2,7 @@
 
 
 class GatewayError(Exception):
-    """A request about a run or the tool list failed. A tool call never raises this."""
+    """A request failed. A tool call never raises this."""
 
     def __init__(
         self, message: str, *, status_code: int | None = None, may_have_applied: bool = False

@@ -103,6 +103,8 @@ def _binds(facts: Facts, other: CallRecord, call: Candidate) -> bool:
         return True
     # The ledger looks back only a day for calls that were approved.
     in_part = other.lowered and other.waived and other.created_at > facts.now - DAY
+    # One who also grants later calls has denied nothing.
+    in_part = in_part and not (other.escalation and other.escalation.grant_id)
     if not (in_part or other.was(EscalationState.DENIED, EscalationState.EXPIRED)):
         return False
     if other.updated_at > facts.now - HOUR and (high_stakes or other.run_id == facts.run.id):

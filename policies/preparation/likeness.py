@@ -29,7 +29,10 @@ class _Field(StrEnum):
         r"(attempt|retry|retries|try)(_(n|no|num|number|count|id))?"
     )
     # These do only if their value was made up for it.
-    ID = r"(x_|client_)?(request|req|call|tool_call|tool_use|trace|correlation|span)_(uu)?id|uuid"
+    ID = (
+        r"(x_|client_)?(request|req|call|tool_call|tool_use|invocation|trace|correlation|span)_"
+        r"((uu)?id|key|ref|token)|uuid"
+    )
     TIME = (
         r"(client_|request_)?(timestamp|ts)(_(ms|utc|iso))?|(request|client|current)_time|now|"
         r"(requested|sent|submitted|initiated|created|attempted)_at"

@@ -216,3 +216,23 @@ async def test_a_held_call_is_withdrawn_or_comes_back_edited(project, connect, s
     assert '"edited_arguments":{"role":"reader"}' in edited.to_json()
     with pytest.raises(tiergate.GatewayError, match="Only a held call"):
         await client.withdraw(wanted.call_id)
+
+
+async def test_two_approvers_edit_a_call_and_grant_the_next(project, connect, sync):
+    await project.tool("pay", "financial", spend=SPEND, approvers={"count": 2})
+    held = await project.call("pay", {"to": "a", "amount": 500})
+    first, second = [
+        await connect(sync=sync, token=project.token(name, "approver")) for name in ("one", "two")
+    ]
+    grant = {"scope": "run", "seconds": 60}
+
+    (waiting,) = await first.list_escalations()
+    voted = await first.decide(waiting["id"], "approve", arguments={"amount": 300}, grant=grant)
+    with pytest.raises(tiergate.GatewayError, match="revision"):
+        await second.decide(waiting["id"], "approve")
+    done = await second.decide(
+        waiting["id"], "approve", revision=voted["revision"], grant=grant, wait=20
+    )
+
+    assert (voted["state"], done["outcome"]["call_id"]) == ("pending", held["call_id"])
+    assert (await project.call("pay", {"to": "a", "amount": 200}))["status"] == "ok"

@@ -37,6 +37,7 @@ def second_of(tool, shared, first, second, **settings):
     ("tool", "shared", "first", "second"),
     [
         ("refund", REFUND, {"request_id": A}, {"request_id": B}),
+        ("refund", REFUND, {"requestKey": A}, {"requestKey": B}),
         ("refund", REFUND, {"requestId": "req-1"}, {"requestId": "req-2"}),
         ("refund", REFUND, {"request_id": f"refund-ch7-{A}"}, {"request_id": f"refund-ch7-{B}"}),
         ("refund", REFUND, {"request_id": "9f3a1c7e"}, {"request_id": "04bd77e2"}),
