@@ -10,11 +10,11 @@ from msgspec.structs import asdict
 from gateway.api.views import CallCounts, maybe_moment, moment
 from gateway.ledger.reads.reader import StoredCall
 from policies.config.policy import Policy
-from policies.lifecycle import budgets
-from policies.loops.ladder import describe
+from policies.lifecycle import budgets, reasons
 from policies.state.runs import Run, RunState
+from policies.state.stops import RunStop, StopState
 from policies.values.envelope import Left, Status
-from policies.values.findings import Loop, Severity
+from policies.values.findings import Loop
 
 _PREVIEW = 300
 
@@ -64,10 +64,40 @@ class RepeatedStep(Struct):
         return cls(record.index, record.tool, status, _cut(call.arguments), _cut(answer))
 
 
+class StopView(Struct, kw_only=True):
+    """Something that stopped a run's call, or paused the run."""
+
+    kind: str
+    # Which one of its kind: a tier, `tool:` and a name, or a rule's name.
+    scope: str | None
+    state: StopState
+    at: datetime | None
+    reason: str
+    # Who can lift it, while it stands.
+    remedy: str | None
+    call_id: str | None
+    index: int | None
+
+    @classmethod
+    def of(cls, stop: RunStop, run: Run) -> "StopView":
+        return cls(
+            kind=stop.kind,
+            scope=stop.scope or None,
+            state=stop.state,
+            at=maybe_moment(stop.at),
+            reason=reasons.what_happened(stop),
+            remedy=reasons.remedy(run, stop),
+            call_id=stop.call_id,
+            index=stop.index,
+        )
+
+
 class RunView(Struct, kw_only=True):
     id: str
     state: RunState
     reason: str | None
+    # The latest of each kind, oldest first.
+    stops: list[StopView]
     implicit: bool
     agent: str
     agents: tuple[str, ...]
@@ -85,16 +115,20 @@ class RunView(Struct, kw_only=True):
     shadow_stops: int
     # Lists leave these out.
     repeated_steps: list[RepeatedStep] | None = None
+    # Each budget or limit that would stop its next call, and that an extension can raise.
+    used_up: list[str] | None = None
     outcome: Any = None
     artifacts: Any = None
 
     @classmethod
-    def of(cls, run: Run, policy: Policy, **details: Any) -> "RunView":
+    def of(cls, run: Run, policy: Policy, switches: reasons.Switches, **details: Any) -> "RunView":
         progress, counts = run.last_progress, CallCounts.of(run.scope_calls)
+        stops = reasons.stops_of(run, switches)
         return cls(
             id=run.id,
             state=run.state,
-            reason=run.reason or (_trouble(run.loop, policy) if run.loop else None),
+            reason=reasons.reason_of(run, stops),
+            stops=[StopView.of(stop, run) for stop in stops],
             implicit=run.implicit,
             agent=run.agent,
             agents=run.agents,
@@ -118,18 +152,10 @@ class RunView(Struct, kw_only=True):
             last_progress=LastProgress(moment(progress.at), progress.index, progress.what)
             if progress
             else None,
-            loop=run.loop,
+            loop=reasons.loop_of(run, stops),
             shadow_stops=run.shadow_stops,
             **details,
         )
-
-
-def _trouble(loop: Loop, policy: Policy) -> str:
-    """Of a run that is still active."""
-    if loop.severity is Severity.MODERATE:
-        return f"Its agent was warned of a loop. {describe(loop)}"
-    was = "would have been" if policy.shadow else "was"
-    return f"A call {was} stopped as a loop. {describe(loop)}"
 
 
 def _cut(text: str) -> str:

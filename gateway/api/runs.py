@@ -10,13 +10,14 @@ from gateway.api.guards import Visiting, allow
 from gateway.api.requests import Paged, checked_filters
 from gateway.api.run_views import RepeatedStep, RunView
 from gateway.api.views import CallView
-from gateway.ledger.reads.reader import StoredCall
-from gateway.operations.runs import exported, find_run
+from gateway.ledger.reads.browsing import switches_in_force
+from gateway.operations.runs import exported, find_run, rooms_of
 from gateway.operations.visit import Visit
 from gateway.paging import Page
 from policies.access.principals import OVERSEERS, Role
 from policies.replay.recordings import RecordedRun
 from policies.state.runs import Run, RunState
+from policies.state.stops import StopKind
 from policies.values.json_values import decode_stored
 
 
@@ -36,7 +37,8 @@ async def list_runs(
         filters |= {"agent": caller.sub} if caller.run is None else {"id": caller.run}
     async with visit.reading() as reader:
         page = await reader.runs(paging, **filters)
-    return page.map(lambda run: RunView.of(as_seen(visit, run), visit.catalog.policy))
+        switches = await switches_in_force(reader)
+    return page.map(lambda run: RunView.of(as_seen(visit, run), visit.catalog.policy, switches))
 
 
 @get("/v1/runs/{run_id:str}", guards=allow(*Role))
@@ -68,20 +70,28 @@ async def export_run(visit: Visiting, run_id: FromPath[str]) -> Stream:
 
 async def view_run(visit: Visit, run_id: str) -> RunView:
     run, closing = await find_run(visit, run_id)
-    steps: list[StoredCall] = []
-    if run.loop is not None:
+    # Every report of usage comes through here, and few runs have met a switch or a loop.
+    switches = set()
+    if any(stop.kind == StopKind.SWITCH for stop in run.stops):
         async with visit.reading() as reader:
-            steps = await reader.calls_at(run_id, [step.index for step in run.loop.steps])
-    return RunView.of(
+            switches = await switches_in_force(reader)
+    view = RunView.of(
         as_seen(visit, run),
         visit.catalog.policy,
-        repeated_steps=[
+        switches,
+        repeated_steps=[],
+        used_up=[room.used_up for room in rooms_of(visit, run) if room.used_up and not run.ended],
+        **decode_stored(closing or "{}"),
+    )
+    if view.loop is not None:
+        async with visit.reading() as reader:
+            steps = await reader.calls_at(run_id, [step.index for step in view.loop.steps])
+        view.repeated_steps = [
             RepeatedStep.of(call)
             for call in steps
             if visit.caller.confined_to in (None, call.record.agent)
-        ],
-        **decode_stored(closing or "{}"),
-    )
+        ]
+    return view
 
 
 def as_seen(visit: Visit, run: Run) -> Run:

@@ -16,11 +16,18 @@ _PREVIEW_LENGTH = 60
 
 def printable(text: str) -> str:
     """Control, invisible and direction-changing characters become their JSON escapes."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
 
 
 def say(line: str) -> None:
     click.echo(printable(line))
+
+
+def say_json(value: Any) -> None:
+    """One line for a program, which reads the escapes back as the same value."""
+    say(encode_json(value).decode())
 
 
 def one_line(value: Any) -> str:

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from gateway.cli.output import say
+from gateway.cli.output import say, say_json
 from policies.values.errors import Invalid
-from policies.values.json_values import encode_json
 
 if TYPE_CHECKING:
     from policies.replay.player import Setup
@@ -51,7 +50,7 @@ def _show_changes(runs: "list[RecordedRun]", old: "Setup", new: "Setup", *, as_j
     changes = list(find_changes(runs, old, new))
     for change in changes:
         if as_json:
-            click.echo(encode_json(change).decode())
+            say_json(change)
             continue
         before, after = (_verdict(each.status, each.rules) for each in (change.old, change.new))
         why = f". {change.new.message}" if change.new.message else ""
@@ -77,7 +76,7 @@ def _show_stops(runs: "Iterator[RecordedRun]", setup: "Setup", *, as_json: bool)
             warned=stops.first_warning is not None and stops.loop_stop is None,
         )
         if as_json:
-            click.echo(encode_json(stops).decode())
+            say_json(stops)
         elif findings := _findings(stops):
             say(f"{stops.id}: {findings}")
     if not as_json:

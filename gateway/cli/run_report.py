@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from gateway.cli.output import one_line, printable, say
-from policies.values.money import money_text
+from policies.values.money import cost_text, money_text
 
-_BUDGETS = {"calls": "calls", "seconds": "seconds", "tokens": "tokens", "cost_usd": "USD"}
+_BUDGETS = {"calls": " calls", "seconds": " seconds", "tokens": " tokens", "cost_usd": ""}
 _WIDEST = 120
 
 
@@ -19,12 +19,20 @@ def show_state(run: Any) -> None:
     say(f"The run {run['id']} is {run['state']}.")
     if run["reason"]:
         click.echo(_wrapped(run["reason"]))
+    # A gateway of an earlier release gives neither `used_up` nor `stops`.
+    for used_up in run.get("used_up") or ():
+        if used_up not in (run["reason"] or ""):
+            click.echo(_wrapped(f"Still in its way: {used_up}"))
 
 
 def show_run(run: Any) -> None:
     show_state(run)
+    for stop in run.get("stops", ()):
+        if stop["state"] == "lifted":
+            click.echo(_wrapped(f"Lifted since: {stop['reason']}"))
     if run["repeated_steps"]:
-        click.echo(f"\nThe steps that repeat ({run['loop']['severity']} {run['loop']['kind']}):")
+        click.echo()
+        say(f"The steps that repeat ({run['loop']['severity']} {run['loop']['kind']}):")
         _show_steps(run["repeated_steps"])
     usage = run["usage"]
     turned_away, shadowed = usage["turned_away"], run["shadow_stops"]
@@ -74,7 +82,8 @@ def _used(run: Any) -> str:
         if name == "seconds":
             used, limit = round(used), limit and round(limit)
         if used or limit is not None:
-            parts.append(f"{used} {unit}" if limit is None else f"{used} of {limit} {unit}")
+            figures = [each for each in (used, limit) if each is not None]
+            parts.append(" of ".join(map(cost_text if name == "cost_usd" else str, figures)) + unit)
     return ", ".join(parts) or "nothing"
 
 

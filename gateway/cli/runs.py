@@ -6,11 +6,10 @@ import click
 
 from gateway.cli.client import Client
 from gateway.cli.options import target_project_option
-from gateway.cli.output import table
+from gateway.cli.output import say_json, table
 from gateway.cli.remote import calls_api, limit_option, reason_option
 from gateway.cli.run_report import show_run, show_state
 from policies.state.runs import RunState
-from policies.values.json_values import encode_json
 
 
 @click.group()
@@ -100,6 +99,8 @@ def kill(api: Client, run_id: str, reason: str | None) -> Any:
 def extend(api: Client, run_id: str, tiers: list[tuple[str, int]], **more: Any) -> Any:
     """Add to a run's budget. An approver's extension also resumes a run that looped."""
     limits = {tier: {"max_calls_per_run": calls} for tier, calls in tiers}
+    if not limits and not any(amount for name, amount in more.items() if name != "reason"):
+        click.echo("No amount was given, so nothing is added.", err=True)
     return api.post("runs", run_id, "extend", tiers=limits, **more)
 
 
@@ -109,4 +110,4 @@ def extend(api: Client, run_id: str, tiers: list[tuple[str, int]], **more: Any) 
 def export(run_ids: tuple[str, ...], project: str | None) -> None:
     """Print runs as the lines of a file for `tiergate replay`."""
     for run_id in run_ids:
-        click.echo(encode_json(Client(project).get("runs", run_id, "export")))
+        say_json(Client(project).get("runs", run_id, "export"))

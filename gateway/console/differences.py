@@ -1,4 +1,4 @@
-"""How two calls' arguments differ."""
+"""How two calls' arguments, or two versions of a definition, differ."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from policies.values.json_values import MISSING, decode_stored
 
 @dataclass(frozen=True)
 class Difference:
-    """Each side is JSON, or None where the argument is not given."""
+    """Each side is JSON, or None where that member is not given."""
 
     name: str
     before: str | None
@@ -34,6 +34,11 @@ def patch_between(before: dict[str, Any], after: dict[str, Any]) -> dict[str, An
 
 
 def _walk(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[Difference]:
+    # An object that only one side has is listed member by member too.
+    if old is MISSING and new and isinstance(new, dict):
+        old = {}
+    elif new is MISSING and old and isinstance(old, dict):
+        new = {}
     if isinstance(old, dict) and isinstance(new, dict):
         for name in old | new:
             yield from _walk(old.get(name, MISSING), new.get(name, MISSING), (*path, name))

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from policies.values.money import Money, Threshold, money_text
+from policies.values.money import Money
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60))
 
@@ -21,16 +21,6 @@ def money(amount: Money) -> str:
 def in_purse(whole: Decimal, purse: str) -> str:
     """Of a sum that is kept by `CallRecord.purse`."""
     return money(Money(whole, purse.partition(":")[2] or None))
-
-
-def threshold(given: Threshold) -> str:
-    if isinstance(given, dict):
-        return ", ".join(money_text(whole, currency) for currency, whole in given.items())
-    return number(given)
-
-
-def usd(amount: Decimal | int) -> str:
-    return f"${amount:,.4f}" if 0 < amount < Decimal("0.01") else f"${amount:,.2f}"
 
 
 def duration(seconds: float) -> str:

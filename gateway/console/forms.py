@@ -22,6 +22,7 @@ _WANTED = {
     "max_calls_per_run": "The number of calls must be a whole number, zero or more",
     "max_tokens": "The number of tokens must be a whole number, zero or more",
     "max_seconds": "The seconds must be a number above zero",
+    "max_seconds_per_run": "The seconds must be a number above zero",
     "max_amount": "The total must be a plain number, such as 12.50",
     "max_cost_usd": "The cost must be a plain number, such as 12.50",
 }

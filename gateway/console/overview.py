@@ -16,12 +16,12 @@ from gateway.console.sessions import signed_in
 from gateway.ledger.reads.inbox import database_time
 from gateway.ledger.reads.totals import Totals, totals_by
 from policies.access.principals import REVIEWERS
-from policies.lifecycle.moves import PREVENTED
-from policies.state.tallies import Tally, TallyKind
+from policies.lifecycle.tallying import PREVENTED
+from policies.state.stops import StopKind
+from policies.state.tallies import RUN_STOPPED, Tally, TallyKind
 
 _LOOPS = (TallyKind.LOOP_WARNED, TallyKind.LOOP_HELD, TallyKind.LOOP_REFUSED)
 _PREVENTED = tuple(PREVENTED.values())
-_TOP = 10
 
 
 @get("/overview", guards=signed_in(*REVIEWERS))
@@ -35,6 +35,10 @@ async def overview(
         by_agent = await totals_by(reader, "agent", dates[0])
         by_tool = await totals_by(reader, "tool", dates[0])
     total = {what: _add(totals[what] for totals in by_day.values()) for what in TallyKind}
+    stopped = {
+        kind: sum(totals[RUN_STOPPED + kind].count for totals in by_day.values())
+        for kind in StopKind
+    }
     bars = [[by_day.get(day, defaultdict(Tally))[what].count for what in _LOOPS] for day in dates]
     return await page(
         request,
@@ -42,15 +46,13 @@ async def overview(
         "overview.html",
         days=days,
         total=total,
+        stopped={kind: runs for kind, runs in stopped.items() if runs},
         looped=_add(total[what] for what in _LOOPS),
         prevented=_add(total[what] for what in _PREVENTED),
         chart=Chart(("warned", "held", "refused"), [f"{day:%b %d}" for day in dates], bars),
         agents=_most(by_agent, *_LOOPS, TallyKind.RUN_AT_LIMIT),
         tools=_most(by_tool, *_LOOPS),
-        prevented_tools=[
-            (tool, totals, sum(totals[what].amount for what in _PREVENTED))
-            for tool, totals in _most(by_tool, *_PREVENTED)
-        ],
+        prevented_tools=_most(by_tool, *_PREVENTED),
         shadow_agents=_most(by_agent, TallyKind.SHADOW_STOP),
         shadow_tools=_most(by_tool, TallyKind.SHADOW_STOP),
     )
@@ -66,9 +68,10 @@ def _add(tallies: Iterable[Tally]) -> Tally:
 
 
 def _most(groups: dict[str, Totals], *whats: TallyKind) -> list[tuple[str, Totals]]:
+    """Those that have any, with the most first."""
     counts = {name: sum(totals[what].count for what in whats) for name, totals in groups.items()}
     names = sorted((name for name in groups if counts[name]), key=lambda n: (-counts[n], n))
-    return [(name, groups[name]) for name in names[:_TOP]]
+    return [(name, groups[name]) for name in names]
 
 
 routes = [overview]

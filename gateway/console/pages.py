@@ -18,9 +18,11 @@ from gateway.console.sessions import csrf_token
 from gateway.ledger.reads.inbox import database_time
 from gateway.ledger.reads.waiting import waiting_for
 from gateway.operations.visit import Visit
+from policies.config.spend import threshold_text
 from policies.state.escalations import votes_lacking
 from policies.values.errors import Conflict, Invalid
 from policies.values.json_values import encode_json
+from policies.values.money import cost_text
 
 _NOTICE = browser.Cookie("notice")
 # The page's script sends the version that it shows, to ask whether there is a newer one.
@@ -49,13 +51,14 @@ _templates = jinja2.Environment(
 )
 _templates.globals |= {"path": path, "asset": asset, "differences": differences}
 _templates.globals |= {"votes_lacking": votes_lacking}
+_templates.filters |= {"usd": cost_text, "threshold": threshold_text}
 _templates.filters |= {
     function.__name__: function
     for function in (
         *(text.marked, text.fields, text.value, text.hides_something, text.as_json),
         *(text.prose, text.naming_calls, text.for_editing, formats.span),
-        *(formats.number, formats.usd, formats.duration, formats.relative, formats.utc),
-        *(formats.words, formats.plural, formats.money, formats.in_purse, formats.threshold),
+        *(formats.number, formats.duration, formats.relative, formats.utc),
+        *(formats.words, formats.plural, formats.money, formats.in_purse),
     )
 }
 
@@ -116,7 +119,7 @@ def done(request: AnyRequest, words: str, then: str) -> Response[Any]:
 
 def _leave(request: AnyRequest, notice: str, then: str) -> Response[Any]:
     response = browser.redirect(then)
-    _NOTICE.write(request, response, notice[:600], 60)
+    _NOTICE.write(request, response, notice if len(notice) <= 600 else f"{notice[:600]}…", 60)
     return response
 
 

@@ -10,17 +10,22 @@ from gateway.console import (
     browser,
     calls,
     escalations,
+    extending,
     grants,
     inbox,
     overview,
     runs,
     sign_in,
     slack,
+    stopping,
     tools,
 )
 from gateway.console.sessions import provide_form
 
-_MODULES = (inbox, escalations, grants, runs, calls, overview, tools, audit, sign_in, slack, assets)
+_MODULES = (
+    *(inbox, escalations, grants, runs, extending, stopping, calls, overview, tools, audit),
+    *(sign_in, slack, assets),
+)
 
 
 def console_router() -> Router:

@@ -1,34 +1,31 @@
-"""Tools and policy as they are in force, and the kill switches."""
+"""Tools and policy as they are in force."""
 
 import time
 from copy import copy
-from typing import Any, cast
+from typing import Any
 
-from litestar import Response, get, post
+from litestar import Response, get
 from litestar.params import FromPath
 from msgspec.structs import asdict
 from sqlmodel import col, select
 
 from gateway.api.guards import Visiting
 from gateway.api.requests import AnyRequest
-from gateway.console import browser
-from gateway.console.forms import read_form
-from gateway.console.pages import act, page
-from gateway.console.sessions import Form, signed_in
-from gateway.operations.reasons import Reasoned
-from gateway.operations.switches import flip
+from gateway.console.pages import page
+from gateway.console.sessions import signed_in
 from gateway.operations.visit import Visit
 from gateway.paging import Paging
 from policies.access.principals import Role
+from policies.checks.outlook import when_held
+from policies.config.spend import THRESHOLDS, Spend, threshold_text
 from policies.replies.retries import ToolHealth
-from policies.state.facts import SwitchKind
-from policies.values.errors import NotFound
 from policies.values.json_values import decode_stored
 from tool_registry.catalog import RegisteredTool
 from tool_registry.tables import PolicyVersionRow, SwitchRow, ToolVersionRow
 
 _ADMIN = signed_in(Role.ADMIN)
-_VERSIONS = Paging(20)
+# One more than is shown, for the oldest to be compared with.
+_VERSIONS = Paging(21)
 
 
 @get("/tools", guards=_ADMIN)
@@ -45,9 +42,16 @@ async def show_tool(request: AnyRequest, visit: Visiting, name: FromPath[str]) -
     async with visit.reading() as reader:
         versions = await _VERSIONS.fetch(reader.session, query, ToolVersionRow.version)
     standing = _standing(visit, tool, await _switches(visit))
-    spend = tool.definition.spend
+    loops = asdict(visit.catalog.policy.loop_rules(tool.rules))
     return await page(
-        request, visit, "tool.html", versions=versions, spend=spend and asdict(spend), **standing
+        request,
+        visit,
+        "tool.html",
+        versions=versions,
+        spend=_spend(tool.rules.spend),
+        loops=loops,
+        own_loops={key: loops.pop(key) for key in tool.rules.overrides.loops or ()},
+        **standing,
     )
 
 
@@ -66,24 +70,9 @@ async def show_policy(request: AnyRequest, visit: Visiting) -> Response[str]:
         tiers={tier: asdict(rules) for tier, rules in policy.tiers.items()},
         loops=asdict(policy.loops),
         caps=asdict(policy.project),
+        surges=asdict(policy.surges),
         versions=versions,
     )
-
-
-@post("/switches/{action:str}", guards=_ADMIN)
-async def switch(
-    request: AnyRequest, visit: Visiting, form: Form, action: FromPath[str]
-) -> Response[Any]:
-    return await act(request, _flip(visit, action, form), browser.own_page(form.get("then")))
-
-
-async def _flip(visit: Visit, action: str, form: Form) -> str:
-    if action not in ("disable", "enable") or form.get("kind") not in ("tool", "agent", "project"):
-        raise NotFound("There is no such switch")
-    kind = cast(SwitchKind, form["kind"])
-    name = visit.caller.project if kind == "project" else form.get("name", "")
-    await flip(visit, kind, name, read_form(form, Reasoned).reason, disabled=action == "disable")
-    return f"The {kind} {name} is {action}d, from the very next call."
 
 
 async def _switches(visit: Visit) -> list[dict[str, Any]]:
@@ -93,18 +82,27 @@ async def _switches(visit: Visit) -> list[dict[str, Any]]:
         return [row.model_dump() | {"reason": decode_stored(row.reason)} for row in rows]
 
 
+def _spend(spend: Spend | None) -> dict[str, Any]:
+    return {
+        key: threshold_text(value, spend) if key in THRESHOLDS and value is not None else value
+        for key, value in (asdict(spend) if spend else {}).items()
+    }
+
+
 def _standing(visit: Visit, tool: RegisteredTool, switches: list[dict[str, Any]]) -> dict[str, Any]:
-    rules = visit.catalog.policy.tier_rules(tool.rules, "default")
+    policy = visit.catalog.policy
+    rules = policy.tier_rules(tool.rules, "default")
     # A copy, since asking a breaker whether it would refuse a call can use up its probe.
     health = copy(visit.services.breaker(visit.caller.project, tool.rules)) or ToolHealth()
     own = (switch for switch in switches if (switch["kind"], switch["name"]) == ("tool", tool.name))
     return {
         "tool": tool,
-        "rules": asdict(rules),
+        "rules": asdict(rules) | {"approval": "; ".join(when_held(tool.rules, policy)) or "never"},
+        "shadowed": policy.shadows(tool.rules),
         "failures": health.failures,
         "tripped": health.refuse(tool.name, rules, time.monotonic()) is not None,
         "quarantine": next(own, None),
     }
 
 
-routes = [list_tools, show_tool, show_policy, switch]
+routes = [list_tools, show_tool, show_policy]

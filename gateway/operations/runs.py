@@ -9,6 +9,7 @@ from gateway.operations.visit import Visit
 from gateway.tasks import attempt
 from policies.config.allowances import UsageReport
 from policies.lifecycle import run_control
+from policies.lifecycle.room import Room, rooms
 from policies.lifecycle.run_control import Extension, RunSettings
 from policies.replay.exports import Export
 from policies.state.books import Step
@@ -27,6 +28,12 @@ async def find_run(visit: Visit, run_id: str) -> tuple[Run, str | None]:
     if not sees_run(visit.caller, run):
         raise NotFound(f"There is no run {quoted(run_id)}")
     return run, closing
+
+
+def rooms_of(visit: Visit, run: Run) -> list[Room]:
+    tools = visit.catalog.tools
+    called = (tools[name].rules for name in run.tools if name in tools)
+    return rooms(run, visit.catalog.policy, called)
 
 
 async def open_run(visit: Visit, run_id: str, settings: RunSettings) -> bool:

@@ -7,10 +7,11 @@ from policies.checks.verdicts import ALLOW, Candidate, Refuse, Verdict
 from policies.config.policy import Policy
 from policies.state.facts import Facts
 from policies.state.runs import Run
-from policies.state.tallies import TallyKind
+from policies.state.stops import StopKind
 from policies.values.envelope import Envelope, Status, answer
+from policies.values.money import cost_text
 
-BUDGET = "budget"
+BUDGET = StopKind.BUDGET.value
 UNITS = {"calls": "calls", "seconds": "seconds", "tokens": "tokens", "cost_usd": "USD"}
 _HOW_TO_RESUME = "Its host or an approver can resume it by extending it."
 Account = tuple[str, Any, Any]
@@ -29,7 +30,8 @@ def budget(facts: Facts, call: Candidate) -> Verdict:
         pause_for_budget(facts, reason, cost)
         facts.run.told_of_budget = True
 
-    return Refuse(refuse_spent(f"{reason} {_HOW_TO_RESUME}"), reason, then=pause, in_shadow=ALLOW)
+    refusal = refuse_spent(f"{reason} {_HOW_TO_RESUME}")
+    return Refuse(refusal, reason, stop=StopKind.BUDGET, then=pause, in_shadow=ALLOW)
 
 
 def accounts(run: Run, policy: Policy) -> list[Account]:
@@ -67,6 +69,8 @@ def first_spent(accounts: list[Account], next_cost: Decimal = Decimal(0)) -> str
 
 
 def in_words(name: str, number: Any) -> str:
+    if name == "cost_usd":
+        return cost_text(number)
     unit = UNITS[name].removesuffix("s") if number == 1 else UNITS[name]
     return f"{Decimal(str(number)).normalize():f} {unit}"
 
@@ -76,8 +80,6 @@ def pause_for_budget(facts: Facts, reason: str, next_cost: Decimal = Decimal(0))
     run.wanted_usd = max(run.wanted_usd, next_cost)
     if run.first_extension is None:
         run.first_extension = run.extension
-    if BUDGET not in run.pauses:
-        facts.tally(TallyKind.RUN_AT_LIMIT)
     facts.pause(BUDGET, f"{reason} {_HOW_TO_RESUME}")
 
 

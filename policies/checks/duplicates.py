@@ -15,6 +15,7 @@ from policies.config.tools import Tool
 from policies.state.calls import CallRecord, CallState
 from policies.state.escalations import EscalationState
 from policies.state.facts import Facts
+from policies.state.stops import StopKind
 from policies.state.usage import HOUR
 from policies.values.envelope import Envelope, Status, answer
 from policies.values.findings import Kind, Loop, LoopStep, Severity
@@ -68,7 +69,7 @@ def duplicates(facts: Facts, call: Candidate) -> Verdict:
         "sending it. Approving does it a second time."
     )
     loop = _repeat(twin, record, Severity.CRITICAL)
-    return Hold(LOOP_HOLD, reason, loop=loop, in_shadow=Answer(envelope))
+    return Hold(LOOP_HOLD, reason, stop=StopKind.LOOP, loop=loop, in_shadow=Answer(envelope))
 
 
 def twins_of(

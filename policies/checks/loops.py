@@ -8,6 +8,7 @@ from policies.loops import ladder
 from policies.loops.actions import Action
 from policies.loops.steps import Setting
 from policies.state.facts import Facts
+from policies.state.stops import StopKind
 from policies.values.findings import Severity
 
 
@@ -21,7 +22,7 @@ def loops(facts: Facts, call: Candidate) -> Verdict:
         return Allow(then=partial(setattr, history, "grace", False))
     reason = f"The agent is in a loop. {ladder.describe(loop)}"
     if loop.severity is Severity.CRITICAL:
-        return Hold(LOOP_HOLD, reason, loop=loop, in_shadow=ALLOW)
+        return Hold(LOOP_HOLD, reason, stop=StopKind.LOOP, loop=loop, in_shadow=ALLOW)
 
     def count() -> None:
         ladder.note_refusal(history, action)
@@ -34,8 +35,10 @@ def loops(facts: Facts, call: Candidate) -> Verdict:
     refusal = ladder.refuse(loop, escalated=escalated)
     if escalated:
         reason += f" It went on after {ladder.MAX_REFUSALS - 1} refusals."
-        return Hold(LOOP_HOLD, reason, refusal, loop=loop, then=count, in_shadow=ALLOW)
-    return Refuse(refusal, reason, loop=loop, then=count, in_shadow=ALLOW)
+        return Hold(
+            LOOP_HOLD, reason, refusal, stop=StopKind.LOOP, loop=loop, then=count, in_shadow=ALLOW
+        )
+    return Refuse(refusal, reason, stop=StopKind.LOOP, loop=loop, then=count, in_shadow=ALLOW)
 
 
 def setting_of(facts: Facts, action: Action, policy: Policy) -> Setting:

@@ -6,6 +6,7 @@ from policies.checks.verdicts import ALLOW, Allow, Candidate, Hold, Refuse, Verd
 from policies.config.rules import OF_POLICY, Stop, Then
 from policies.expressions.inputs import Failed
 from policies.state.facts import Facts
+from policies.state.stops import StopKind
 from policies.values.envelope import Status, answer
 
 RULE_HOLD = "rule:"
@@ -40,12 +41,16 @@ def stop_by(code: str, key: str, stop: Stop, then: Then, reason: str, status: St
     """The verdict of a rule or a limit. `reason` must quote nothing that a lookup found."""
     name, only_noted = key.removeprefix(OF_POLICY), stop.mode == "shadow"
     reason = f"{reason} {stop.message}" if stop.message else reason
+    kind = StopKind.RULE if code == RULE_HOLD else StopKind.LABEL_LIMIT
     if then == "refuse":
         refusal = answer(status, reason, stop.next_action or _ADVICE.format(name=name))
-        return Refuse(refusal, rules=(name,), only_noted=only_noted)
+        return Refuse(refusal, stop=kind, scope=name, rules=(name,), only_noted=only_noted)
     return Hold(
         code + key,
         reason,
+        # A rule that holds asks for a routine approval.
+        stop=None if kind is StopKind.RULE else kind,
+        scope=name,
         next_action=stop.next_action,
         approvers=stop.approvers,
         rules=(name,),
@@ -62,4 +67,5 @@ def refusals_as_one(verdicts: list[Verdict]) -> list[Verdict]:
     advice = " ".join(dict.fromkeys(refusal.envelope.next_action or "" for refusal in refusals))
     names = tuple(dict.fromkeys(name for refusal in refusals for name in refusal.rules))
     envelope = replace(refusals[0].envelope, message=message, next_action=advice)
-    return [*(each for each in verdicts if each.only_noted), Refuse(envelope, rules=names)]
+    noted = [each for each in verdicts if each.only_noted]
+    return [*noted, replace(refusals[0], envelope=envelope, rules=names)]

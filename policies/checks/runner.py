@@ -15,6 +15,7 @@ from policies.checks.label_limits import label_limits
 from policies.checks.limits import limits, rate
 from policies.checks.loops import loops
 from policies.checks.near_twins import near_twins, same_subject
+from policies.checks.noting import get_past_stops, note_shadow_stop, note_stop
 from policies.checks.project_caps import project_caps
 from policies.checks.rules import rules
 from policies.checks.spend import spend
@@ -22,7 +23,6 @@ from policies.checks.stops import lookups, run_state, screening, switches
 from policies.checks.verdicts import (
     ALLOW,
     LOOP_HOLD,
-    Allow,
     Answer,
     Candidate,
     Hold,
@@ -30,10 +30,7 @@ from policies.checks.verdicts import (
     Verdict,
 )
 from policies.checks.waivers import is_waived, use_a_grant
-from policies.state.calls import CallRecord, ShadowStop
 from policies.state.facts import Facts
-from policies.state.tallies import TallyKind
-from policies.values.envelope import Status
 
 Check = Callable[[Facts, Candidate], Verdict | list[Verdict]]
 CHECKS: tuple[Check, ...] = (
@@ -58,15 +55,21 @@ def run_checks(facts: Facts, call: Candidate) -> Refuse | Answer | Clearance:
         if isinstance(verdict, Hold) and is_waived(verdict, call):
             continue
         if verdict.only_noted:
-            note_shadow_stop(facts, record, verdict)
+            note_shadow_stop(facts, call, verdict)
             continue
         if (
             call.policy.shadows(call.tool)
             and verdict.in_shadow
             and isinstance(verdict, Hold | Refuse)
         ):
-            note_shadow_stop(facts, record, verdict)
+            note_shadow_stop(facts, call, verdict)
             verdict = verdict.in_shadow
+        # A refusal would tell a looping agent that a step which it has taken is undone.
+        ends = isinstance(verdict, Refuse | Answer) and all(
+            hold.code != LOOP_HOLD for hold in clearance.holds
+        )
+        if ends:
+            note_stop(facts, call, verdict)
         if verdict.then is not None:
             verdict.then()
         record.screened_out |= verdict.screened_out and call.is_new
@@ -75,13 +78,16 @@ def run_checks(facts: Facts, call: Candidate) -> Refuse | Answer | Clearance:
             record.rules = tuple(dict.fromkeys(record.rules + verdict.rules))
             clearance.holds.append(verdict)
         elif isinstance(verdict, Refuse | Answer):
-            # A refusal would tell a looping agent that a step which it has taken is undone.
-            if all(hold.code != LOOP_HOLD for hold in clearance.holds):
+            if ends:
                 record.stopped_by, record.rules = name, verdict.rules
                 return verdict
             clearance.has_room = False
     if clearance.holds and call.is_new and use_a_grant(facts, call, clearance.holds):
         clearance.holds, record.stopped_by, record.rules = [], None, ()
+    for hold in clearance.holds:
+        note_stop(facts, call, hold)
+    if facts.run.stops and not clearance.holds and not call.is_edit:
+        get_past_stops(facts, call)
     return clearance
 
 
@@ -90,17 +96,3 @@ def _verdicts(facts: Facts, call: Candidate) -> Iterator[tuple[str, Verdict]]:
         if (found := check(facts, call)) is not ALLOW:
             for verdict in found if isinstance(found, list) else (found,):
                 yield check.__name__, verdict
-
-
-def note_shadow_stop(facts: Facts, call: CallRecord, verdict: Verdict) -> None:
-    if not call.shadow:
-        facts.run.shadow_stops += 1
-        facts.tally(TallyKind.SHADOW_STOP, call)
-    if isinstance(verdict, Refuse):
-        status, reason = verdict.envelope.status, verdict.reason or verdict.envelope.message
-    else:
-        assert isinstance(verdict, Hold | Allow)
-        status = Status.PENDING_APPROVAL if isinstance(verdict, Hold) else Status.OK
-        reason = verdict.reason
-    stop = ShadowStop(status, reason or "", *verdict.rules)
-    call.shadow += () if stop in call.shadow else (stop,)

@@ -3,8 +3,10 @@
 from decimal import Decimal
 from functools import reduce
 
+from policies.checks.limits import TOOL_SCOPE
 from policies.checks.verdicts import ALLOW, Candidate, Hold, Refuse, Verdict
 from policies.state.facts import Facts
+from policies.state.stops import StopKind
 from policies.state.usage import HOUR
 from policies.values.envelope import Status, answer
 from policies.values.money import add, money_text
@@ -37,13 +39,14 @@ def spend(facts: Facts, call: Candidate) -> Verdict:
         if (cap := money.bound(threshold)) is None:
             verdict = Hold(UNKNOWN_AMOUNT_HOLD, f"{record.tool} has no cap in this currency.")
         elif add(spent, money.whole) > cap:
-            message = f"{record.tool} may spend at most {money_text(cap, money.currency)} {period}."
+            reason = f"{record.tool} may spend at most {money_text(cap, money.currency)} {period}."
             figures = f" This call is for {money}"
             # The sum may hold amounts that were looked up for earlier calls.
             if spent and not record.has_lookups:
                 figures += f", and {money_text(spent, money.currency)} is already spent or pending"
-            message += "" if record.amount_is_looked_up else f"{figures}."
-            return Refuse(answer(Status.LIMIT_EXCEEDED, message, _ADVICE))
+            message = reason if record.amount_is_looked_up else f"{reason}{figures}."
+            refusal = answer(Status.LIMIT_EXCEEDED, message, _ADVICE)
+            return Refuse(refusal, reason, stop=StopKind.SPEND_CAP, scope=TOOL_SCOPE + record.tool)
     return verdict
 
 

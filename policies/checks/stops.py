@@ -5,10 +5,12 @@ from functools import partial
 from msgspec.structs import replace
 
 from policies.checks.budget import BUDGET, refuse_spent
+from policies.checks.limits import TOOL_SCOPE
 from policies.checks.verdicts import ALLOW, Candidate, Refuse, Verdict
 from policies.state.calls import CallState
 from policies.state.facts import Facts, SwitchKind
 from policies.state.runs import Run, RunState
+from policies.state.stops import StopKind
 from policies.state.usage import HOUR
 from policies.values.envelope import Envelope, Status, answer
 
@@ -22,7 +24,7 @@ def run_state(facts: Facts, call: Candidate) -> Verdict:
     if weighed or (stop := refuse_inactive(run)) is None:
         return ALLOW
     if (disabled := refuse_switched_off(facts.switches, call.record.tool)) and disabled.terminate:
-        return Refuse(disabled)
+        return Refuse(disabled, stop=StopKind.SWITCH)
     if run.state is RunState.PAUSED and BUDGET in run.pauses and not run.told_of_budget:
         told = partial(setattr, run, "told_of_budget", True)
         return Refuse(refuse_spent(run.pauses[BUDGET]), then=told)
@@ -30,8 +32,15 @@ def run_state(facts: Facts, call: Candidate) -> Verdict:
 
 
 def switches(facts: Facts, call: Candidate) -> Verdict:
-    disabled = refuse_switched_off(facts.switches, call.record.tool)
-    return Refuse(disabled, screened_out=True) if disabled else ALLOW
+    if (disabled := refuse_switched_off(facts.switches, call.record.tool)) is None:
+        return ALLOW
+    scope = switch_scope(disabled, call.record.tool)
+    return Refuse(disabled, stop=StopKind.SWITCH, scope=scope, screened_out=True)
+
+
+def switch_scope(disabled: Envelope, tool: str) -> str:
+    """Only an agent's or a project's switch ends the turn, and stops every tool."""
+    return "" if disabled.terminate else TOOL_SCOPE + tool
 
 
 def screening(facts: Facts, call: Candidate) -> Verdict:

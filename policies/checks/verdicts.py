@@ -11,6 +11,7 @@ from policies.config.tools import Tool
 from policies.loops.actions import Action
 from policies.state.calls import CallRecord, CallState
 from policies.state.meanings import Meaning
+from policies.state.stops import StopKind
 from policies.values.envelope import Envelope
 from policies.values.findings import Loop
 
@@ -47,6 +48,10 @@ class Candidate(Struct):
 class Verdict(Struct, frozen=True, kw_only=True):
     # The loop that the call is part of.
     loop: Loop | None = None
+    # What its run records it as, and which one of that kind. A fault of the call itself is no
+    # stop of its run, and nor is a routine approval.
+    stop: StopKind | None = None
+    scope: str = ""
     # What is left to record if this verdict stands.
     then: Callable[[], None] | None = None
     # What stands instead in shadow mode. None if it is enforced there too.

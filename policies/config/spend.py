@@ -9,9 +9,16 @@ from msgspec import Meta, Struct
 from policies.expressions.engine import compiled
 from policies.expressions.inputs import Path
 from policies.values.json_values import pointer_tokens
-from policies.values.money import CURRENCY, Threshold, require_amounts
+from policies.values.money import (
+    CURRENCY,
+    Money,
+    Threshold,
+    minor_digits,
+    money_text,
+    require_amounts,
+)
 
-_THRESHOLDS = ("approve_above", "max_per_call", "max_per_run", "max_per_day")
+THRESHOLDS = ("approve_above", "max_per_call", "max_per_run", "max_per_day")
 
 
 class Spend(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -32,12 +39,12 @@ class Spend(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
         for pointer in (self.amount, self.currency or ""):
             if pointer.startswith("/") and re.search(r"~(?![01])", pointer):
                 raise ValueError("Expected a JSON pointer, such as /amount, with `~` as `~0`")
-        require_amounts(self, *_THRESHOLDS)
+        require_amounts(self, *THRESHOLDS)
         if isinstance(self.minor_units, dict) and not all(
             map(CURRENCY.fullmatch, self.minor_units)
         ):
             raise ValueError("`minor_units` names each currency by three capitals, such as USD")
-        by_currency = [name for name in _THRESHOLDS if isinstance(getattr(self, name), dict)]
+        by_currency = [name for name in THRESHOLDS if isinstance(getattr(self, name), dict)]
         if self.currency is None and (by_currency or self.minor_units is not False):
             raise ValueError(f"`{[*by_currency, 'minor_units'][0]}` needs a `currency`")
 
@@ -48,9 +55,26 @@ class Spend(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
             del sources["currency"]
         return {name: text for name, text in sources.items() if text and text[0] != "/"}
 
+    def digits(self, currency: str) -> int | None:
+        """By how many places its amounts are moved from whole units, if that is known."""
+        if (units := self.minor_units) is False:
+            return 0
+        digits = units.get(currency) if isinstance(units, dict) else None
+        return minor_digits(currency) if digits is None else digits
+
     def paths(self, name: str) -> list[Path]:
         """The arguments that its `amount` or its `currency` comes from."""
         return _paths(getattr(self, name))
+
+
+def threshold_text(threshold: Threshold, spend: Spend | None = None) -> str:
+    """As money, wherever the currency is known without a call."""
+    if isinstance(threshold, dict):
+        return ", ".join(money_text(whole, currency) for currency, whole in threshold.items())
+    code = spend.currency if spend and CURRENCY.fullmatch(spend.currency or "") else None
+    if spend and code and (digits := spend.digits(code)) is not None:
+        return str(Money(threshold, code, digits))
+    return money_text(threshold, None) + (" minor units" if spend and spend.minor_units else "")
 
 
 @lru_cache(maxsize=4096)

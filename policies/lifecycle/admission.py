@@ -159,6 +159,9 @@ def _keep_few_refusals(facts: Facts, call: Call, envelope: Envelope) -> None:
     facts.run.calls -= 1
     facts.run.turned_away += 1
     envelope.call_id = None
+    for stop in facts.run.stops:
+        if stop.call_id == call.id:
+            stop.call_id = stop.index = None
 
 
 def _key_conflict(keyed: CallRecord) -> Envelope:

@@ -9,9 +9,10 @@ from policies.config.policy import Policy
 from policies.state.facts import Facts
 from policies.state.notices import Topic, about_run
 from policies.state.runs import Run, RunState
+from policies.state.stops import RunStop, StopKind
 from policies.values.envelope import Envelope, Left, Status
 
-HEARTBEAT = "heartbeat"
+HEARTBEAT = StopKind.HEARTBEAT.value
 
 _LONGEST_GAP = 300
 _REPORTED = ("tokens", "cost_usd")
@@ -35,6 +36,13 @@ def overdrawn(run: Run, policy: Policy) -> str | None:
     return first_spent([each for each in accounts(run, policy) if each[0] in _REPORTED])
 
 
+def run_out(facts: Facts, reason: str) -> None:
+    """A budget is found spent with no call to meet it."""
+    if not facts.run.pauses.get(BUDGET, "").startswith(reason):
+        facts.note_stop(RunStop(kind=StopKind.BUDGET, reason=reason))
+    pause_for_budget(facts, reason)
+
+
 def reconsider(facts: Facts, policy: Policy) -> None:
     """An extension, or a change of policy, may have taken the cause of a pause away."""
     run = facts.run
@@ -42,7 +50,7 @@ def reconsider(facts: Facts, policy: Policy) -> None:
         return
     if not policy.shadow and (reason := first_spent(accounts(run, policy), run.wanted_usd)):
         # It may be another budget than the one that paused it.
-        pause_for_budget(facts, reason)
+        run_out(facts, reason)
     else:
         run.resume(BUDGET, facts.now)
         run.told_of_budget, run.wanted_usd = False, Decimal(0)
@@ -83,8 +91,7 @@ def tick(facts: Facts, *, in_call: bool = False) -> None:
 def check_heartbeat(facts: Facts) -> None:
     run = facts.run
     if run.silent_at is not None and run.silent_at <= facts.now:
-        reason = (
-            f"Its host was silent for over {run.heartbeat_seconds:g} seconds. "
-            "The host can resume it by reporting usage, and an approver by extending it."
-        )
-        facts.pause(HEARTBEAT, reason)
+        reason = f"Its host was silent for over {run.heartbeat_seconds:g} seconds."
+        facts.note_stop(RunStop(kind=StopKind.HEARTBEAT, reason=reason))
+        how = "The host can resume it by reporting usage, and an approver by extending it."
+        facts.pause(HEARTBEAT, f"{reason} {how}")

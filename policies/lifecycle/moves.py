@@ -2,13 +2,13 @@
 
 from policies.config.rules import Approvers
 from policies.config.tiers import HIGH_STAKES
+from policies.lifecycle import tallying
 from policies.lifecycle.reservations import give_back
 from policies.lifecycle.table import Event, next_state
 from policies.state.calls import CallRecord, CallState
 from policies.state.escalations import EXPIRES_AFTER, Escalation, EscalationKind, EscalationState
 from policies.state.facts import Facts
 from policies.state.notices import Topic, about_call
-from policies.state.tallies import TallyKind
 from policies.state.usage import HOUR
 from policies.state.verifications import Verification
 from policies.values.envelope import Envelope, Executed, Status, answer
@@ -18,12 +18,6 @@ _REMIND_BEFORE = HOUR
 # A host that has ended its run is still there only if it is waiting on the call right now.
 _WAIT_FOR_A_HOST_THAT_LEFT = 5
 _FROM_A_SENDER = (Event.REPORT, Event.LAPSE, Event.LATE_REPORT)
-PREVENTED = {
-    Status.DUPLICATE: TallyKind.DUPLICATE,
-    Status.LOOP_DETECTED: TallyKind.LOOP_REFUSED,
-    Status.LIMIT_EXCEEDED: TallyKind.LIMIT_REFUSED,
-    Status.DENIED: TallyKind.DENIED,
-}
 
 
 def move(facts: Facts, call: CallRecord, event: Event, verdict: Envelope | None) -> None:
@@ -47,6 +41,8 @@ def move(facts: Facts, call: CallRecord, event: Event, verdict: Envelope | None)
     elif state is CallState.DONE and verdict is not None and no_effect:
         cut_off = verdict.status in (Status.DISABLED, Status.RUN_STOPPED)
         _end_without_effect(facts, call, verdict, sent=event in _FROM_A_SENDER and not cut_off)
+    if event in _FROM_A_SENDER and (call.loop or call.shadow):
+        tallying.sent(facts, call)
 
 
 def _follow_up(facts: Facts, call: CallRecord, event: Event, was: CallState) -> None:
@@ -81,8 +77,8 @@ def _end_without_effect(facts: Facts, call: CallRecord, verdict: Envelope, *, se
         detail = {"call_id": call.id, "tool": call.tool, "status": verdict.status}
         facts.audit(GATEWAY, "escalation.call_failed", call.escalation.id, **detail)
         facts.notify(about_call(Topic.APPROVED_CALL_FAILED, call))
-    if not sent and verdict.status in PREVENTED:
-        facts.tally(PREVENTED[verdict.status], call)
+    if not sent:
+        tallying.prevented(facts, call, verdict.status)
 
 
 def escalate(

@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
-from policies.checks.runner import note_shadow_stop
+from policies.checks.noting import note_shadow_stop, note_stop
 from policies.checks.verdicts import Candidate, Refuse
 from policies.config.loop_rules import WINDOW
 from policies.loops import ladder
 from policies.state.facts import Facts
+from policies.state.stops import StopKind
 from policies.values.envelope import Status
 from policies.values.findings import Kind, Loop, LoopStep, Severity
 
@@ -38,9 +39,11 @@ def count_refusal(facts: Facts, call: Candidate, refusal: Refuse) -> Refuse:
     )
     facts.note_loop(record, loop)
     envelope = replace(envelope, message=f"{envelope.message} {ladder.describe(loop)}")
+    as_a_loop = Refuse(ladder.refuse(loop, escalated=False), stop=StopKind.LOOP, loop=loop)
     if stops and call.policy.shadows(call.tool):
-        note_shadow_stop(facts, record, Refuse(ladder.refuse(loop, escalated=False)))
+        note_shadow_stop(facts, call, as_a_loop)
     elif stops:
+        note_stop(facts, call, as_a_loop)
         facts.count_stop()
         envelope.terminate, envelope.retryable, envelope.retry_after_seconds = True, False, None
     advice = _STOP if envelope.terminate else f"{envelope.next_action} {_WARNING}"

@@ -4,10 +4,10 @@ from decimal import Decimal
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
-from msgspec.structs import asdict
+from msgspec.structs import asdict, astuple
 
 from policies.access.principals import Principal
-from policies.checks.budget import BUDGET, pause_for_budget
+from policies.checks.budget import BUDGET
 from policies.checks.limits import TOOL_SCOPE
 from policies.config.allowances import Allowance, UsageReport
 from policies.config.policy import Policy
@@ -17,6 +17,7 @@ from policies.lifecycle.reservations import count_in_project
 from policies.lifecycle.surges import note_activity
 from policies.state.facts import Facts
 from policies.state.runs import Progress, Run, RunState
+from policies.state.stops import StopKind, StopState
 from policies.state.tallies import TallyKind
 from policies.values.errors import Conflict, Invalid
 from policies.values.names import IMPLICIT_PREFIX, check_label, check_run_id, check_simple_name
@@ -46,6 +47,12 @@ class Extension(Allowance, frozen=True, kw_only=True):
     tiers: dict[Tier, MoreCalls] = {}
     tools: dict[str, MoreCalls] = {}
     reason: Text | None = None
+
+    @property
+    def adds_something(self) -> bool:
+        limits = (astuple(more) for more in (*self.tiers.values(), *self.tools.values()))
+        budget = (getattr(self, name) for name in Allowance.__struct_fields__)
+        return any(budget) or any(map(any, limits))
 
 
 def check_settings(run_id: str, settings: RunSettings, policy: Policy) -> None:
@@ -95,9 +102,11 @@ def take_usage(facts: Facts, report: UsageReport, policy: Policy) -> None:
     if report.progress:
         looping.clear(facts)
         run.last_progress = Progress(facts.now, None, report.progress)
-        run.loop = run.loop if run.pauses else None
+        if not run.pauses:
+            run.loop = None
+            run.leave_stop(StopKind.LOOP, StopState.PASSED)
     if run.ended is None and not policy.shadow and (reason := budgets.overdrawn(run, policy)):
-        pause_for_budget(facts, reason)
+        budgets.run_out(facts, reason)
     budgets.notice_if_low(facts, policy)
 
 
@@ -119,6 +128,9 @@ def extend_run(
     for scope, more in scopes.items():
         run.extra_calls[scope] = run.extra_calls.get(scope, 0) + more.max_calls_per_run
         run.extra_seconds[scope] = run.extra_seconds.get(scope, 0) + (more.max_seconds_per_run or 0)
+        for kind in (StopKind.RUN_CALLS, StopKind.RUN_SECONDS):
+            if getattr(more, kind):
+                run.leave_stop(kind, StopState.LIFTED, scope)
     _hear_from_host(facts)
     budgets.reconsider(facts, policy)
     # Only a person who is no party to the run can say that its loop may go on.
@@ -127,6 +139,7 @@ def extend_run(
             run.resume(cause, facts.now)
             looping.clear(facts)
             run.loop = None
+            run.leave_stop(StopKind.LOOP, StopState.LIFTED)
     facts.audit(by.sub, "run.extended", run.id, **asdict(extension))
 
 
@@ -147,7 +160,7 @@ def kill_run(facts: Facts, by: Principal, reason: str | None) -> None:
     if run.ended is not RunState.KILLED:
         run.ended, run.cancelling_for = RunState.KILLED, by.sub
         facts.count_stop()
-        facts.tally(TallyKind.RUN_KILLED)
+        facts.changes.tally_run(run, TallyKind.RUN_KILLED)
         run.end_reason = f"{by.sub} killed it" + (f": {reason}" if reason else ".")
         facts.audit(by.sub, "run.killed", run.id, reason=reason)
 

@@ -5,6 +5,7 @@ from math import ceil
 from msgspec import Struct
 from msgspec.structs import replace
 
+from policies.checks.stops import switch_scope
 from policies.config.policy import Policy
 from policies.lifecycle import budgets, looping
 from policies.lifecycle.deadlines import after_sending
@@ -17,9 +18,8 @@ from policies.replies.outcomes import Outcome
 from policies.state.calls import CallRecord, CallState, Sending
 from policies.state.escalations import EscalationState
 from policies.state.facts import Facts
-from policies.state.tallies import TallyKind
+from policies.state.stops import RunStop, StopKind
 from policies.values.envelope import Envelope, Executed, Status, answer
-from policies.values.findings import Severity
 
 _UNSTATED_WAIT = 5
 
@@ -67,6 +67,10 @@ def settle(facts: Facts, call: CallRecord, report: Report, policy: Policy) -> En
     if report.busy_seconds:
         sending.busy_until = facts.now + report.busy_seconds
     verdict = verdict_of(report.outcome)
+    if verdict.status is Status.DISABLED:
+        # A switch cut it off, and its agent may make no other call that would meet the check.
+        scope, reason = switch_scope(verdict, call.tool), verdict.message or ""
+        facts.note_stop(RunStop(kind=StopKind.SWITCH, scope=scope, reason=reason), call)
     landed = report.landed_earlier or sending.landed_at is not None
     if call.writes and landed and _leaves_doubt(call, report.outcome):
         verdict = _after_a_landing(verdict)
@@ -100,8 +104,6 @@ def _conclude(
         call.answered_at = facts.now
         call.failure = outcome.message if report.seen.failed else None
         looping.take_in(facts, call, report.seen, verdict, policy)
-        if call.loop is not None and call.loop.severity is not Severity.LOW:
-            facts.tally(TallyKind.LOOP_WARNED, call)
     return after_sending(facts, call, event, verdict)
 
 

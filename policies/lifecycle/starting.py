@@ -142,7 +142,7 @@ def _hold(facts: Facts, call: CallRecord, tool: Tool, holds: list[Hold]) -> Deci
     move(facts, call, Event.HOLD, verdict)
     envelope = call.envelope()
     if looping:
-        facts.tally(TallyKind.LOOP_HELD, call)
+        facts.changes.tally_call(call, TallyKind.LOOP_HELD, call.cost_usd)
     if looping and not facts.run.implicit:
         how = f"An approver can resume the run by deciding {escalation.id}."
         facts.pause(escalation.id, f"{reason} {how}", in_public=f"It is in a loop. {how}")

@@ -5,6 +5,7 @@ from decimal import Decimal
 from policies.config.policy import Policy
 from policies.state.facts import Facts
 from policies.state.notices import Notice, Topic
+from policies.values.money import cost_text
 
 _PERIOD = 300
 _QUIET_AFTER_NOTICE = 3600
@@ -26,14 +27,17 @@ def note_activity(facts: Facts, agent: str, policy: Policy, calls: int, cost_usd
     pace.cost += float(cost_usd)
     if not pace.has_usual or facts.now < pace.noticed_at + _QUIET_AFTER_NOTICE:
         return
-    for measure, unit, value, usual, least in (
-        ("calls", "calls", pace.calls, pace.usual_calls, rules.min_calls),
-        ("cost_usd", "USD", pace.cost, pace.usual_cost, rules.min_cost_usd),
+    for measure, value, usual, least in (
+        ("calls", pace.calls, pace.usual_calls, rules.min_calls),
+        ("cost_usd", pace.cost, pace.usual_cost, rules.min_cost_usd),
     ):
         if value >= least and value > rules.factor * usual:
             pace.noticed_at = facts.now
             value, usual = round(value, 2), round(usual, 2)
-            summary = f"{agent} is at {value:g} {unit} in five minutes, against a usual {usual:g}."
+            now, before = f"{value:g} calls", f"{usual:g}"
+            if measure == "cost_usd":
+                now, before = cost_text(value), cost_text(usual)
+            summary = f"{agent} is at {now} in five minutes, against a usual {before}."
             data = {"agent": agent, "measure": measure, "value": value, "usual": usual}
             facts.notify(Notice(facts.run.project, Topic.AGENT_SURGE, summary, data))
             return

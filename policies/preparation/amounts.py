@@ -7,7 +7,7 @@ from policies.expressions.engine import compiled
 from policies.expressions.inputs import Failed, as_double
 from policies.values.errors import Invalid
 from policies.values.json_values import MISSING, resolve_pointer
-from policies.values.money import CURRENCY, Money, minor_digits, read_amount
+from policies.values.money import CURRENCY, Money, read_amount
 
 
 def check_amount(spend: Spend, arguments: dict[str, Any]) -> None:
@@ -30,11 +30,7 @@ def money_of(spend: Spend, variables: dict[str, Any]) -> Money:
     given = source if CURRENCY.fullmatch(source) else _value(source, variables)
     if not (isinstance(given, str) and given.isascii() and CURRENCY.fullmatch(given.upper())):
         raise Failed("the currency is missing, or is not a code of three letters")
-    currency, units = given.upper(), spend.minor_units
-    if units is False:
-        return Money(amount, currency)
-    digits = units.get(currency) if isinstance(units, dict) else None
-    if digits is None and (digits := minor_digits(currency)) is None:
+    if (digits := spend.digits(currency := given.upper())) is None:
         raise Failed("the currency's minor unit is not known")
     return Money(amount, currency, digits)
 

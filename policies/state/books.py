@@ -80,7 +80,7 @@ class Books:
 
     def open_run(self, project: str, run_id: str, agent: str) -> Run:
         run = self.runs[project, run_id] = new_run(project, run_id, agent, self.now)
-        self.changes.tally(run, TallyKind.RUN_OPENED)
+        self.changes.tally_run(run, TallyKind.RUN_OPENED)
         return run
 
     def add(self, call: CallRecord) -> None:

@@ -180,6 +180,8 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     # The check that last refused, answered or held it.
     stopped_by: str | None = None
     rules: tuple[str, ...] = ()
+    # The daily tallies that it is in, so that it is in none twice.
+    tallied: tuple[str, ...] = ()
 
     loop: Loop | None = None
     shadow: tuple[ShadowStop, ...] = ()

@@ -6,6 +6,7 @@ them, and notes in `Changes` whatever else the ledger must store.
 
 from dataclasses import dataclass, field
 from decimal import Decimal
+from textwrap import shorten
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -17,8 +18,9 @@ from policies.state.grants import Grant
 from policies.state.meanings import Meaning
 from policies.state.notices import Notice, Topic, about_run
 from policies.state.runs import FollowedCall, Run
-from policies.state.tallies import Tally, TallyKind
-from policies.state.usage import AgentUsage
+from policies.state.stops import LIMITS, MAX_REASON, RunStop, StopState, with_stop
+from policies.state.tallies import RUN_STOPPED, Tally, TallyKind
+from policies.state.usage import DAY, AgentUsage
 from policies.values.findings import Loop, Severity
 from policies.values.money import add
 
@@ -57,15 +59,21 @@ class Changes:
     events: list[Event] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     # (project, agent, tool, what)
-    tallies: dict[tuple[str, str, str, TallyKind], Tally] = field(default_factory=dict)
+    tallies: dict[tuple[str, str, str, str], Tally] = field(default_factory=dict)
 
-    def tally(self, run: Run, what: TallyKind, call: CallRecord | None = None) -> None:
-        key = (run.project, call.agent, call.purse) if call else (run.project, run.agent, "")
-        tally = self.tallies.setdefault((*key, what), Tally())
-        tally.count += 1
-        if call is not None:
-            tally.cost_usd += call.cost_usd
-            tally.amount += call.money.whole if call.money else 0
+    def tally_run(self, run: Run, what: str) -> None:
+        self.tallies.setdefault((run.project, run.agent, "", what), Tally()).count += 1
+
+    def tally_call(self, call: CallRecord, what: TallyKind, cost: Decimal, count: int = 1) -> bool:
+        """Whether it is new to that tally."""
+        if what in call.tallied:
+            return False
+        call.tallied += (what,)
+        tally = self.tallies.setdefault((call.project, call.agent, call.purse, what), Tally())
+        tally.count += count
+        tally.cost_usd += cost
+        tally.amount += call.money.whole if call.money else 0
+        return True
 
 
 @dataclass(slots=True)
@@ -132,6 +140,28 @@ class Facts:
             if loop.severity is not Severity.LOW:
                 self.run.loop = loop
 
+    def note_stop(self, stop: RunStop, call: CallRecord | None = None) -> None:
+        """The one place where a stop is recorded, and its run tallied."""
+        run, stop.at = self.run, self.now
+        if len(stop.reason) > MAX_REASON:
+            # Between words, since an erasure would not find half of a value.
+            stop.reason = shorten(stop.reason, MAX_REASON, placeholder="…", break_on_hyphens=False)
+        if call is not None:
+            stop.call_id, stop.agent, stop.tool = call.id, call.agent, call.tool
+            stop.index = call.index if call.run_id == run.id else None
+        # An implicit run never ends, so it counts as one run a day.
+        if run.implicit and run.stops and (run.stops[-1].at or 0) // DAY < self.now // DAY:
+            run.stopped_for = []
+        run.stops = with_stop(run.stops, stop)
+        if stop.state is StopState.SHADOW or stop.kind in run.stopped_for:
+            return
+        # Release 0.1.0 has tallied a run whose budget ran out, and drops `stopped_for`.
+        is_first = LIMITS.isdisjoint(run.stopped_for) and run.first_extension is None
+        if stop.kind in LIMITS and is_first:
+            self.changes.tally_run(run, TallyKind.RUN_AT_LIMIT)
+        run.stopped_for = [*run.stopped_for, stop.kind]
+        self.changes.tally_run(run, RUN_STOPPED + stop.kind)
+
     def pause(self, cause: str, reason: str, *, in_public: str | None = None) -> None:
         """`in_public` stands in for a reason that may quote what a tool redacts."""
         if cause not in self.run.pauses:
@@ -152,7 +182,3 @@ class Facts:
 
     def notify(self, notice: Notice) -> None:
         self.changes.notices.append(notice)
-
-    def tally(self, what: TallyKind, call: CallRecord | None = None) -> None:
-        """Of a call, or else of the run."""
-        self.changes.tally(self.run, what, call)

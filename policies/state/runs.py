@@ -10,6 +10,7 @@ from policies.access.principals import Principal
 from policies.config.allowances import Allowance, UsageReport
 from policies.config.effects import Effect
 from policies.state.calls import CallRecord
+from policies.state.stops import RunStop, StopKind, StopState
 from policies.values.findings import Loop, Severity
 from policies.values.names import IMPLICIT_PREFIX
 
@@ -113,6 +114,9 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     closing_for: str | None = None
     # Each cause of a pause, with its reason in a sentence.
     pauses: dict[str, str] = {}
+    # Its latest stops, oldest first, and each kind that it has been tallied under.
+    stops: list[RunStop] = []
+    stopped_for: list[str] = []
 
     # The host's own limits, in place of the profile's, and what has been added since.
     budget: Allowance = Allowance()
@@ -136,7 +140,7 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     # The latest reports and extensions, so that one whose commit is repeated is added once.
     change_ids: list[str] = []
 
-    # The loop that it is in, or was stopped in.
+    # The loop that it is in, until it makes progress.
     loop: Loop | None = None
     last_progress: Progress | None = None
     # For finding it: its worst loop so far, and its first tools.
@@ -184,7 +188,12 @@ class Run(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def reason(self) -> str | None:
+        """Why it takes no calls."""
         return self.end_reason or " ".join(self.pauses.values()) or None
+
+    @property
+    def loop_pauses(self) -> list[str]:
+        return [c for c in self.pauses if c not in (StopKind.BUDGET, StopKind.HEARTBEAT)]
 
     @property
     def due_at(self) -> float | None:
@@ -202,6 +211,12 @@ class Run(Struct, kw_only=True, omit_defaults=True):
         """Take one cause of a pause away. The time that it lasted counts for nothing."""
         if self.pauses.pop(cause, None) is not None:
             self.active_at = self.heard_at = now
+            self.leave_stop(cause, StopState.LIFTED)
+
+    def leave_stop(self, kind: str, state: StopState, scope: str = "") -> None:
+        for stop in self.stops:
+            if stop.key == (kind, scope, False) and stop.state is not StopState.LIFTED:
+                stop.state = state
 
     def as_variable(self) -> dict[str, object]:
         """As expressions see it."""

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 class TallyKind(StrEnum):
     RUN_OPENED = "run_opened"
+    # Once for a run, however many limits it meets.
     RUN_AT_LIMIT = "run_at_limit"
     RUN_KILLED = "run_killed"
     # It ran, so its cost is what looping cost. The cost of the others is what was saved.
@@ -18,6 +19,10 @@ class TallyKind(StrEnum):
     LIMIT_REFUSED = "limit_refused"
     DENIED = "denied"
     SHADOW_STOP = "shadow_stop"
+
+
+# Before a `StopKind`: the runs that have met a stop of that kind.
+RUN_STOPPED = "run_stopped:"
 
 
 class Tally(Struct):

@@ -51,11 +51,16 @@ class Money(Struct, frozen=True):
 def money_text(whole: Decimal, currency: str | None) -> str:
     """As people read it, such as $1,500.00. No digit is rounded away."""
     if currency is None:
-        return f"{whole:f}"
+        return f"{whole:,f}"
     from babel.numbers import format_currency
 
     with localcontext(_EXACT):
         return format_currency(whole, currency, locale="en_US", decimal_quantization=False)
+
+
+def cost_text(usd: Decimal | float) -> str:
+    """A cost, less the noise of a host that has added floats."""
+    return money_text(_EXACT.quantize(Decimal(str(usd)), Decimal("1e-9")), "USD")
 
 
 def minor_digits(currency: str) -> int | None:

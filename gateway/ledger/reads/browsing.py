@@ -14,6 +14,7 @@ from gateway.paging import Page, Paging
 from policies.state.calls import CallRecord, CallState, TwinKind
 from policies.state.runs import Run
 from policies.values.envelope import Executed
+from tool_registry.tables import SwitchRow
 
 # How many of a run's latest calls its chart and its list of effects go back.
 LOOK_BACK = 2000
@@ -38,6 +39,11 @@ class ListedRun:
 async def find_runs(reader: Reader, paging: Paging, **filters: str) -> Page[ListedRun]:
     page = await reader.run_rows(paging, **filters)
     return page.map(lambda row: ListedRun(load_run(row.document or ""), row.severity))
+
+
+async def switches_in_force(reader: Reader) -> set[tuple[str, str]]:
+    query = select(SwitchRow.kind, SwitchRow.name).filter_by(project=reader.project)
+    return {(kind, name) for kind, name in await reader.session.exec(query)}
 
 
 async def previews(reader: Reader, *conditions: Any) -> list[CallPreview]:
@@ -87,7 +93,7 @@ def _between(start: int, end: int) -> Any:
 
 
 def _start(text: Any) -> Any:
-    """A sealed text can only , so one that is large is not shown."""
+    """A sealed text can only be opened whole, so one that is large is not shown."""
     start = func.substr(text, 1, _PREVIEW + 1)
     whole = case((func.octet_length(text) < _MOST_OPENED, text), else_="…")
     return case((func.starts_with(start, SEALED), whole), else_=start)

@@ -71,13 +71,20 @@ class Reader:
         return page.map(lambda row: load_run(row.document or ""))
 
     async def run_rows(
-        self, paging: Paging, agent: str | None = None, tool: str | None = None, **filters: Any
+        self,
+        paging: Paging,
+        agent: str | None = None,
+        tool: str | None = None,
+        id_part: str | None = None,
+        **filters: Any,
     ) -> Page[RunRow]:
         """Newest first. An agent's runs are those that it opened or was added to."""
         query = select(RunRow).filter_by(project=self.project, **_given(filters))
         if agent:
             added = col(RunRow.agents).bool_op("@>")([agent])
             query = query.where(or_(RunRow.agent == agent, added))
+        if id_part:
+            query = query.where(col(RunRow.id).icontains(id_part, autoescape=True))
         if tool:
             query = query.where(col(RunRow.tools).bool_op("@>")([tool]))
         return await paging.fetch(self.session, query, RunRow.created_at, RunRow.id)
