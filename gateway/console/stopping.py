@@ -43,6 +43,7 @@ async def kill_run(
     request: AnyRequest, visit: Visiting, form: Form, run_id: FromPath[str]
 ) -> Response[Any]:
     then = browser.own_page(form.get("then", path("runs", run_id)))
+    await find_run(visit, run_id)
     try:
         if not (reason := read_form(form, Reasoned).reason or "").strip():
             raise Invalid("Give a reason: a kill cannot be undone")

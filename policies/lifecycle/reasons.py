@@ -75,6 +75,8 @@ def remedy(run: Run, stop: RunStop) -> str | None:
         return None
     if stop.kind == StopKind.LOOP and run.loop_pauses:
         return "An approver can resume the run, by deciding its held call or by extending it."
+    if stop.kind == StopKind.LOOP and run.state is RunState.PAUSED:
+        return None
     if stop.held:
         return "An approver can let such a call through."
     return _REMEDIES.get(stop.kind)

@@ -110,6 +110,11 @@ async def test_after_an_erasure_the_value_is_nowhere_in_a_dump(project, upstream
     await project.decide(edited, "approve", arguments={"amount": 400}, reason=own, grant=terms)
     await project.decide(await refund(project, who, 600), "deny", reason=f"{own}\0")
     listed = await project.call("list", {"q": who}, key=f"list-{who}")
+    # A run keeps a copy of a switch's reason, and cuts a long one short.
+    for name, reason in (("list", f"{who} asked"), ("charge", f"{'long ' * 98}{who} asked")):
+        await project.post(f"/v1/tools/{name}/disable", project.admin, {"reason": reason})
+        await project.call(name)
+    assert f"{who} asked" in (await project.get("/v1/runs/run-1"))["reason"]
     await project.post("/v1/runs/run-1/usage", project.host, {"progress": f"Paid {who}"})
     await project.post("/v1/runs/run-1/close", project.host, {"outcome": f"{who} is paid"})
     await project.post("/v1/runs/run-1/kill", project.admin, {"reason": f"{who} called"})
@@ -201,6 +206,21 @@ async def test_an_erasure_takes_nothing_that_is_about_others(project, http, repl
     assert (await neighbour.get(f"/v1/erasures/{short['id']}")).code == 404
     misspelt = await erase(project, "cus_12", name="custmer")
     assert (misspelt.code, "customer" in misspelt["detail"]) == (422, True)
+
+
+async def test_a_runs_stops_quote_no_redacted_value(project, who):
+    rules = {"blocked": {"when": "args.amount == 13", "then": "refuse", "message": f"Not {who}."}}
+    spend = SPEND | {"max_per_call": 1000}
+    await register(project, redact=["/customer", "/amount"], rules=rules, spend=spend)
+    for amount in (13, 987654):
+        await refund(project, who, amount)
+
+    run = await project.get("/v1/runs/run-1")
+
+    assert [stop["reason"] for stop in run["stops"]] == [
+        "A call to refund was stopped. The rule blocked refuses this call. Not [redacted].",
+        "A call to refund was stopped. refund may spend at most 1,000 in one call.",
+    ]
 
 
 async def test_redacted_values_are_sealed_at_rest_and_still_sent(project, upstream, who, dump):

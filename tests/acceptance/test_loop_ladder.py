@@ -71,7 +71,7 @@ async def test_repeats_with_nothing_new_are_warned_and_then_refused(project, ups
 
 
 @pytest.mark.parametrize("by", ["agent", "host"])
-async def test_progress_clears_the_record(project, by):
+async def test_progress_starts_the_ladder_afresh_and_the_stop_stays_on_record(project, by):
     await until_stopped(project)
     await search(project)
 
@@ -81,7 +81,7 @@ async def test_progress_clears_the_record(project, by):
         await project.post("/v1/runs/run-1/usage", project.host, {"progress": "Order filed"})
 
     view = await run(project)
-    assert (view["loop"], view["reason"], view["repeated_steps"]) == (None, None, [])
+    assert [(stop["kind"], stop["state"]) for stop in view["stops"]] == [("loop", "passed")]
     assert view["last_progress"]["what"] == {"agent": "look", "host": "Order filed"}[by]
     first, *_, refused = await until_stopped(project)
     assert (first["status"], refused["escalation_id"]) == ("ok", None)
@@ -171,7 +171,8 @@ async def test_a_decision_leaves_another_cause_of_the_pause_in_place(project, es
     await project.decide(escalated, "deny", reason="No")
 
     view = await run(project)
-    assert (view["state"], "loop" in view["reason"]) == ("paused", False)
+    assert (view["state"], "deciding" in view["reason"]) == ("paused", False)
+    assert view["reason"].startswith("The run's budget of 10 tokens is spent.")
 
 
 @pytest.mark.parametrize(

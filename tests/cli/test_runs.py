@@ -59,6 +59,25 @@ async def test_show_sets_steps_that_differ_side_by_side_as_plain_text(cli, proje
     assert max(map(len, printed.splitlines())) <= 100
 
 
+async def test_an_export_escapes_control_characters_and_keeps_their_value(cli, project):
+    hostile = "\x1b[2J \x9b2J \x7f \u202e \U000e0041"
+    await project.call("look", {"q": hostile})
+
+    printed = cli.output("runs", "export", "run-1")
+
+    assert printed.removesuffix("\n").isprintable()
+    assert json.loads(printed) == json.loads((await project.get("/v1/runs/run-1/export")).text)
+
+
+async def test_show_and_extend_name_the_limit_that_stops_an_active_run(cli, project):
+    await project.policy(tiers={"read_only": {"max_calls_per_run": 2}})
+    for page in range(3):
+        await project.call("look", {"page": page})
+
+    assert (await project.get("/v1/runs/run-1"))["reason"] in shown(cli)
+    assert "may make 2 calls to" in cli.output("runs", "extend", "run-1", "--calls", "5")
+
+
 async def test_show_counts_a_held_amount_as_reserved(cli, project):
     await project.tool("pay", "financial", spend=SPEND)
     for amount in (20, 500):

@@ -80,6 +80,8 @@ async def test_an_unknown_outcome_is_resolved_and_its_run_killed(
     await press(page, "Yes, it took effect")
     await expect(page.get_by_role("heading", name="Resolved by oncall")).to_be_visible()
     await press(page, "Kill the run")
+    await page.get_by_label("Reason").fill("It pays twice.")
+    await press(page, "Yes, kill it")
     await expect(page.get_by_role("status")).to_contain_text("The run was killed")
 
     assert (await project.get(f"/v1/calls/{lost['call_id']}"))["executed"] == "yes"
@@ -116,7 +118,14 @@ async def test_no_page_scrolls_sideways_on_a_phone(page, open_console, project, 
     for path in (
         *("", f"/escalations/{escalation_id}", f"/calls/{held['call_id']}", "/runs"),
         *(f"/runs/{wide}", "/overview", "/tools", f"/tools/{'W' * 64}", "/policy", "/audit"),
-        *("?all=true", "?decided=true", "/grants", "/calls", f"/calls?label=to:{wide}"),
+        *(
+            f"/stop/run?name={wide}",
+            "?all=true",
+            "?decided=true",
+            "/grants",
+            "/calls",
+            f"/calls?label=to:{wide}",
+        ),
     ):
         await open_console(path)
         # A card hides what overflows it, so it has to fit too.

@@ -159,9 +159,7 @@ async def test_a_paused_run_is_extended_and_exported(project, visit):
     assert "Extend and resume" in (await visitor.get("/runs/run-1")).text
 
     wrong = await visitor.post("/runs/run-1/extend", {"max_calls": "many"})
-    await visitor.post(
-        "/runs/run-1/extend", {"max_calls": "5", "scope": "read_only", "scope_calls": "7"}
-    )
+    await visitor.post("/runs/run-1/extend", {"max_calls": "5", "max_calls_per_run:read_only": "7"})
 
     assert "number of calls must be a whole number" in wrong.text
     run = await project.get("/v1/runs/run-1")
