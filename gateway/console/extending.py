@@ -22,6 +22,8 @@ from policies.state.stops import StopKind, StopState
 from policies.values.errors import Invalid
 
 _LIMITS = (StopKind.RUN_CALLS, StopKind.RUN_SECONDS)
+# `used_up` has the first three, even before a call meets them, and a full minute passes by itself.
+_NOT_REPEATED = (BUDGET, *_LIMITS, StopKind.MINUTE_CALLS)
 
 
 @post("/runs/{run_id:str}/extend", guards=signed_in())
@@ -44,11 +46,10 @@ async def _extend(visit: Visit, run_id: str, form: Form) -> str:
         said += ", and it is still paused"
     elif run.state is RunState.PAUSED:
         said += ", and it has resumed"
-    # `used_up` has the budget and a run's limits, whether or not a call has met them yet.
     others = [
         stop.reason
         for stop in view.stops
-        if stop.state is StopState.STANDS and stop.kind not in (BUDGET, *_LIMITS)
+        if stop.state is StopState.STANDS and stop.kind not in _NOT_REPEATED
     ]
     left = " ".join([*(view.used_up or ()), *others])
     return f"{said}. Still in its way: {left}" if left else f"{said}."

@@ -42,7 +42,8 @@ def stops_of(run: Run, switches: Switches) -> list[RunStop]:
 def reason_of(run: Run, stops: list[RunStop]) -> str | None:
     """What pauses it, then each other stop that nobody has lifted, and then how it ended."""
     parts = [run.reason] if run.state is RunState.PAUSED else []
-    for stop in stops:
+    # A list shows only the start of a reason, so the latest that stands comes first.
+    for stop in sorted(reversed(stops), key=lambda stop: stop.state is not StopState.STANDS):
         if stop.state is not StopState.LIFTED and not _pauses(stop, run):
             parts += [what_happened(stop), remedy(run, stop)]
     return " ".join(filter(None, [*parts, warning(run, stops), run.end_reason])) or None

@@ -94,6 +94,19 @@ async def test_a_poll_is_not_folded_into_its_first_answer(project, upstream, vis
     assert 'class="fold"' in unfolded
 
 
+async def test_a_fold_shows_its_last_answer_where_they_differ(project, upstream, visit):
+    await project.tool("job", "read_only")
+    upstream.script("/job", *(reply(409, json={"message": m}) for m in ("busy", "busy", "gone")))
+    for _ in range(3):
+        await project.call("job")
+
+    page = await (await visit(project.approver)).get("/runs/run-1")
+
+    fold = page.text.partition("This call, 3 times")[2].partition("Each of the 3 calls")[0]
+    first, _, last = fold.partition("It got 2 different answers")
+    assert ("busy" in first, "gone" in last) == (True, True)
+
+
 async def test_a_run_is_found_by_part_of_its_id(project, visit):
     for run in ("Ticket-100%", "ticket-1001", "other"):
         await project.open_run(run.replace("%", "%25"))
