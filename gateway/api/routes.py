@@ -15,6 +15,7 @@ from gateway.api import (
     revocations,
     run_control,
     runs,
+    suggestions,
     switches,
     tools,
     webhooks,
@@ -24,7 +25,7 @@ from gateway.api.requests import provide_paging
 
 _MODULES = (
     *(calls, tools, runs, run_control, escalations, grants, erasures),
-    *(policy, agents, switches, revocations, webhooks, audit, health),
+    *(policy, suggestions, agents, switches, revocations, webhooks, audit, health),
 )
 
 

@@ -19,6 +19,7 @@ from gateway.cli.replay import replay
 from gateway.cli.revocations import revocations
 from gateway.cli.runs import runs
 from gateway.cli.serve import migrate, reseal, serve
+from gateway.cli.suggest import suggest
 from gateway.cli.switches import agents, project
 from gateway.cli.token import token
 from gateway.cli.tools import tools
@@ -38,7 +39,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(serve, demo, migrate, reseal, token, connect, check, replay),
-        importing,
+        *(importing, suggest),
         *(apply, tools, policy, runs, calls, erase, escalations, grants),
         *(agents, project, audit, revocations, webhooks),
     ],

@@ -18,13 +18,14 @@ from gateway.console import (
     sign_in,
     slack,
     stopping,
+    suggestions,
     tools,
 )
 from gateway.console.sessions import provide_form
 
 _MODULES = (
     *(inbox, escalations, grants, runs, extending, stopping, calls, overview, tools, audit),
-    *(sign_in, slack, assets),
+    *(suggestions, sign_in, slack, assets),
 )
 
 

@@ -70,6 +70,10 @@ class Player:
     def records(self) -> Collection[CallRecord]:
         return self._stage.ledger.calls.values()
 
+    @property
+    def runs(self) -> Collection[Run]:
+        return self._stage.ledger.runs.values()
+
     def play(self) -> list[list[Played]]:
         """For each run, each of its calls."""
         played: list[list[Played]] = [[] for _ in self._runs]

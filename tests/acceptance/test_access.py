@@ -35,6 +35,7 @@ ALLOWED = {
     "POST /v1/runs/{}/usage": {"host"},
     "POST /v1/runs/{}/extend": OVERSEERS,
     "GET /v1/runs/{}/export": OVERSEERS,
+    "GET /v1/suggestions": {"admin"},
     "GET /v1/agents": {"approver", "admin"},
     "GET /v1/escalations": {"approver", "admin"},
     "GET /v1/escalations/{}": {"approver", "admin"},

@@ -1,0 +1,1 @@
+"""Settings proposed from a project's own history, each with its evidence."""
