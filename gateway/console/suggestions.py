@@ -1,5 +1,6 @@
-"""What the project's history suggests. It takes a moment to read, so it has a page of its own."""
+"""What the project's history suggests. The Policy page fetches it, as it can take a moment."""
 
+import shlex
 from typing import Annotated
 
 from litestar import Response, get
@@ -20,7 +21,7 @@ async def show_suggestions(
     request: AnyRequest, visit: Visiting, days: Annotated[int, QueryParameter(ge=1, le=3650)] = 30
 ) -> Response[str]:
     proposal = await propose(visit, days * DAY)
-    patch = encode_json(proposal.patch).decode()
+    patch = shlex.quote(encode_json(proposal.patch).decode())
     return await page(request, visit, "suggestions.html", proposal=proposal, patch=patch, days=days)
 
 

@@ -5,11 +5,14 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from gateway.ledger.reads.past import read_past
+from gateway.ledger.reads.past import draw_sample, read_page
 from gateway.operations.visit import Visit
-from policies.suggestions.advice import Advice, advise
+from policies.suggestions.advice import Advice, Survey
 from policies.values.documents import merge_patch, to_document, without_defaults
 from tool_registry.mcp_upstream import McpUpstream
+
+# However many people ask, a worker holds one sample and one connection.
+_ONE_AT_A_TIME = asyncio.Lock()
 
 
 class Proposal(Advice, frozen=True, kw_only=True):
@@ -21,12 +24,7 @@ class Proposal(Advice, frozen=True, kw_only=True):
 
 
 async def propose(visit: Visit, seconds: float) -> Proposal:
-    catalog = visit.catalog
-    async with visit.reading() as reader:
-        past = await read_past(reader, seconds)
-    tools = {name: tool.rules for name, tool in catalog.tools.items()}
-    # In a thread, so that calls are served meanwhile.
-    advice = await asyncio.to_thread(advise, past, catalog.policy, tools)
+    catalog, advice = visit.catalog, await _survey(visit, seconds)
     changed = []
     for name, patch in advice.tools.items():
         tool = catalog.tools[name]
@@ -41,3 +39,17 @@ async def propose(visit: Visit, seconds: float) -> Proposal:
         if "spend" in patch:
             advice.notes.append(f"A change to the spend of {name} voids its calls that now wait.")
     return Proposal(**asdict(advice), manifest={"policy": advice.patch, "tools": changed})
+
+
+async def _survey(visit: Visit, seconds: float) -> Advice:
+    tools = {name: tool.rules for name, tool in visit.catalog.tools.items()}
+    survey = Survey(visit.catalog.policy, tools)
+    async with _ONE_AT_A_TIME:
+        async with visit.reading() as reader:
+            sample = await draw_sample(reader, seconds)
+        # Live calls are served between pages.
+        for page in sample.pages():
+            async with visit.reading() as reader:
+                for past in await read_page(reader, page, sample.since):
+                    survey.add(past)
+    return survey.advice(sampled=sample.is_partial)

@@ -14,7 +14,7 @@ from policies.values.envelope import Envelope, Left, Status
 
 HEARTBEAT = StopKind.HEARTBEAT.value
 
-_LONGEST_GAP = 300
+LONGEST_GAP = 300
 _REPORTED = ("tokens", "cost_usd")
 
 
@@ -83,7 +83,7 @@ def tick(facts: Facts, *, in_call: bool = False) -> None:
     run = facts.run
     if run.active_at is not None and not run.waiting and run.state is RunState.ACTIVE:
         elapsed = max(facts.now - run.active_at, 0)
-        run.seconds = round(run.seconds + (elapsed if in_call else min(elapsed, _LONGEST_GAP)), 3)
+        run.seconds = round(run.seconds + (elapsed if in_call else min(elapsed, LONGEST_GAP)), 3)
     run.active_at = run.heard_at = facts.now
     run.waiting = False
 

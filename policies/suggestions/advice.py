@@ -5,29 +5,30 @@ from functools import reduce
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from policies.config.policy import Policy
 from policies.config.tools import Tool
-from policies.suggestions.amounts import suggest_amounts
+from policies.suggestions.amounts import Amounts
 from policies.suggestions.evidence import ENOUGH, Suggestion, counted
-from policies.suggestions.limits import suggest_limits
-from policies.suggestions.marks import suggest_marks
-from policies.suggestions.past import Past
-from policies.values.documents import merge_patch
+from policies.suggestions.limits import Limits
+from policies.suggestions.marks import Marks
+from policies.suggestions.past import PastRun
+from policies.values.documents import merge_patch, to_document
 
 
-class Basis(Struct, frozen=True, kw_only=True):
+class Basis(Struct, kw_only=True):
     """What was read."""
 
-    calls: int
+    calls: int = 0
     # Those that budgets and limits go by, and how many of them a budget or a limit cut short.
-    runs: int
-    runs_cut_short: int
+    runs: int = 0
+    runs_cut_short: int = 0
     # They looped, or were killed.
-    runs_left_out: int
-    implicit_runs: int
-    # There was more, and only the newest was read.
-    sampled: bool
+    runs_left_out: int = 0
+    implicit_runs: int = 0
+    # There was more than is read at once.
+    sampled: bool = False
 
 
 class Advice(Struct, frozen=True, kw_only=True):
@@ -40,38 +41,46 @@ class Advice(Struct, frozen=True, kw_only=True):
     tools: dict[str, dict[str, Any]]
 
 
-def advise(past: Past, policy: Policy, tools: Mapping[str, Tool]) -> Advice:
-    explicit = [each for each in past.runs if not each.run.implicit]
-    sound = [each for each in explicit if not each.went_wrong]
-    basis = Basis(
-        calls=sum(len(each.calls) for each in past.runs),
-        runs=len(sound),
-        runs_cut_short=sum(each.was_cut_short for each in sound),
-        runs_left_out=len(explicit) - len(sound),
-        implicit_runs=len(past.runs) - len(explicit),
-        sampled=past.sampled,
-    )
-    found = [
-        *suggest_limits(sound, policy, tools),
-        *suggest_amounts(past.runs, policy, tools),
-        *suggest_marks(past.runs, policy, tools),
-    ]
-    suggestions = [each for each in found if isinstance(each, Suggestion)]
-    names = sorted({each.tool for each in suggestions if each.tool})
-    return Advice(
-        basis=basis,
-        suggestions=suggestions,
-        notes=[*_about(basis), *(each for each in found if isinstance(each, str))],
-        patch=_patch(suggestions, None),
-        tools={name: _patch(suggestions, name) for name in names},
-    )
+class Survey:
+    """Takes history a run at a time, and keeps only figures."""
+
+    def __init__(self, policy: Policy, tools: Mapping[str, Tool]) -> None:
+        self._parts = (Limits(policy, tools), Amounts(policy, tools), Marks(policy, tools))
+        self._basis = Basis()
+        # One of these may come in several stretches.
+        self._implicit: set[str] = set()
+
+    def add(self, past: PastRun) -> None:
+        self._basis.calls += len(past.calls)
+        if past.run.implicit:
+            self._implicit.add(past.run.id)
+        elif past.went_wrong:
+            self._basis.runs_left_out += 1
+        else:
+            self._basis.runs += 1
+            self._basis.runs_cut_short += past.was_cut_short
+        for part in self._parts:
+            part.add(past)
+
+    def advice(self, *, sampled: bool = False) -> Advice:
+        basis = replace(self._basis, implicit_runs=len(self._implicit), sampled=sampled)
+        found = [each for part in self._parts for each in part.suggest()]
+        suggestions = [each for each in found if isinstance(each, Suggestion)]
+        names = sorted({each.tool for each in suggestions if each.tool})
+        return Advice(
+            basis=basis,
+            suggestions=suggestions,
+            notes=[*_about(basis), *(each for each in found if isinstance(each, str))],
+            patch=_patch(suggestions, None),
+            tools={name: _patch(suggestions, name) for name in names},
+        )
 
 
 def _about(basis: Basis) -> Iterable[str]:
     runs = basis.runs + basis.runs_left_out + basis.implicit_runs
     yield f"This rests on {counted(basis.calls, 'call')} in {counted(runs, 'run')}."
     if basis.sampled:
-        yield "That is a sample: the period has more, and only the newest were read."
+        yield "That is a sample of the period. Holds a day are scaled up to all of it."
     if basis.runs_left_out:
         yield f"Left out: {counted(basis.runs_left_out, 'run')} that looped or that someone killed."
     if basis.runs_cut_short:
@@ -94,4 +103,6 @@ def _patch(suggestions: list[Suggestion], tool: str | None) -> dict[str, Any]:
         if each.tool == tool:
             value: Any = each.suggested
             patch = merge_patch(patch, reduce(lambda v, key: {key: v}, reversed(each.path), value))
-    return patch
+    # Whole numbers become `int`s, as a limit of calls must be.
+    document: dict[str, Any] = to_document(patch)
+    return document

@@ -8,13 +8,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from policies.checks.approval import APPROVAL_HOLD, approval
-from policies.checks.verdicts import Candidate, Hold
+from policies.checks.verdicts import Candidate
 from policies.config.policy import Policy
+from policies.config.tiers import Tier
 from policies.config.tools import Tool
 from policies.loops.history import History
 from policies.state.calls import CallRecord
 from policies.state.escalations import EscalationState
 from policies.state.facts import Changes, Facts
+from policies.state.runs import Run
 from policies.state.usage import AgentUsage
 from policies.suggestions.evidence import (
     ENOUGH,
@@ -32,137 +34,141 @@ _PATH = ("spend", "approve_above")
 
 
 class _Payment(NamedTuple):
-    past: PastRun
-    call: CallRecord
-    money: Money
+    whole: Decimal
+    paid: bool
+    per_day: float
 
 
-def suggest_amounts(
-    runs: list[PastRun], policy: Policy, tools: Mapping[str, Tool]
-) -> Iterator[Suggestion | str]:
-    asked: dict[str, dict[str | None, list[_Payment]]] = defaultdict(lambda: defaultdict(list))
-    denied: dict[str, list[Decimal]] = defaultdict(list)
-    for past in runs:
-        for call in past.sound_calls:
-            # A duplicate or a refusal never came as far as a person, whatever its amount.
-            if (money := call.money) and (call.sending or call.escalation):
-                asked[call.tool][call.currency].append(_Payment(past, call, money))
-        # A person's "no" counts even in a run that went wrong.
-        for call in past.calls:
-            if (money := call.money) and _was_denied(call):
-                denied[call.purse].append(money.whole)
-    for name in sorted(asked.keys() & tools.keys()):
-        yield from _of_tool(tools[name], asked[name], denied, policy)
+class _Purse:
+    """The calls of one tool in one currency."""
 
+    def __init__(self, tool: Tool, money: Money) -> None:
+        assert tool.spend is not None
+        self.tool, self.currency, self.given = tool, money.currency, tool.spend.approve_above
+        self.current = None if self.given is None else money.bound(self.given)
+        self.payments: list[_Payment] = []
+        self.least_denied: Decimal | None = None
 
-def _of_tool(
-    tool: Tool,
-    asked: Mapping[str | None, list[_Payment]],
-    denied: Mapping[str, list[Decimal]],
-    policy: Policy,
-) -> Iterator[Suggestion | str]:
-    if tool.spend is None:
-        return
-    if tool.redacts_amount or any(p.call.amount_is_secret for ps in asked.values() for p in ps):
-        yield f"{tool.name} redacts its amounts, so no approve_above is suggested."
-        return
-    given, found, unchanged = tool.spend.approve_above, [], {}
-    for currency in sorted(asked, key=lambda code: code or ""):
-        payments = asked[currency]
-        # The others were made under an earlier definition, in other units.
-        if (currency is None) != (tool.spend.currency is None):
-            continue
-        current = None if given is None else payments[-1].money.bound(given)
-        result = _suggest(tool, payments, current, denied.get(payments[0].call.purse, []), policy)
-        if isinstance(result, Suggestion):
-            found.append(result)
-            continue
-        unchanged[currency] = (current, payments)
-        if result:
-            yield result
-    yield from found
-    if found and tool.spend.currency and not isinstance(given, dict):
-        # The new map holds any currency that it lacks, so each one in use keeps its bound.
-        for current, payments in unchanged.values():
-            kept = round_up(max(p.money.whole for p in payments)) if current is None else current
-            why = "It is listed because a currency with no figure would always be held."
-            yield _with_evidence(tool, payments, current, kept, policy, why)
-        yield f"{tool.name} would have a figure for each currency, and hold any other currency."
+    @property
+    def name(self) -> str:
+        return f"{self.tool.name} in {self.currency}" if self.currency else self.tool.name
 
+    def suggest(self) -> Suggestion | str | None:
+        # Only what was paid can raise it. An agent cannot do so by asking.
+        paid = sorted(each.whole for each in self.payments if each.paid)
+        if len(paid) < ENOUGH:
+            return (
+                f"Too little history for the approve_above of {self.name}: "
+                f"{counted(len(paid), 'payment')}, and it takes {ENOUGH}."
+            )
+        value, why = round_up(percentile(paid, 95)), ""
+        if (denied := self.least_denied) is not None and value >= denied:
+            below = (*paid, self.current or Decimal(0))
+            value = max((each for each in below if each < denied), default=Decimal(0))
+            why = "stays below the smallest amount that a person denied."
+        if value == self.current:
+            return f"The approve_above of {self.name} {why}" if why else None
+        return self.with_evidence(value, why and f"It {why}")
 
-def _suggest(
-    tool: Tool,
-    payments: list[_Payment],
-    current: Decimal | None,
-    denied: list[Decimal],
-    policy: Policy,
-) -> Suggestion | str | None:
-    if _is_held(tool, payments[-1], {}, policy) == _is_held(tool, payments[-1], None, policy):
-        # Its `approval` is `always` or `never`, so no threshold has a say.
-        return None
-    # Only what was paid can raise it. An agent cannot do so by asking.
-    paid = sorted(each.money.whole for each in payments if each.call.succeeded)
-    if len(paid) < ENOUGH:
-        currency = payments[0].money.currency
-        return (
-            f"Too little history for the approve_above of {tool.name}"
-            f"{f' in {currency}' if currency else ''}: {counted(len(paid), 'payment')}, "
-            f"and it takes {ENOUGH}."
+    def with_evidence(self, value: Decimal, why: str) -> Suggestion:
+        # A map holds every amount in a currency that it lacks.
+        lacking = self.current is None and self.given is not None
+        now, then = self._impact(Decimal(-1) if lacking else self.current), self._impact(value)
+        return Suggestion(
+            kind="approve_above",
+            tool=self.tool.name,
+            path=(*_PATH, self.currency) if self.currency else _PATH,
+            currency=self.currency,
+            current=self.current,
+            suggested=value,
+            with_current=now,
+            with_suggested=then,
+            distribution=distribution(sorted(each.whole for each in self.payments), value),
+            measure="amount of a call",
+            why=f"It would have held {then.stopped:,} of {counted(len(self.payments), 'call')} "
+            f"({then.holds_per_day:,g} a day), and today's value {now.stopped:,} "
+            f"({now.holds_per_day:,g} a day). {why}".strip(),
         )
-    value, why = round_up(percentile(paid, 95)), ""
-    if denied and value >= min(denied):
-        below = max((amount for amount in paid if amount < min(denied)), default=Decimal(0))
-        value = below if current is None or current >= min(denied) else max(below, current)
-        why = "It stays below the smallest amount that a person denied."
-    return None if value == current else _with_evidence(tool, payments, current, value, policy, why)
+
+    def _impact(self, bound: Decimal | None) -> Impact:
+        held = [each.per_day for each in self.payments if bound is not None and each.whole > bound]
+        return Impact(len(held), round(sum(held), 2))
 
 
-def _with_evidence(
-    tool: Tool,
-    payments: list[_Payment],
-    current: Decimal | None,
-    value: Decimal,
-    policy: Policy,
-    why: str,
-) -> Suggestion:
-    assert tool.spend is not None
-    currency = payments[0].money.currency
-    now = _impact(tool, payments, tool.spend.approve_above, policy)
-    then = _impact(tool, payments, {currency: value} if currency else value, policy)
-    return Suggestion(
-        kind="approve_above",
-        tool=tool.name,
-        path=(*_PATH, currency) if currency else _PATH,
-        currency=currency,
-        current=current,
-        suggested=value,
-        with_current=now,
-        with_suggested=then,
-        distribution=distribution(sorted(each.money.whole for each in payments), value),
-        measure="amount of a call",
-        why=f"It would have held {then.stopped:,} of {counted(len(payments), 'call')} "
-        f"({then.holds_per_day:,g} a day), and today's value {now.stopped:,} "
-        f"({now.holds_per_day:,g} a day). {why}".strip(),
-    )
+class Amounts:
+    def __init__(self, policy: Policy, tools: Mapping[str, Tool]) -> None:
+        self._policy, self._tools = policy, tools
+        self._purses: dict[str, dict[str, _Purse]] = defaultdict(dict)
+        self._secret: set[str] = set()
+        self._has_a_say: dict[tuple[str, Tier | None], bool] = {}
+
+    def add(self, past: PastRun) -> None:
+        sound = {call.id for call in past.sound_calls}
+        for call in past.calls:
+            # A duplicate or a refusal never came as far as a person, whatever its amount.
+            if (money := call.money) is None or not (call.sending or call.escalation):
+                continue
+            if (purse := self._purse(past.run, call, money)) is None:
+                continue
+            if call.id in sound:
+                purse.payments.append(_Payment(money.whole, call.succeeded, past.per_day))
+            # A person's "no" counts even in a run that went wrong.
+            if _was_denied(call):
+                least = purse.least_denied
+                purse.least_denied = money.whole if least is None else min(least, money.whole)
+
+    def suggest(self) -> Iterator[Suggestion | str]:
+        for name in sorted(self._secret):
+            yield f"{name} redacts its amounts, so no approve_above is suggested."
+        for name in sorted(self._purses.keys() - self._secret):
+            purses = [purse for _, purse in sorted(self._purses[name].items()) if purse.payments]
+            yield from _of_tool(purses)
+
+    def _purse(self, run: Run, call: CallRecord, money: Money) -> _Purse | None:
+        tool = self._tools.get(call.tool)
+        # With or without a currency, an earlier definition's amounts are in other units.
+        if not (tool and tool.spend) or (money.currency is None) != (tool.spend.currency is None):
+            return None
+        if tool.redacts_amount or call.amount_is_secret:
+            self._secret.add(tool.name)
+            return None
+        if (kind := (tool.name, call.tier)) not in self._has_a_say:
+            self._has_a_say[kind] = _threshold_has_a_say(tool, run, call, self._policy)
+        if not self._has_a_say[kind]:
+            return None
+        purses = self._purses[tool.name]
+        return purses.get(call.purse) or purses.setdefault(call.purse, _Purse(tool, money))
 
 
-def _impact(
-    tool: Tool, payments: list[_Payment], threshold: Threshold | None, policy: Policy
-) -> Impact:
-    held = [each for each in payments if _is_held(tool, each, threshold, policy)]
-    return Impact(len(held), round(sum(1 / each.past.days for each in held), 2))
+def _of_tool(purses: list[_Purse]) -> Iterator[Suggestion | str]:
+    found = {purse: purse.suggest() for purse in purses}
+    changes = any(isinstance(each, Suggestion) for each in found.values())
+    if not (changes and purses[0].currency and not isinstance(purses[0].given, dict)):
+        yield from filter(None, found.values())
+        return
+    # One figure becomes a map, which holds any currency that it lacks. So each in use is listed.
+    for purse, each in found.items():
+        if each is not None:
+            yield each
+        if not isinstance(each, Suggestion):
+            largest = round_up(max(payment.whole for payment in purse.payments))
+            why = "It is listed because a currency with no figure would always be held."
+            yield purse.with_evidence(largest if purse.current is None else purse.current, why)
+    yield f"{purses[0].tool.name} would have a figure for each currency, and hold any other."
 
 
-def _is_held(tool: Tool, payment: _Payment, threshold: Threshold | None, policy: Policy) -> bool:
-    """As the check itself would have it."""
-    assert tool.spend is not None
-    run, call = payment.past.run, payment.call
-    # A currency is named only so that a map may stand. The check goes by the call's.
-    spend = replace(tool.spend, approve_above=threshold, currency=tool.spend.currency or "XXX")
-    tool = replace(tool, tier=call.tier or tool.tier, spend=spend)
-    rules = policy.tier_rules(tool, call.profile or run.profile)
-    facts = Facts(call.created_at, run, History(), AgentUsage(), Changes())
-    return isinstance(approval(facts, Candidate(call, tool, rules, policy, "", 0)), Hold)
+def _threshold_has_a_say(tool: Tool, run: Run, call: CallRecord, policy: Policy) -> bool:
+    """It has none where `approval` is `always` or `never`. The check itself is asked."""
+
+    def verdict(threshold: Threshold | None) -> type:
+        assert tool.spend is not None
+        spend = replace(tool.spend, approve_above=threshold)
+        tried = replace(tool, tier=call.tier or tool.tier, spend=spend)
+        rules, payment = policy.tier_rules(tried, run.profile), replace(call, amount=Decimal(1))
+        facts = Facts(call.created_at, run, History(), AgentUsage(), Changes())
+        return type(approval(facts, Candidate(payment, tried, rules, policy, "", 0)))
+
+    return verdict(Decimal(0)) != verdict(None)
 
 
 def _was_denied(call: CallRecord) -> bool:

@@ -7,7 +7,7 @@ Repeating is no evidence by itself: history must show that it led somewhere.
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from policies.checks.duplicates import guards_twins
 from policies.config.effects import Effect
@@ -23,51 +23,105 @@ from policies.values.findings import Severity
 _FEWEST = 3
 
 
-class _Twins(NamedTuple):
-    """The calls of one run that have one fingerprint, in order."""
+class _Waits:
+    """A read's stretches of one answer that drew a loop warning."""
 
-    past: PastRun
-    calls: list[CallRecord]
+    def __init__(self, tool: Tool, policy: Policy) -> None:
+        self._tool, self._longest = tool, policy.loop_rules(tool).max_poll_seconds
+        self._warned = self._refused = self._stopped = 0
+        # The calls of each wait whose answer then changed by itself, and in time.
+        self._ended: list[int] = []
+
+    def add(self, past: PastRun, twins: list[CallRecord]) -> None:
+        for wait, news in _waits(twins):
+            if not any(map(_was_warned, wait)):
+                continue
+            self._warned += 1
+            self._refused += news is None and wait[-1].stopped_by == "loops"
+            if news is None or news.created_at - wait[0].created_at > self._longest:
+                continue
+            if not _wrote_between(past, wait[-1], news):
+                self._ended.append(len(wait))
+                self._stopped += sum(map(is_in_a_loop, wait))
+
+    def suggest(self) -> Iterator[Suggestion | str]:
+        ended = len(self._ended)
+        if ended >= _FEWEST and 2 * ended >= self._warned:
+            why = (
+                f"{ended:,} of {self._warned:,} waits that looked like loops ended in a new answer."
+                f" It would have spared their warnings, and {counted(self._stopped, 'stop')}."
+            )
+            yield _mark(self._tool, "polling", self._ended, "calls in a wait", self._stopped, why)
+        elif self._refused >= _FEWEST:
+            yield (
+                f"Asking {self._tool.name} again was stopped as a loop {self._refused:,} times. "
+                "Nothing shows that its answer would have changed. If it would, mark it polling."
+            )
 
 
-def suggest_marks(
-    runs: list[PastRun], policy: Policy, tools: Mapping[str, Tool]
-) -> Iterator[Suggestion | str]:
-    repeated: dict[str, list[_Twins]] = defaultdict(list)
-    for past in runs:
+class _Repeats:
+    """A mutation's calls that were equal to an earlier one."""
+
+    def __init__(self, tool: Tool) -> None:
+        self._tool = tool
+        self._stopped = self._approved = self._denied = self._ran = self._new = 0
+        self._sizes: list[int] = []
+
+    def add(self, _past: PastRun, twins: list[CallRecord]) -> None:
+        self._sizes.append(len(twins))
+        for call in twins[1:]:
+            if _was_taken_for_a_duplicate(call):
+                self._stopped += 1
+                self._approved += call.was(EscalationState.APPROVED)
+                self._denied += call.was(EscalationState.DENIED)
+            # A second thing that is made or added has a new answer too, and must be prevented.
+            if call.succeeded and self._tool.effect is Effect.OTHER:
+                self._ran += 1
+                self._new += _brought_news(call)
+
+    def suggest(self) -> Iterator[Suggestion | str]:
+        """Its repeats are often stopped, and those that did run were wanted."""
+        if self._stopped < _FEWEST or self._denied:
+            return
+        tool, ran, new = self._tool, self._ran, self._new
+        what = f"{self._stopped:,} calls to {tool.name} were answered or held as duplicates."
+        if self._approved < _FEWEST and (new < _FEWEST or 10 * new < 9 * ran):
+            yield f"{what} Nothing shows that they were meant. If they were, mark it repeatable."
+            return
+        why = f"{what} With the mark, none would be."
+        why += f" People approved {self._approved:,} and denied none." if self._approved else ""
+        why += f" Of {ran:,} repeats that ran, {new:,} had a new answer." if ran else ""
+        yield _mark(tool, "repeatable", self._sizes, "equal calls in a run", self._stopped, why)
+
+
+class Marks:
+    def __init__(self, policy: Policy, tools: Mapping[str, Tool]) -> None:
+        self._policy, self._tools = policy, tools
+        self._by_tool: dict[str, _Waits | _Repeats | None] = {}
+
+    def add(self, past: PastRun) -> None:
         by_fingerprint = defaultdict(list)
         for call in past.calls:
             by_fingerprint[call.fingerprint, call.on_behalf_of].append(call)
-        for calls in by_fingerprint.values():
-            if len(calls) > 1:
-                repeated[calls[0].tool].append(_Twins(past, calls))
-    for name in sorted(repeated.keys() & tools.keys()):
-        tool = tools[name]
-        if not tool.writes and not tool.polling:
-            yield from _polling(tool, repeated[name], policy)
-        elif _may_be_repeatable(tool, policy):
-            yield from _repeatable(tool, repeated[name])
+        for twins in by_fingerprint.values():
+            if len(twins) > 1 and (tool := self._tools.get(twins[0].tool)):
+                if tool.name not in self._by_tool:
+                    self._by_tool[tool.name] = _evidence_for(tool, self._policy)
+                if evidence := self._by_tool[tool.name]:
+                    evidence.add(past, twins)
+
+    def suggest(self) -> Iterator[Suggestion | str]:
+        for _, evidence in sorted(self._by_tool.items()):
+            yield from evidence.suggest() if evidence else ()
 
 
-def _polling(tool: Tool, repeated: list[_Twins], policy: Policy) -> Iterator[Suggestion]:
-    """It was warned of a loop, and then the answer changed by itself, and in time."""
-    longest = policy.loop_rules(tool).max_poll_seconds
-    warned, ended = 0, []
-    for past, calls in repeated:
-        for wait, news in _waits(calls):
-            if not any(map(_was_warned, wait)):
-                continue
-            warned += 1
-            in_time = news is not None and news.created_at - wait[0].created_at <= longest
-            if news is not None and in_time and not _wrote_between(past, wait[-1], news):
-                ended.append(wait)
-    if len(ended) >= _FEWEST and 2 * len(ended) >= warned:
-        stopped = sum(is_in_a_loop(call) for wait in ended for call in wait)
-        why = (
-            f"{len(ended):,} of {warned:,} waits that looked like loops ended in a new answer. "
-            f"In those, it would have spared the warnings, and {counted(stopped, 'stop')}."
-        )
-        yield _mark(tool, "polling", [len(wait) for wait in ended], "calls in a wait", stopped, why)
+def _evidence_for(tool: Tool, policy: Policy) -> _Waits | _Repeats | None:
+    """A message, a payment or an admin's step is never marked, nor a tool against its owner."""
+    if not tool.writes:
+        return None if tool.polling else _Waits(tool, policy)
+    unset = tool.repeatable is None and tool.overrides.dedupe is None and not tool.repeats()
+    guarded = guards_twins(tool, policy.tier_rules(tool, "default"))
+    return _Repeats(tool) if unset and guarded and tool.tier is Tier.MUTATION else None
 
 
 def _waits(calls: list[CallRecord]) -> Iterator[tuple[list[CallRecord], CallRecord | None]]:
@@ -84,37 +138,8 @@ def _waits(calls: list[CallRecord]) -> Iterator[tuple[list[CallRecord], CallReco
 
 
 def _wrote_between(past: PastRun, first: CallRecord, last: CallRecord) -> bool:
-    start = first.index - past.calls[0].index
-    between = past.calls[start : start + last.index - first.index]
+    between = (call for call in past.calls if first.index < call.index < last.index)
     return any(call.writes and call.sending for call in between)
-
-
-def _may_be_repeatable(tool: Tool, policy: Policy) -> bool:
-    """Never a message, a payment or an admin's step, nor against its owner's word."""
-    unset = tool.repeatable is None and tool.overrides.dedupe is None and not tool.repeats()
-    guarded = guards_twins(tool, policy.tier_rules(tool, "default"))
-    return unset and guarded and tool.tier is Tier.MUTATION
-
-
-def _repeatable(tool: Tool, repeated: list[_Twins]) -> Iterator[Suggestion | str]:
-    """Its repeats are stopped in several runs, and those that did run were wanted."""
-    repeats = [(past.run.id, call) for past, calls in repeated for call in calls[1:]]
-    stopped = [(run_id, call) for run_id, call in repeats if _was_taken_for_a_duplicate(call)]
-    if len(stopped) < _FEWEST or any(call.was(EscalationState.DENIED) for _, call in stopped):
-        return
-    approved = sum(call.was(EscalationState.APPROVED) for _, call in stopped)
-    # A second thing that is made or added has a new answer too, and is what must be prevented.
-    ran = [call for _, call in repeats if call.succeeded and tool.effect is Effect.OTHER]
-    new = sum(map(_brought_news, ran))
-    runs = counted(len({run_id for run_id, _ in stopped}), "run")
-    what = f"{len(stopped):,} calls to {tool.name} were answered as duplicates or held, in {runs}."
-    if approved < _FEWEST and (new < _FEWEST or 10 * new < 9 * len(ran)):
-        yield f"{what} Nothing shows that they were meant. If they were, mark it repeatable."
-        return
-    why = f"{what} It would have sent them. People approved {approved:,} and denied none."
-    why += f" Of {len(ran):,} repeats that ran, {new:,} had a new answer." if ran else ""
-    sizes = [len(calls) for _, calls in repeated]
-    yield _mark(tool, "repeatable", sizes, "equal calls in a run", len(stopped), why)
 
 
 def _mark(
@@ -140,7 +165,7 @@ def _mark(
 
 
 def _brought_news(call: CallRecord) -> bool:
-    return call.verdict is not None and call.verdict.progress
+    return call.succeeded and call.verdict is not None and call.verdict.progress
 
 
 def _was_warned(call: CallRecord) -> bool:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from policies.checks.budget import BUDGET
 from policies.state.calls import CallRecord
 from policies.state.runs import Run, RunState
 from policies.values.findings import Severity
@@ -11,10 +12,10 @@ _STOPS = (Severity.HIGH, Severity.CRITICAL)
 
 class PastRun(Struct, frozen=True):
     run: Run
-    # In order. Of a very long run, only the latest.
+    # In order, and never none. Of a very long run, only a stretch.
     calls: list[CallRecord]
-    # How long a stretch of the project's traffic it was drawn from, to make a rate of a count.
-    days: float = 1
+    # How many of the project's calls a day each of them stands for.
+    per_day: float = 1
 
     @property
     def went_wrong(self) -> bool:
@@ -28,21 +29,16 @@ class PastRun(Struct, frozen=True):
         return [] if self.went_wrong else [call for call in self.calls if not is_in_a_loop(call)]
 
     @property
+    def is_out_of_budget(self) -> bool:
+        """One that was extended and went on has since made the call that did not fit."""
+        return self.calls[-1].stopped_by == BUDGET
+
+    @property
     def was_cut_short(self) -> bool:
-        """A budget or a limit refused it a call, so it needed more than it used."""
-        by_call = any(was_refused_by(call, "budget", "limits") for call in self.calls)
-        return by_call or self.run.first_extension is not None
-
-
-class Past(Struct, frozen=True):
-    runs: list[PastRun]
-    # There was more than is read at once.
-    sampled: bool = False
+        """A budget or a limit refused it a call, so it may have needed more than it used."""
+        refused = any(call.stopped_by == "limits" and not call.escalation for call in self.calls)
+        return refused or self.is_out_of_budget or BUDGET in self.run.pauses
 
 
 def is_in_a_loop(call: CallRecord) -> bool:
     return call.loop is not None and call.loop.severity in _STOPS
-
-
-def was_refused_by(call: CallRecord, *checks: str) -> bool:
-    return call.stopped_by in checks and call.escalation is None

@@ -18,8 +18,8 @@ from policies.config.tools import Tool
 from policies.replay.player import Player, Setup
 from policies.replay.recordings import RecordedRun
 from policies.replay.stops import find_stops
-from policies.suggestions.advice import advise
-from policies.suggestions.past import Past, PastRun
+from policies.suggestions.advice import Survey
+from policies.suggestions.past import PastRun
 
 # In shadow mode no run is cut short. The recordings keep to no rate.
 UNHURRIED = {tier: {"max_calls_per_minute": 10**6} for tier in build_policy({}).tiers}
@@ -55,7 +55,10 @@ def splits(runs, seeds):
     for seed in range(seeds):
         order = Random(seed).sample(range(len(runs)), len(runs))
         seen, unseen = order[: len(runs) // 2], order[len(runs) // 2 :]
-        patch = advise(Past([stored[n] for n in seen]), SHADOW, tools).patch
+        survey = Survey(SHADOW, tools)
+        for n in seen:
+            survey.add(stored[n])
+        patch = survey.advice().patch
         for n in unseen:
             if (n, str(patch)) not in known:
                 known[n, str(patch)] = is_stopped(runs[n], patch)

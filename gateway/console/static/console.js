@@ -167,6 +167,17 @@ function keepDrafts() {
   });
 }
 
+// A part that is slow to work out starts as a link, and is taken from the page that it leads to.
+async function fillIn(part) {
+  const link = part.querySelector("a");
+  link.setAttribute("aria-busy", "true");
+  const html = await fetch(link.href).then((response) => response.text(), () => "");
+  link.removeAttribute("aria-busy");
+  part.replaceWith(new DOMParser().parseFromString(html, "text/html").getElementById(part.id) ?? part);
+}
+
+all("[data-later]").forEach(fillIn);
+
 if (address) {
   // A form that was refused is answered at its own address, which a reload would send it to again.
   history.replaceState(null, "", address + location.hash);

@@ -1,9 +1,12 @@
-"""The newest of a project's history, for suggestions. It is read in pages, and only so much."""
+"""A project's history, for suggestions: a bounded sample, a page at a time.
+
+Only the documents of runs and calls are read, and never arguments, results or lookups.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ARRAY, BigInteger, Text, literal
 from sqlmodel import col, func, select
@@ -12,96 +15,125 @@ from gateway.ledger.documents import load_call, load_run
 from gateway.ledger.reads.inbox import database_time
 from gateway.ledger.reads.reader import Reader
 from gateway.ledger.tables import CallRow, RunRow
-from policies.state.calls import CallRecord
 from policies.state.runs import Run
 from policies.state.usage import DAY
-from policies.suggestions.past import Past, PastRun
+from policies.suggestions.past import PastRun
 from policies.values.names import IMPLICIT_PREFIX
 
-MOST_RUNS, MOST_IMPLICIT_RUNS = 2000, 200
-MOST_CALLS, MOST_IMPLICIT_CALLS, MOST_OF_A_RUN = 40_000, 10_000, 1000
-# Other requests get a turn between pages.
-_PAGE = 500
+MOST_RUNS, MOST_CALLS = 2000, 50_000
+MOST_IMPLICIT_RUNS, MOST_IMPLICIT_CALLS = 200, 20_000
+# The calls in a page, and so the most that is read of an explicit run.
+PAGE = 1000
+_RUNS_IN_A_PAGE = 100
 _IMPLICIT = col(RunRow.id).startswith(IMPLICIT_PREFIX)
 
-# A run, and the first of its calls to read.
-_Wanted = list[tuple[Run, int]]
+
+class Stretch(NamedTuple):
+    """A run's calls from `start` up to `end`."""
+
+    run: Run
+    start: int
+    end: int
+    per_day: float
 
 
-async def read_past(reader: Reader, seconds: float) -> Past:
+class Sample(NamedTuple):
+    since: float
+    stretches: list[Stretch]
+    # The period has more.
+    is_partial: bool
+
+    def pages(self) -> Iterator[list[Stretch]]:
+        page: list[Stretch] = []
+        size = 0
+        for stretch in self.stretches:
+            if size + stretch.end - stretch.start > PAGE or len(page) == _RUNS_IN_A_PAGE:
+                yield page
+                page, size = [], 0
+            page.append(stretch)
+            size += stretch.end - stretch.start
+        if page:
+            yield page
+
+
+async def draw_sample(reader: Reader, seconds: float) -> Sample:
     now = await database_time(reader)
     since = max(now - seconds, 0)
-    opened = await _runs(reader, ~_IMPLICIT, RunRow.created_at, since, MOST_RUNS + 1)
+    opened, all_opened = await _draw(reader, ~_IMPLICIT, RunRow.created_at, since, MOST_RUNS)
     # An implicit run never ends, so it may be far older than its calls.
-    used = await _runs(reader, _IMPLICIT, RunRow.updated_at, since, MOST_IMPLICIT_RUNS + 1)
-    explicit = _within(opened[:MOST_RUNS], MOST_OF_A_RUN, MOST_CALLS)
-    share = MOST_IMPLICIT_CALLS // max(len(used[:MOST_IMPLICIT_RUNS]), 1)
-    implicit = _within(used[:MOST_IMPLICIT_RUNS], share, MOST_IMPLICIT_CALLS)
-    calls = await _calls(reader, explicit + implicit)
+    used, all_used = await _draw(reader, _IMPLICIT, RunRow.updated_at, since, MOST_IMPLICIT_RUNS)
+    # A young project's rates go by its age.
+    days = _days(max(min((run.created_at for run in opened + used), default=now), since), now)
 
-    # A young project's rates go by its age. Less than a day of it counts as one.
-    times = [call.created_at for found in calls.values() for call in found[:1]]
-    whole_days = max(now - max(min(times, default=now), since), DAY) / DAY
-    lacks_runs = len(explicit) < len(opened)
-    explicit_days = _days(explicit[-1][0].created_at, now) if lacks_runs else whole_days
-    sampled, runs = lacks_runs or len(implicit) < len(used), []
-    for run, start in explicit + implicit:
-        found = [call for call in calls[run.id] if call.created_at >= since]
-        lacks_calls = start > 0 and len(found) == run.calls - start
-        sampled |= lacks_calls
-        days = _days(found[0].created_at, now) if lacks_calls else whole_days
-        if found:
-            runs.append(PastRun(run, found, days if run.implicit else explicit_days))
-    return Past(runs, sampled)
+    explicit, room = [], MOST_CALLS
+    for run in opened:
+        if (room := room - min(run.calls, PAGE)) < 0:
+            break
+        explicit.append(run)
+    stretches = []
+    for run in filter(lambda run: run.calls, explicit):
+        start = max(run.calls - PAGE, 0)
+        stands_for = all_opened / len(explicit) * run.calls / (run.calls - start)
+        stretches.append(Stretch(run, start, run.calls, stands_for / days))
+    partial = len(explicit) < all_opened or len(used) < all_used
+
+    room = MOST_IMPLICIT_CALLS
+    for place, run in enumerate(sorted(used, key=lambda run: run.calls)):
+        share = min(run.calls, room // (len(used) - place))
+        room, start, per_day = room - share, run.calls - share, all_used / len(used) / days
+        if start and await _was_made_since(reader, run, start - 1, since):
+            # Its latest calls may be one burst, so its rate is that of its whole life.
+            per_day = all_used / len(used) * run.calls / share / _days(run.created_at, now)
+            partial = True
+        for low in range(start, run.calls, PAGE):
+            stretches.append(Stretch(run, low, min(low + PAGE, run.calls), per_day))
+    return Sample(since, stretches, partial)
+
+
+async def read_page(reader: Reader, page: list[Stretch], since: float) -> list[PastRun]:
+    ids = literal([each.run.id for each in page], ARRAY(Text))
+    starts = literal([each.start for each in page], ARRAY(BigInteger))
+    ends = literal([each.end for each in page], ARRAY(BigInteger))
+    wanted = func.unnest(ids, starts, ends).table_valued("id", "low", "high").render_derived()
+    query = select(wanted.c.low, CallRow.document).where(
+        CallRow.project == reader.project,
+        CallRow.run_id == wanted.c.id,
+        col(CallRow.index).between(wanted.c.low, wanted.c.high - 1),
+    )
+    found = defaultdict(list)
+    for start, document in await reader.session.exec(query.order_by(col(CallRow.index))):
+        if (call := load_call(document)).created_at >= since:
+            found[call.run_id, start].append(call)
+    return [
+        PastRun(each.run, calls, each.per_day)
+        for each in page
+        if (calls := found[each.run.id, each.start])
+    ]
+
+
+async def _draw(
+    reader: Reader, kind: Any, time: Any, since: float, most: int
+) -> tuple[list[Run], int]:
+    """Runs from all over the period, and how many it has. A hash draws the same ones each time."""
+    among = (RunRow.project == reader.project, kind, time >= datetime.fromtimestamp(since, UTC))
+    total = (await reader.session.exec(select(func.count()).where(*among))).one()
+    query = select(RunRow.id).where(*among).order_by(func.md5(RunRow.id)).limit(most)
+    ids = list(await reader.session.exec(query))
+    runs = {}
+    for start in range(0, len(ids), _RUNS_IN_A_PAGE):
+        some = col(RunRow.id).in_(ids[start : start + _RUNS_IN_A_PAGE])
+        documents = select(RunRow.document).filter_by(project=reader.project).where(some)
+        for run in map(load_run, filter(None, await reader.session.exec(documents))):
+            runs[run.id] = run
+    return [runs[run_id] for run_id in ids if run_id in runs], total
+
+
+async def _was_made_since(reader: Reader, run: Run, index: int, since: float) -> bool:
+    query = select(CallRow.document).filter_by(project=reader.project, run_id=run.id, index=index)
+    document = (await reader.session.exec(query)).first()
+    return document is not None and load_call(document).created_at >= since
 
 
 def _days(start: float, now: float) -> float:
-    return max(now - start, 1) / DAY
-
-
-async def _runs(reader: Reader, kind: Any, by: Any, since: float, most: int) -> list[Run]:
-    query = select(RunRow.document).filter_by(project=reader.project)
-    query = query.where(kind, by >= datetime.fromtimestamp(since, UTC))
-    rows = await reader.session.exec(query.order_by(by.desc()).limit(most))
-    return [load_run(document) for document in rows if document]
-
-
-def _within(runs: list[Run], of_each: int, in_all: int) -> _Wanted:
-    wanted = []
-    for run in runs:
-        if (in_all := in_all - min(run.calls, of_each)) < 0:
-            break
-        wanted.append((run, max(run.calls - of_each, 0)))
-    return wanted
-
-
-async def _calls(reader: Reader, wanted: _Wanted) -> defaultdict[str, list[CallRecord]]:
-    found = defaultdict(list)
-    for page in _pages(wanted):
-        ids, starts, ends = zip(*page, strict=True)
-        numbers = (literal(list(each), ARRAY(BigInteger)) for each in (starts, ends))
-        table = func.unnest(literal(list(ids), ARRAY(Text)), *numbers)
-        stretch = table.table_valued("run_id", "low", "high").render_derived()
-        query = select(CallRow.document).where(
-            CallRow.project == reader.project,
-            CallRow.run_id == stretch.c.run_id,
-            col(CallRow.index).between(stretch.c.low, stretch.c.high),
-        )
-        for document in await reader.session.exec(query.order_by(col(CallRow.index))):
-            call = load_call(document)
-            found[call.run_id].append(call)
-    return found
-
-
-def _pages(wanted: _Wanted) -> Iterator[list[tuple[str, int, int]]]:
-    """Stretches of calls, each as its run, its first index and its last."""
-    page, size = [], 0
-    for run, start in wanted:
-        for low in range(start, run.calls, _PAGE):
-            end = min(low + _PAGE, run.calls)
-            page.append((run.id, low, end - 1))
-            if (size := size + end - low) >= _PAGE:
-                yield page
-                page, size = [], 0
-    if page:
-        yield page
+    """Less than a day counts as one."""
+    return max(now - start, DAY) / DAY
