@@ -57,7 +57,7 @@ def distribution(ordered: Sequence[Decimal], suggested: Decimal = Decimal(0)) ->
     end = round_up(max(suggested, percentile(ordered, 99)) * Decimal("1.1")) or Decimal(1)
     bins = [0] * _BINS
     for value in ordered:
-        bins[int(min(value / end * _BINS, _BINS - 1))] += 1
+        bins[min(int(value / end * _BINS), _BINS - 1)] += 1
     return Distribution(
         count=len(ordered),
         median=percentile(ordered, 50),

@@ -11,6 +11,7 @@ from typing import Literal
 
 from policies.checks.duplicates import guards_twins
 from policies.config.effects import Effect
+from policies.config.loop_rules import WINDOW
 from policies.config.policy import Policy
 from policies.config.tiers import Tier
 from policies.config.tools import Tool
@@ -40,9 +41,9 @@ class _Waits:
             self._refused += news is None and wait[-1].stopped_by == "loops"
             if news is None or news.created_at - wait[0].created_at > self._longest:
                 continue
-            if not _wrote_between(past, wait[-1], news):
+            if _changed_by_itself(past, wait, news):
                 self._ended.append(len(wait))
-                self._stopped += sum(map(is_in_a_loop, wait))
+                self._stopped += sum(map(is_in_a_loop, (*wait, news)))
 
     def suggest(self) -> Iterator[Suggestion | str]:
         ended = len(self._ended)
@@ -137,9 +138,17 @@ def _waits(calls: list[CallRecord]) -> Iterator[tuple[list[CallRecord], CallReco
     yield wait, None
 
 
-def _wrote_between(past: PastRun, first: CallRecord, last: CallRecord) -> bool:
-    between = (call for call in past.calls if first.index < call.index < last.index)
-    return any(call.writes and call.sending for call in between)
+def _changed_by_itself(past: PastRun, wait: list[CallRecord], news: CallRecord) -> bool:
+    """A write may have changed it. And an old answer looks new once the loop rules have
+    forgotten it: after a person's decision, a host's report of progress, or many other calls."""
+    last = max((call.index for call in wait if call.succeeded), default=wait[0].index)
+    since = [call for call in past.calls if last < call.index <= news.index]
+    return len(since) <= WINDOW and not any(
+        (call.writes and call.sending)
+        or call.escalation
+        or (call.reported and call.reported.progress)
+        for call in since
+    )
 
 
 def _mark(

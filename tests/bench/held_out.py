@@ -17,12 +17,12 @@ from policies.config.tiers import parse_tier
 from policies.config.tools import Tool
 from policies.replay.player import Player, Setup
 from policies.replay.recordings import RecordedRun
-from policies.replay.stops import find_stops
 from policies.suggestions.advice import Survey
 from policies.suggestions.past import PastRun
+from policies.values.documents import merge_patch
 
 # In shadow mode no run is cut short. The recordings keep to no rate.
-UNHURRIED = {tier: {"max_calls_per_minute": 10**6} for tier in build_policy({}).tiers}
+UNHURRIED = {tier.value: {"max_calls_per_minute": 10**6} for tier in build_policy({}).tiers}
 SHADOW = build_policy({"mode": "shadow", "tiers": UNHURRIED})
 
 
@@ -41,10 +41,14 @@ def as_stored(recorded):
     return PastRun(*player.runs, list(player.records))
 
 
-def is_stopped(recorded, patch):
-    """By the checks themselves, and not by the suggestions' own count."""
-    stops = find_stops(recorded, Setup(build_policy(patch)))
-    return stops.budget_stop is not None
+def is_stopped(recorded, setup):
+    """Refused or held by the checks themselves, and not by the suggestions' own count."""
+    [played] = Player([recorded], setup).play()
+    return any(said.check in ("budget", "limits") for said in played)
+
+
+def enforcing(patch):
+    return Setup(build_policy(merge_patch({"tiers": UNHURRIED}, patch)))
 
 
 def splits(runs, seeds):
@@ -61,7 +65,7 @@ def splits(runs, seeds):
         patch = survey.advice().patch
         for n in unseen:
             if (n, str(patch)) not in known:
-                known[n, str(patch)] = is_stopped(runs[n], patch)
+                known[n, str(patch)] = is_stopped(runs[n], enforcing(patch))
         yield patch, len(unseen), sum(known[n, str(patch)] for n in unseen)
 
 
@@ -75,7 +79,7 @@ def main(corpus, seeds="50"):
             values = [getattr(build_policy(patch).profiles["default"], key) for patch in patches]
             ranges.append(f"{min(values):g} to {max(values):g}")
         print(
-            f"| {source} | {len(runs)} | {sum(is_stopped(run, {}) for run in runs)} "
+            f"| {source} | {len(runs)} | {sum(is_stopped(run, enforcing({})) for run in runs)} "
             f"| {sum(stopped) / sum(tried):.1%} | {max(stopped)} of {tried[0]} "
             f"| {sum(n > 0.02 * tried[0] for n in stopped)} | {' | '.join(ranges)} |",
             flush=True,
