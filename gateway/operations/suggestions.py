@@ -47,9 +47,11 @@ async def _survey(visit: Visit, seconds: float) -> Advice:
     async with _ONE_AT_A_TIME:
         async with visit.reading() as reader:
             sample = await draw_sample(reader, seconds)
-        # Live calls are served between pages.
         for page in sample.pages():
             async with visit.reading() as reader:
-                for past in await read_page(reader, page, sample.since):
-                    survey.add(past)
+                runs = await read_page(reader, page, sample.since)
+            for past in runs:
+                survey.add(past)
+                # Live calls are served in between.
+                await asyncio.sleep(0)
     return survey.advice(sampled=sample.is_partial)

@@ -109,7 +109,7 @@ async def test_a_large_history_is_sampled_and_its_rates_are_scaled_up(
     async with AsyncSession(engine) as session:
         reader = Reader(session, project.name, None)
         sample = await past.draw_sample(reader, DAY)
-        pages = [await past.read_page(reader, page, sample.since) for page in sample.pages()]
+        pages = [[*await past.read_page(reader, page, sample.since)] for page in sample.pages()]
     await engine.dispose()
 
     runs = [run for page in pages for run in page]

@@ -44,7 +44,7 @@ def as_stored(recorded):
 def is_stopped(recorded, setup):
     """Refused or held by the checks themselves, and not by the suggestions' own count."""
     [played] = Player([recorded], setup).play()
-    return any(said.check in ("budget", "limits") for said in played)
+    return any(said.status == "budget_exceeded" or said.check == "limits" for said in played)
 
 
 def enforcing(patch):

@@ -90,25 +90,28 @@ async def draw_sample(reader: Reader, seconds: float) -> Sample:
     return Sample(since, stretches, partial)
 
 
-async def read_page(reader: Reader, page: list[Stretch], since: float) -> list[PastRun]:
+async def read_page(reader: Reader, page: list[Stretch], since: float) -> Iterator[PastRun]:
+    """Each run is decoded only when it is asked for, so that the work can be spread out."""
     ids = literal([each.run.id for each in page], ARRAY(Text))
     starts = literal([each.start for each in page], ARRAY(BigInteger))
     ends = literal([each.end for each in page], ARRAY(BigInteger))
     wanted = func.unnest(ids, starts, ends).table_valued("id", "low", "high").render_derived()
-    query = select(wanted.c.low, CallRow.document).where(
+    query = select(wanted.c.id, wanted.c.low, CallRow.document).where(
         CallRow.project == reader.project,
         CallRow.run_id == wanted.c.id,
         col(CallRow.index).between(wanted.c.low, wanted.c.high - 1),
     )
     found = defaultdict(list)
-    for start, document in await reader.session.exec(query.order_by(col(CallRow.index))):
-        if (call := load_call(document)).created_at >= since:
-            found[call.run_id, start].append(call)
-    return [
-        PastRun(each.run, calls, each.per_day)
-        for each in page
-        if (calls := found[each.run.id, each.start])
-    ]
+    for run_id, start, document in await reader.session.exec(query.order_by(col(CallRow.index))):
+        found[run_id, start].append(document)
+
+    def decoded() -> Iterator[PastRun]:
+        for each in page:
+            calls = map(load_call, found[each.run.id, each.start])
+            if recent := [call for call in calls if call.created_at >= since]:
+                yield PastRun(each.run, recent, each.per_day)
+
+    return decoded()
 
 
 async def _draw(
