@@ -93,7 +93,7 @@ def _about(basis: Basis) -> Iterable[str]:
     if basis.runs < ENOUGH:
         yield (
             f"There is too little history to tighten a budget or a limit: "
-            f"{counted(basis.runs, 'sound run')}, and it takes {ENOUGH}."
+            f"{counted(basis.runs, 'run')} to go by, and it takes {ENOUGH}."
         )
 
 

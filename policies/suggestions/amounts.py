@@ -86,7 +86,7 @@ class _Purse:
             distribution=distribution(sorted(each.whole for each in self.payments), value),
             measure="amount of a call",
             why=f"It would have held {then.stopped:,} of {counted(len(self.payments), 'call')} "
-            f"({then.holds_per_day:,g} a day), and today's value {now.stopped:,} "
+            f"({then.holds_per_day:,g} a day). Today's setting would have held {now.stopped:,} "
             f"({now.holds_per_day:,g} a day). {why}".strip(),
         )
 

@@ -89,9 +89,9 @@ def _suggest(setting: Setting, needs: list[Need], cut_short: int) -> Suggestion 
         # A bound on writes or money is loosened only where it gets in the way.
         return None
 
-    why = f"It would have {'held' if setting.holds else 'stopped'} {then:,} of "
-    why += counted(count, "run")
-    why += ". There is no limit today." if current is None else f", and today's value {now:,}."
+    would = f"would have {'held' if setting.holds else 'stopped'}"
+    why = f"It {would} {then:,} of {counted(count, 'run')}. "
+    why += "There is no limit today." if current is None else f"Today's value {would} {now:,}."
     if cut_short:
         why += f" A budget or a limit cut {cut_short:,} short, which may have needed more."
     if count < ENOUGH:

@@ -50,7 +50,7 @@ async def test_what_is_printed_can_be_applied_and_nothing_changes_before(
     (manifest := tmp_path / "all.yaml").write_text(await cli("suggest", "--manifest"))
 
     assert "# profiles.default.max_calls: 200 -> 20\n" in printed
-    assert "It would have held 1 of 24 calls (1 a day), and today's value 0" in printed
+    assert "It would have held 1 of 24 calls (1 a day)." in printed
     assert "hunter2" not in manifest.read_text()
     assert await project.get("/v1/policy") == before
 
