@@ -69,7 +69,7 @@ async def test_a_higher_amount_needs_the_approvers_of_its_new_holds(finance):
 @pytest.mark.parametrize(
     ("patch", "code", "cause"),
     [
-        ({"amount": 9000}, 409, "at most 5000"),
+        ({"amount": 9000}, 409, "at most 5,000"),
         ({"to": "banned"}, 409, "no_banned"),
         ({"to": "capped", "amount": 400}, 409, "per_payee"),
         ({"to": "done", "amount": 20}, 409, "already succeeded"),

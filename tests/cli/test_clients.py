@@ -240,7 +240,7 @@ async def test_two_of_a_group_edit_a_call_and_grant_the_next(shop):
 
     assert ("1 more from finance" in first, "--revision 1" in first) == (True, True)
     assert [request.body for request in shop.upstream.requests] == [b'{"amount":0.10}']
-    assert (await shop.call("refund", '{"to": "a"}'))["status"] == "ok"
+    assert (await shop.call("refund", '{"to": "a", "amount": 0.10}'))["status"] == "ok"
     (listed,) = (await shop.json("grants", "list"))["items"]
     assert (listed["id"] in second, listed["id"] in await shop.output("grants", "list")) == (
         True,
