@@ -43,7 +43,8 @@ def reason_of(run: Run, stops: list[RunStop]) -> str | None:
     """What pauses it, then each other stop that nobody has lifted, and then how it ended."""
     parts = [run.reason] if run.state is RunState.PAUSED else []
     # A list shows only the start of a reason, so the latest that stands comes first.
-    for stop in sorted(stops[::-1], key=lambda stop: stop.state is not StopState.STANDS):
+    latest_first = stops[::-1]
+    for stop in sorted(latest_first, key=lambda stop: stop.state is not StopState.STANDS):
         if stop.state is not StopState.LIFTED and not _pauses(stop, run):
             parts += [what_happened(stop), remedy(run, stop)]
     return " ".join(filter(None, [*parts, warning(run, stops), run.end_reason])) or None
