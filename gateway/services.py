@@ -133,7 +133,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         recorder = Recorder(ledger, results, in_flight)
         dispatcher = Dispatcher(ledger, executor, leases, recorder, in_flight, late)
         lookups = Lookups(ledger, executor)
-        preparer = Preparer(lookups, leases.seconds, ledger.key)
+        preparer = Preparer(lookups, leases.seconds, ledger.key, settings.hook_text_characters)
         verifier = Verifier(registry, ledger, lookups, results, in_flight)
         sweeper = Sweeper(registry, ledger, dispatcher, in_flight, capacity, preparer, verifier)
 

@@ -103,6 +103,7 @@ class Settings(BaseSettings):
     max_argument_bytes: int = Field(default=2**20, ge=1)
     max_depth: int = Field(default=64, ge=1)
     max_result_bytes: int = Field(default=8 * 2**20, ge=1)
+    hook_text_characters: int = Field(default=2000, ge=0)
     upstream_allow: CommaSeparated = []
     upstream_deny: CommaSeparated = []
     max_wait_seconds: float = Field(default=120, ge=0, allow_inf_nan=False)

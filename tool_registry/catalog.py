@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from policies.access.principals import Principal
+from policies.config.coding_tools import CodingTools, is_a_coding_agents
 from policies.config.policy import Policy
 from policies.config.tools import Tool
+from policies.state.calls import CallRecord
 from policies.values.errors import NotFound, Unavailable
 from policies.values.names import quoted
 from tool_registry.credentials import Vault
@@ -46,6 +49,30 @@ class Catalog:
 
     def needs_newer_gateway(self, name: str) -> bool:
         return name in self.unreadable_tools or (self.policy_is_unreadable and name in self.tools)
+
+    @cached_property
+    def _coding_tools(self) -> CodingTools:
+        return CodingTools(self.policy)
+
+    def hooked(self, name: str, arguments: dict[str, Any]) -> Tool:
+        """The tool that a coding agent's hook asks about. A registered `local` one wins."""
+        own = self.tools.get(name)
+        return own.rules if own and own.rules.local else self._coding_tools.find(name, arguments)
+
+    def tool_of(self, call: CallRecord) -> Tool | None:
+        """A stored call's, as it is now."""
+        own = self.tools.get(call.tool)
+        if call.hook is None or (own and own.rules.local):
+            return own.rules if own else None
+        return self._coding_tools.of_call(call.tool, call.tier, call.effect, call.repeatable)
+
+    def serves(self, name: str) -> bool:
+        """Whether `/mcp` has that tool. A client may write a `-` in its name as `_`."""
+        remote = (tool.name for tool in self.tools.values() if not tool.rules.local)
+        return any(name in (own, own.replace("-", "_")) for own in remote)
+
+    def can_switch(self, name: str) -> bool:
+        return name in self.tools or name in self.unreadable_tools or is_a_coding_agents(name)
 
     def require_tool(self, name: str) -> None:
         if name not in self.tools and name not in self.unreadable_tools:

@@ -60,10 +60,12 @@ async def read_body(request: AnyRequest, kind: type[T], limit: int = 2**20) -> T
     return parse(document, kind)
 
 
-def preferred_wait(request: AnyRequest) -> float:
+def preferred_wait(request: AnyRequest, otherwise: float = 0) -> float:
     """RFC 7240's `Prefer: wait=N`. A preference that cannot be read is ignored, as it asks."""
     found = _WAIT.search(",".join(request.headers.getall("prefer", [])))
-    return min(float(found[1]), services_of(request).settings.max_wait_seconds) if found else 0
+    return min(
+        float(found[1]) if found else otherwise, services_of(request).settings.max_wait_seconds
+    )
 
 
 def checked_filters(**filters: str | None) -> dict[str, str]:

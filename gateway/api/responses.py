@@ -88,9 +88,13 @@ def _head_of(envelope: Envelope) -> tuple[int, dict[str, str]]:
 
 
 def envelope_response(envelope: Envelope) -> ASGIApp:
-    (code, headers), body = _head_of(envelope), encode_json(envelope)
+    return json_response(envelope, *_head_of(envelope))
+
+
+def json_response(content: Any, code: int = 200, headers: dict[str, str] | None = None) -> ASGIApp:
+    body = encode_json(content)
     head = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-    head += [(name.encode(), value.encode()) for name, value in headers.items()]
+    head += [(name.encode(), value.encode()) for name, value in (headers or {}).items()]
 
     async def respond(_scope: Scope, _receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": code, "headers": head})

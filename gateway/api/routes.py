@@ -11,6 +11,7 @@ from gateway.api import (
     escalations,
     grants,
     health,
+    hooks,
     policy,
     revocations,
     run_control,
@@ -24,7 +25,7 @@ from gateway.api.guards import provide_visit
 from gateway.api.requests import provide_paging
 
 _MODULES = (
-    *(calls, tools, runs, run_control, escalations, grants, erasures),
+    *(calls, hooks, tools, runs, run_control, escalations, grants, erasures),
     *(policy, suggestions, agents, switches, revocations, webhooks, audit, health),
 )
 

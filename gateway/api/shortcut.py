@@ -6,10 +6,11 @@ from litestar import Request
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from gateway.api.calls import call_tool
+from gateway.api.hooks import take_hook_event
 from gateway.api.requests import AnyRequest
 from gateway.api.responses import error_response
 
-_USUAL_CALL = re.compile(r"/v1/tools/([\w-][\w.-]*)/calls", re.ASCII)
+_USUAL_CALL = re.compile(r"/v1/tools/([\w-][\w.-]*)/calls|/v1/hooks/([\w-]+)", re.ASCII)
 
 
 def with_shortcut(router: ASGIApp) -> ASGIApp:
@@ -19,8 +20,9 @@ def with_shortcut(router: ASGIApp) -> ASGIApp:
             await router(scope, receive, send)
             return
         request: AnyRequest = Request(scope, receive, send)
+        handler, name = (call_tool, found[1]) if found[1] else (take_hook_event, found[2])
         try:
-            response = await call_tool.fn(request, found[1])
+            response = await handler.fn(request, name)
         except Exception as error:
             response = error_response(request, error).to_asgi_response(None, request)
         await response(scope, receive, send)

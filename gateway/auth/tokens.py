@@ -120,10 +120,10 @@ def is_ours(header: str) -> bool:
         return True
 
 
-def claimed_project(token: str) -> str | None:
-    """Unverified, for a client. None for a provider's token, whose project the rules pick."""
+def unverified_claims(token: str) -> dict[str, Any]:
+    """For a client. A provider's token has none of ours, since the rules pick them."""
     try:
         claims = jwt.decode(token, options={"verify_signature": False})
     except jwt.InvalidTokenError:
-        return None
-    return claims.get("project") if is_ours(token.partition(".")[0]) else None
+        return {}
+    return claims if is_ours(token.partition(".")[0]) else {}

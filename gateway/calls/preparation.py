@@ -18,6 +18,8 @@ from policies.lifecycle.erasing import with_erased_forms
 from policies.loops.actions import Action, describe_action
 from policies.preparation.drafts import Draft
 from policies.state.calls import Call
+from policies.state.hooks import Hook
+from policies.values.clipping import clip_json
 from policies.values.envelope import Envelope
 from policies.values.errors import Invalid
 from policies.values.fingerprints import fingerprint
@@ -25,6 +27,9 @@ from policies.values.json_values import encode_json
 from policies.values.names import IMPLICIT_PREFIX, implicit_run_id, is_simple_name, quoted
 from policies.values.redaction import masked
 from tool_registry.catalog import Catalog, RegisteredTool
+
+# Of each text in a hook call that is held, since a person has to see what they decide on.
+_KEPT_IF_HELD = 100_000
 
 
 class CallRequest(Struct, frozen=True, kw_only=True):
@@ -41,6 +46,7 @@ class CallRequest(Struct, frozen=True, kw_only=True):
     # The caller's `traceparent` and `tracestate`.
     trace: dict[str, str] | None = None
     over_mcp: bool = False
+    hook: Hook | None = None
     # Hears the upstream's reports of progress, as (progress, total, message). It must not block.
     on_progress: OnProgress | None = None
     has_hung_up: Callable[[], Awaitable[bool]] | None = None
@@ -66,11 +72,19 @@ class Preparer:
     lookups: Lookups
     lease_seconds: float
     key: LedgerKey
+    hook_text_characters: int
 
     async def prepare(
         self, call_id: str, caller: Principal, asked: CallRequest, catalog: Catalog
     ) -> Prepared:
         prepared = await self._prepare(call_id, caller, asked, catalog)
+        if asked.hook is not None:
+            whole, most = prepared.call.arguments, self.hook_text_characters
+            prepared.call = replace(
+                prepared.call,
+                arguments=clip_json(whole, most),
+                arguments_if_held=clip_json(whole, max(most, _KEPT_IF_HELD)),
+            )
         if catalog.has_erased:
             prepared.call = with_erased_forms(prepared.call, self.key.for_digests)
         return prepared
@@ -84,29 +98,33 @@ class Preparer:
 
         run_id, tool = run_of(caller, asked.run_id), catalog.tools.get(asked.tool)
         own = {"key": asked.key, "note": asked.note, "lease_seconds": self.lease_seconds}
-        if catalog.needs_newer_gateway(asked.tool):
+        if catalog.needs_newer_gateway(asked.tool) or (asked.hook and catalog.policy_is_unreadable):
             return refused(call_id, caller, run_id, asked, screening.unreadable_tool(asked.tool))
-        if tool is None or not served(tool):
+        if asked.hook is not None:
+            rules, tool = catalog.hooked(asked.tool, asked.arguments), None
+        elif tool is not None and served(tool):
+            rules = tool.rules
+        else:
             usable = (each.name for each in catalog.usable_by(caller) if served(each))
             refusal = screening.unknown_tool(asked.tool, usable)
             return refused(call_id, caller, run_id, asked, refusal)
-        given = (asked.arguments, catalog.policy, asked.sources, self.key.for_digests)
-        draft = Draft(call_id, caller, run_id, tool.rules, *given)
-        draft.meaning.sealed = catalog.seals(tool.rules)
-        if self.key.is_lost and tool.rules.limits:
+        given = (asked.arguments, catalog.policy, asked.sources, self.key.for_digests, asked.hook)
+        draft = Draft(call_id, caller, run_id, rules, *given)
+        draft.meaning.sealed = catalog.seals(rules)
+        if self.key.is_lost and rules.limits:
             # Its totals cannot be found, and would start again from nothing.
-            draft.fail(screening.key_is_lost(tool.name))
-        if tool.rules.lookups:
+            draft.fail(screening.key_is_lost(rules.name))
+        if rules.lookups:
             await self.lookups.make(draft, catalog)
         call, request = draft.finish(**own), None
         try:
-            if call.refusal is None and call.meaning.failure is None:
+            if tool and call.refusal is None and call.meaning.failure is None:
                 request = request_for(
                     tool, draft.to_send, writes=draft.tool.writes, on_progress=asked.on_progress
                 )
         except Invalid as problem:
             said = masked(str(problem), call.meaning.secrets) or ""
-            call = replace(call, refusal=screening.invalid_arguments(tool.name, said))
+            call = replace(call, refusal=screening.invalid_arguments(rules.name, said))
         return Prepared(call, tool, request)
 
 
@@ -124,6 +142,7 @@ def refused(
         key=asked.key,
         note=asked.note,
         refusal=refusal,
+        hook=asked.hook,
     )
     return Prepared(call, None, None)
 

@@ -48,7 +48,7 @@ class Verifier:
 
     async def look(self, call: CallRecord, began: float) -> Envelope:
         catalog = await self.registry.current(call.project)
-        tool = catalog.tools[call.tool].rules if call.tool in catalog.tools else None
+        tool = catalog.tool_of(call)
         seen = await self._read(call, tool, catalog)
         report = partial(verification.report, tool=tool, began=began, seen=seen)
         step = step_on(call, report)

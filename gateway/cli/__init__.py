@@ -12,6 +12,7 @@ from gateway.cli.connect import connect
 from gateway.cli.demo import demo
 from gateway.cli.escalations import escalations
 from gateway.cli.grants import grants
+from gateway.cli.hooks import hooks
 from gateway.cli.importing import importing
 from gateway.cli.output import printable
 from gateway.cli.policy import policy
@@ -39,7 +40,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(serve, demo, migrate, reseal, token, connect, check, replay),
-        *(importing, suggest),
+        *(importing, suggest, hooks),
         *(apply, tools, policy, runs, calls, erase, escalations, grants),
         *(agents, project, audit, revocations, webhooks),
     ],

@@ -17,8 +17,8 @@ _PAGE_SIZE = 200
 class Client:
     """Follows no redirect and uses no proxy, so a token goes only where it is meant to."""
 
-    def __init__(self, project: str | None) -> None:
-        self._url, self._token = find_target(project, "local", OVERSEERS)
+    def __init__(self, project: str | None, target: tuple[str, str] | None = None) -> None:
+        self._url, self._token = target or find_target(project, "local", OVERSEERS)
 
     def get(self, *path: str, **query: object) -> Any:
         return self.request("GET", *path, query=query)

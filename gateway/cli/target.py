@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
@@ -14,43 +15,48 @@ _TOKEN_SECONDS = 300
 
 def find_target(project: str | None, local_name: str, roles: Iterable[Role]) -> tuple[str, str]:
     """The URL and the token. With no TIERGATE_TOKEN, one for `local_name` is made on the spot."""
-    url = _given_url() or find_local_url()
+    url = given_url() or find_local_url()
     if not url:
         raise Invalid(
             "No local gateway is running. Start one with `tiergate serve`, "
             "or set TIERGATE_URL and TIERGATE_TOKEN."
         )
     if token := os.environ.get("TIERGATE_TOKEN", "").strip():
-        _check_token(token, project)
+        check_token(token, project)
         return url, token
     if url != find_local_url():
         raise Invalid(f"Set TIERGATE_TOKEN to a token for {url}, from `tiergate token`.")
     subject = f"{local_name}:{getpass.getuser()}"
-    return url, _mint(Principal(sub=subject, roles=frozenset(roles), project=project or "default"))
+    return url, mint(Principal(sub=subject, roles=frozenset(roles), project=project or "default"))
 
 
-def _given_url() -> str:
-    url = os.environ.get("TIERGATE_URL", "").strip().rstrip("/").removesuffix("/mcp")
+def given_url() -> str | None:
+    url = os.environ.get("TIERGATE_URL", "").strip()
+    return checked_url(url, "TIERGATE_URL") if url else None
+
+
+def checked_url(url: str, source: str) -> str:
+    url = url.strip().rstrip("/").removesuffix("/mcp")
     try:
         parts = urlsplit(url)
         sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        sound = sound and not parts.username
+        sound = sound and not parts.username and not re.search(r"[\s?#$'\"]", url)
     except ValueError:
         sound = False
-    if url and not sound:
-        raise Invalid("TIERGATE_URL must look like https://tiergate.example.com")
+    if not sound:
+        raise Invalid(f"{source} must look like https://tiergate.example.com")
     return url
 
 
-def _check_token(token: str, project: str | None) -> None:
+def check_token(token: str, project: str | None) -> None:
     if not (token.isascii() and token.isprintable()):
         raise Invalid("TIERGATE_TOKEN is not a token. Make one with `tiergate token`.")
     if project is None:
         return
-    from gateway.auth.tokens import claimed_project
+    from gateway.auth.tokens import unverified_claims
 
     # The token alone picks the project, so the command would act on another than was meant.
-    if (claimed := claimed_project(token)) != project:
+    if (claimed := unverified_claims(token).get("project")) != project:
         has = f"is for the project {claimed}" if claimed else "does not name its project"
         raise Invalid(
             f"TIERGATE_TOKEN {has}. Use a token for {project}, "
@@ -58,9 +64,9 @@ def _check_token(token: str, project: str | None) -> None:
         )
 
 
-def _mint(principal: Principal) -> str:
+def mint(principal: Principal, seconds: float = _TOKEN_SECONDS) -> str:
     """Whoever can read the local key can make any token, so this one grants nothing new."""
     from gateway.auth.tokens import Tokens
     from gateway.settings import load_settings
 
-    return Tokens(load_settings().secret_keys).issue(principal, _TOKEN_SECONDS)
+    return Tokens(load_settings().secret_keys).issue(principal, seconds)

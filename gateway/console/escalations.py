@@ -33,8 +33,7 @@ _MOST_EDITED = 20_000
 def void_reason(visit: Visit, call: CallRecord) -> str | None:
     if visit.catalog.needs_newer_gateway(call.tool):
         return None
-    tool = visit.catalog.tools.get(call.tool)
-    return why_void(call, tool.rules if tool else None)
+    return why_void(call, visit.catalog.tool_of(call))
 
 
 @get("/escalations/{escalation_id:str}", guards=signed_in(*REVIEWERS))
@@ -98,7 +97,7 @@ async def _page(
         editable=not record.local and len(call.arguments) <= _MOST_EDITED,
         held_by_limit=any(code.startswith(LIMIT_HOLD) for code in stored.escalation.holds),
         conditions=_conditions(visit, record, stored.escalation.holds),
-        registered=record.tool in visit.catalog.tools,
+        registered=visit.catalog.can_switch(record.tool),
         version=version,
         **standing,
         **refused,
@@ -107,8 +106,8 @@ async def _page(
 
 def _conditions(visit: Visit, call: CallRecord, holds: tuple[str, ...]) -> dict[str, str]:
     """The rules that held it, as they are written now."""
-    tool = visit.catalog.tools.get(call.tool)
-    rules = tool.rules.rules.items() if tool else ()
+    tool = visit.catalog.tool_of(call)
+    rules = tool.rules.items() if tool else ()
     return {key.removeprefix(OF_POLICY): r.when for key, r in rules if RULE_HOLD + key in holds}
 
 

@@ -10,7 +10,7 @@ from litestar import MediaType, Response
 from markupsafe import Markup
 
 from gateway.api.requests import AnyRequest, checked_filters
-from gateway.console import browser, formats, text
+from gateway.console import browser, code, formats, text
 from gateway.console.assets import asset
 from gateway.console.differences import differences
 from gateway.console.forms import in_plain_words
@@ -57,6 +57,7 @@ _templates.filters |= {
     for function in (
         *(text.marked, text.fields, text.value, text.hides_something, text.as_json),
         *(text.prose, text.naming_calls, text.for_editing, formats.span),
+        *(code.as_code, code.in_a_line),
         *(formats.number, formats.duration, formats.relative, formats.utc),
         *(formats.words, formats.plural, formats.money, formats.in_purse),
     )

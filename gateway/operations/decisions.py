@@ -138,11 +138,11 @@ async def _approval(visit: Visit, stored: StoredCall, asked: Approve) -> Approva
         preparer = visit.services.calls.preparer
         edited = await preparer.prepare(call.id, call.caller, request, visit.catalog)
         edit = (edited.call, visit.catalog.policy)
-    tool = visit.catalog.tools.get(call.tool)
+    tool = visit.catalog.tool_of(call)
     return Approval(
         revision=asked.revision,
         extra_calls=asked.extra_calls or 0,
         grant=asked.grant,
-        guessed_amounts=guess_amounts(tool.rules, arguments) if tool else {},
+        guessed_amounts=guess_amounts(tool, arguments) if tool else {},
         edit=edit,
     )

@@ -86,13 +86,12 @@ async def exported(visit: Visit, run: Run) -> AsyncIterator[bytes]:
     pages = visit.pages(lambda reader, paging: reader.calls(run.id, paging, None), _EXPORT_PAGE)
     async for calls in pages:
         async with visit.reading() as reader:
-            tools = {call.record.tool: visit.catalog.tools.get(call.record.tool) for call in calls}
-            rules = {name: tool.rules for name, tool in tools.items() if tool}
-            read = {each.tool for tool in rules.values() for each in tool.lookups.values()}
-            redactions = await reader.redactions({*tools, *read})
+            tools = {call.record.id: visit.catalog.tool_of(call.record) for call in calls}
+            read = {each.tool for tool in tools.values() if tool for each in tool.lookups.values()}
+            redactions = await reader.redactions({call.record.tool for call in calls} | read)
         for call in calls:
             lookups = call.lookups if visit.caller.reviews else {}
-            tool = rules.get(call.record.tool)
+            tool = tools[call.record.id]
             yield export.call(call.record, call.arguments, call.result, lookups, tool, redactions)
     yield export.tail()
 

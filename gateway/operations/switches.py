@@ -9,12 +9,13 @@ from tool_registry import stops
 async def flip(
     visit: Visit, kind: SwitchKind, name: str, reason: str | None, *, disabled: bool
 ) -> None:
-    if kind == "tool" and disabled:
+    is_unknown = kind == "tool" and not visit.catalog.can_switch(name)
+    if is_unknown and disabled:
         visit.catalog.require_tool(name)
     check_label(name, f"The {kind}'s name")
     async with visit.stopping() as edit:
         if disabled:
             await stops.disable(edit, kind, name, reason)
-        elif not await stops.enable(edit, kind, name, reason) and kind == "tool":
+        elif not await stops.enable(edit, kind, name, reason) and is_unknown:
             # Or a mistyped name would pass for a lifted quarantine.
             visit.catalog.require_tool(name)

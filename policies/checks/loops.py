@@ -13,7 +13,7 @@ from policies.values.findings import Severity
 
 
 def loops(facts: Facts, call: Candidate) -> Verdict:
-    history, action = facts.history, call.action
+    history, action = facts.history_of(call.record), call.action
     if action is None:
         return ALLOW
     if (loop := ladder.find_stop(history, action, setting_of(facts, action, call.policy))) is None:
@@ -38,6 +38,8 @@ def loops(facts: Facts, call: Candidate) -> Verdict:
         return Hold(
             LOOP_HOLD, reason, refusal, stop=StopKind.LOOP, loop=loop, then=count, in_shadow=ALLOW
         )
+    # Ending a coding agent's turn would keep the reason from its model.
+    refusal.terminate = call.record.hook is None
     return Refuse(refusal, reason, stop=StopKind.LOOP, loop=loop, then=count, in_shadow=ALLOW)
 
 

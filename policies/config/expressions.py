@@ -17,7 +17,7 @@ from policies.values.money import CURRENCY
 _FIELDS = {
     "tool": ("name", "tier"),
     "caller": ("sub", "on_behalf_of", "groups"),
-    "call": ("id",),
+    "call": ("id", "cwd"),
     "money": ("amount", "currency"),
     "run": ("id", *RUN_HISTORY),
 }

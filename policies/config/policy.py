@@ -93,6 +93,16 @@ class Policy(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return replace(rules, **overrides) if overrides else rules
 
 
+CODING = "coding"
+# Of the tiers that a coding agent's own tools have, so that only its session's budget binds them.
+_UNBOUNDED = LimitOverrides(
+    max_calls_per_run=10**6,
+    max_calls_per_minute=10**5,
+    max_calls_per_day=10**6,
+    max_seconds_per_run=10**7,
+    timeout_seconds=900,
+)
+
 DEFAULT_POLICY = Policy(
     tiers=DEFAULT_RULES,
     profiles={
@@ -106,6 +116,11 @@ DEFAULT_POLICY = Policy(
                 Tier.COMPUTE: LimitOverrides(max_calls_per_run=1500, max_seconds_per_run=12000),
                 Tier.MUTATION: LimitOverrides(max_calls_per_run=1000),
             },
+        ),
+        CODING: Profile(
+            max_calls=10_000,
+            max_seconds=16 * 3600,
+            tiers=dict.fromkeys((Tier.READ_ONLY, Tier.COMPUTE, Tier.MUTATION), _UNBOUNDED),
         ),
     },
 )

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from itertools import chain, islice
 from typing import Any
 
+from policies.config.coding_tools import is_a_coding_agents
 from policies.config.expressions import (
     Placed,
     check_expressions,
@@ -50,7 +51,8 @@ def _misspelt_tools(tools: Mapping[str, Tool], policy: Policy) -> Iterator[str]:
     for placed in expressions_of_stops(policy.rules, policy.limits):
         for read, texts in compiled(placed.text).outline.compared:
             for name in texts if read.path == ("tool", "name") else ():
-                for near in () if name in tools else get_close_matches(name, tools, 1, 0.75):
+                is_known = name in tools or is_a_coding_agents(name)
+                for near in () if is_known else get_close_matches(name, tools, 1, 0.75):
                     yield f"policy.{placed.field}: there is no `{name}`; did you mean `{near}`?"
 
 

@@ -53,7 +53,7 @@ def reviewing(call: CallRecord, review: Review, ruling: Ruling) -> Step[CallReco
 def deny(facts: Facts, call: CallRecord, review: Review) -> None:
     escalation = undecided(facts, call, review, unknown=False)
     facts.run.resume(escalation.id, facts.now)
-    facts.history.refusals = 0
+    facts.history_of(call).refusals = 0
     close_escalation(facts, call, EscalationState.DENIED, review.by.sub, review.reason)
     refuse_held(facts, call, Event.DENY, f"A person refused this call: {review.reason}")
 

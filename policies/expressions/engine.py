@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from policies.expressions.addresses import email_domains, url_host
 from policies.expressions.inputs import Failed, Input, as_json, parts_of
+from policies.expressions.paths import path_within
 from policies.expressions.shell import shell_commands, shell_kind
 from policies.expressions.sql import sql_kind
 from policies.values.errors import Invalid
@@ -136,6 +137,7 @@ def _environment() -> "cel.Env":
         shell_commands: (cel.Type.List(texts), [[text]]),
         email_domains: (texts, [[text], [cel.Type.List(anything)]]),
         url_host: (text, [[text]]),
+        path_within: (cel.Type.BOOL, [[text, text, text]]),
     }
     functions = [
         cel.FunctionDecl(

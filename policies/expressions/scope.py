@@ -10,7 +10,7 @@ from policies.expressions.inputs import Failed
 from policies.values.errors import Invalid
 
 # Only the ledger knows these.
-RUN_HISTORY = ("called", "succeeded")
+RUN_HISTORY = ("called", "succeeded", "folder")
 
 
 class Scope:

@@ -103,7 +103,7 @@ def _decide(facts: Facts, request: Call, policy: Policy) -> Decision:
         ruling = count_refusal(facts, call, ruling)
     else:
         _bind_key(facts, request, record)
-        facts.history.refused = []
+        facts.history_of(call.record).refused = []
     return carry_out(facts, call, ruling)
 
 
@@ -132,6 +132,7 @@ def _record(facts: Facts, call: Call) -> CallRecord:
         tool_digest=tool.digest if tool else "",
         fingerprint=call.fingerprint,
         note=call.note,
+        hook=call.hook,
         repaired=call.meaning.repaired,
         amount_is_secret=tool is not None and tool.redacts_amount,
         cost_usd=tool.cost_usd if tool else Decimal(0),

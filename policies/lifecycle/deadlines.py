@@ -85,7 +85,12 @@ def _lose_lease(facts: Facts, call: CallRecord, lease_end: float) -> None:
         message = f"The host was cleared to run {call.tool}, and has not reported back."
     else:
         message = f"The gateway replica that was calling {call.tool} stopped responding."
-    if call.writes and (call.local or not (call.idempotent or call.keyed)):
+    if call.hook is not None:
+        message = (
+            f"{call.tool} was cleared to run, and never reported. Its user may have refused it."
+        )
+        verdict = answer(Status.OUTCOME_UNKNOWN, message, None, executed=Executed.UNKNOWN)
+    elif call.writes and (call.local or not (call.idempotent or call.keyed)):
         verdict = unknown_outcome(f"{message} The call may have taken effect.")
     else:
         advice = "Send exactly the same call again: that is safe."

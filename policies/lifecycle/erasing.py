@@ -21,7 +21,7 @@ _FREE_TEXT = {"note", "message", "failure", "reason", "decision_reason", "detail
 # These lose only the value, even in a call with the label.
 _MAY_QUOTE = {
     *("next_action", "labels", "repaired", "edited_arguments", "when", "goal", "end_reason"),
-    *("pauses", "what", "on_behalf_of", "aliases", "acts_for"),
+    *("pauses", "what", "on_behalf_of", "aliases", "acts_for", "cwd", "folder"),
 }
 # What neither JSON nor a URL spells in another way.
 _PLAIN_RUN = re.compile(r"[a-z0-9_.-]+")

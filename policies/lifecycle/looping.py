@@ -18,7 +18,8 @@ def take_in(
     facts: Facts, call: CallRecord, seen: Observation, verdict: Envelope, policy: Policy
 ) -> None:
     """Add a reply to the run's history, and tell the agent what it brought."""
-    history, setting = facts.history, setting_of(facts, seen.action, policy)
+    history = facts.history_of(call)
+    setting = setting_of(facts, seen.action, policy)
     look_back(facts)
     step = _step(call, seen, verdict, setting)
     news.record(history, step, seen, setting)
@@ -84,4 +85,5 @@ def look_back(facts: Facts) -> None:
 def clear(facts: Facts) -> None:
     """A person or the host has said that the run is getting somewhere."""
     facts.history.forget()
+    facts.history.sub_agents.clear()
     facts.history.note_progress(facts.now)

@@ -19,7 +19,7 @@ _STOP = (
 
 def count_refusal(facts: Facts, call: Candidate, refusal: Refuse) -> Refuse:
     """The gateway's own refusals are steps too. A call that passes the checks ends the streak."""
-    history, record, envelope = facts.history, call.record, refusal.envelope
+    history, record, envelope = facts.history_of(call.record), call.record, refusal.envelope
     this = int(record.fingerprint[:8], 16)
     limit = call.policy.loop_rules(call.tool).max_refused_calls
     again = bool(history.refused) and history.refused[-1][0] == this
@@ -30,9 +30,13 @@ def count_refusal(facts: Facts, call: Candidate, refusal: Refuse) -> Refuse:
     earlier = [] if invited else history.refused[1 - WINDOW :]
     history.refused = [*earlier, (this, LoopStep(record.index, record.tool))]
     history.refused_at = facts.now
+    stops = len(history.refused) >= limit
+    if refusal.stop is StopKind.LOOP:
+        # It has been told of its loop, which is on record too.
+        last = replace(envelope, terminate=True, next_action=_STOP)
+        return replace(refusal, envelope=last) if stops else refusal
     if 2 * len(history.refused) < limit:
         return refusal
-    stops = len(history.refused) >= limit
     steps = tuple(step for _, step in history.refused)
     loop = Loop(
         Severity.HIGH if stops else Severity.MODERATE, Kind.ERROR_STREAK, steps, "error_streak"

@@ -169,6 +169,8 @@ def _start(facts: Facts, earlier: CallRecord, call: Candidate) -> Decision:
 
 def _stands_in(facts: Facts, twin: CallRecord) -> bool:
     """Another run's read may have another answer. It counts only if it needed approval."""
+    if twin.hook is not None:
+        return twin.run_id == facts.run.id  # Only its own session can run it.
     needed_approval = twin.escalation is not None and twin.loop is None
     return twin.writes or twin.run_id == facts.run.id or needed_approval
 

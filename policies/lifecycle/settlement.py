@@ -62,7 +62,8 @@ def settle(facts: Facts, call: CallRecord, report: Report, policy: Policy) -> En
         return _settle_late(facts, call, sending, report, policy)
     # An approved call is the person's doing, and says nothing of the agent's time or its life.
     if not call.waived:
-        budgets.tick(facts, in_call=True)
+        # A hook call's time includes any wait for its user's permission.
+        budgets.tick(facts, in_call=call.hook is None)
     count_seconds(facts, call)
     if report.busy_seconds:
         sending.busy_until = facts.now + report.busy_seconds

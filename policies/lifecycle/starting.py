@@ -62,7 +62,8 @@ def carry_out(facts: Facts, call: Candidate, ruling: Refuse | Answer | Clearance
     if not isinstance(ruling, Clearance):
         return _refuse(facts, record, ruling.envelope, rests=bool(tool.lookups))
     if record.state is not CallState.OPEN:
-        record.tool_version, record.exclusive = tool.version, guards_twins(tool, call.rules)
+        record.tool_version = tool.version
+        record.exclusive = guards_twins(tool, call.rules) and record.hook is None
         record.idempotent, record.keyed, record.local = tool.idempotent, tool.keyed, tool.local
         record.approver_group = _approver_group(record, tool)
         record.ask_after_seconds = tool.verify.ask_after_seconds if tool.verify else None

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from policies.config.policy import Policy
-from policies.lifecycle import resends
+from policies.lifecycle import resends, sessions
 from policies.lifecycle.admission import admit
 from policies.lifecycle.settlement import Report, settle, verdict_of
 from policies.lifecycle.starting import candidate, go_ahead, start_again
@@ -31,7 +31,8 @@ def step_for(call: Call, decide: Callable[[Facts], T], call_id: str | None = Non
 
 
 def admitting(call: Call, policy: Policy, revision: int | None = None) -> Step[Decision]:
-    step = step_for(call, lambda facts: admit(facts, call, policy))
+    decide = admit if call.hook is None else sessions.ask
+    step = step_for(call, lambda facts: decide(facts, call, policy))
     step.revision, step.capped, step.size = revision, policy.caps_project, len(call.arguments)
     step.meaning = call.meaning
     return step

@@ -75,6 +75,8 @@ def next_state(call: CallRecord, event: Event, verdict: Envelope | None = None) 
     assert verdict is not None
     if not call.writes or verdict.executed is not Executed.UNKNOWN:
         return DONE
+    if call.hook is not None and verdict.status is Status.OUTCOME_UNKNOWN:
+        return DONE  # It was never reported, which is ordinary: its user may have refused it.
     if verdict.status in RETRYABLE:
         return OPEN
     # A mutation that reports its own failure may be put right and tried again.

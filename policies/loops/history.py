@@ -12,6 +12,7 @@ from policies.values.findings import LoopStep
 
 IMPLICIT_LOOKBACK = 600
 _MAX_LEADS = 384
+_MAX_SUB_AGENTS = 16
 
 
 class History(Struct, array_like=True):
@@ -32,6 +33,16 @@ class History(Struct, array_like=True):
     # The calls that the gateway has refused for other reasons since one passed, and when last.
     refused: list[tuple[int, LoopStep]] = []
     refused_at: float = 0
+    # Those of a coding agent's sub-agents, the latest at work last.
+    sub_agents: dict[str, "History"] = {}
+
+    def of(self, sub_agent: str | None) -> "History":
+        if sub_agent is None:
+            return self
+        own = self.sub_agents[sub_agent] = self.sub_agents.pop(sub_agent, History())
+        if len(self.sub_agents) > _MAX_SUB_AGENTS:
+            del self.sub_agents[next(iter(self.sub_agents))]
+        return own
 
     def add(self, step: Step) -> None:
         self.steps.append(step)

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from policies.access import screening
 from policies.access.principals import Principal
+from policies.config.coding_tools import kind_of, without_asides
 from policies.config.policy import Policy
 from policies.config.rules import Lookup, Rule
 from policies.config.tiers import Tier, riskiest
@@ -24,6 +25,7 @@ from policies.preparation.likeness import Deed
 from policies.preparation.repair import repair
 from policies.preparation.spelling import refuse_other_spellings
 from policies.state.calls import Call
+from policies.state.hooks import Hook
 from policies.state.meanings import Meaning, counts_for, secret_label
 from policies.state.tags import MAX_LABEL
 from policies.values.documents import refuse_repeated_keys
@@ -45,9 +47,10 @@ class Draft:
         policy: Policy,
         sources: tuple[bytes, ...] = (),
         digest_key: bytes = b"",
+        hook: Hook | None = None,
     ) -> None:
         """`sources` is the JSON that the arguments were read from."""
-        self._key = digest_key
+        self._key, self._hook = digest_key, hook
         self.call_id, self.caller, self.run_id, self._policy = call_id, caller, run_id, policy
         self.tool, self.arguments, self.meaning = tool, arguments, Meaning()
         self.refusal = screening.refuse_out_of_reach(caller, tool, policy)
@@ -64,7 +67,7 @@ class Draft:
                 "on_behalf_of": caller.on_behalf_of,
                 "groups": caller.groups,
             },
-            call={"id": call_id},
+            call={"id": call_id, "cwd": hook and hook.cwd},
             run={"id": run_id},
             lookups=self.meaning.lookups,
             labels=self.meaning.labels,
@@ -92,11 +95,16 @@ class Draft:
         """`fields` are the call's own, such as its key."""
         if self.refusal is None and (self.tool.spend or self.tool.has_expressions):
             self._weigh()
-        tool, arguments = self.tool, self.arguments
-        twin_print = fingerprint(tool.name, arguments)
-        action = describe_action(tool, arguments, twin_print, self.caller.on_behalf_of)
+        tool, hook = self.tool, self._hook
+        deed = compared = self.arguments
+        if hook is not None:
+            deed = without_asides(tool.name, self.arguments)
+            # In another folder, the same command is another one.
+            compared = deed | {"": hook.cwd} if kind_of(tool.name) else deed
+        twin_print = fingerprint(tool.name, compared)
+        action = describe_action(tool, deed, twin_print, self.caller.on_behalf_of)
         if self.refusal is None:
-            self._compare(repeatable=action.repeatable)
+            self._compare(compared, repeatable=action.repeatable)
         if tool.redact or self.meaning.secrets:
             self._keep_secrets(fields)
         return Call(
@@ -105,7 +113,8 @@ class Draft:
             run_id=self.run_id,
             tool_name=tool.name,
             tool=tool,
-            arguments=encode_json(arguments).decode(),
+            arguments=encode_json(self.arguments).decode(),
+            hook=hook,
             fingerprint=twin_print,
             action=action,
             meaning=self.meaning,
@@ -167,7 +176,7 @@ class Draft:
             problem = f"An argument that the gateway adds cannot be worked out, since {failure}"
             self.fail(meaning.failure or screening.invalid_arguments(tool.name, problem))
 
-    def _compare(self, *, repeatable: bool) -> None:
+    def _compare(self, arguments: dict[str, Any], *, repeatable: bool) -> None:
         tool, meaning = self.tool, self.meaning
         rules = self._policy.tier_rules(tool, "default")
         guarded = tool.writes and not (tool.idempotent or repeatable)
@@ -178,7 +187,7 @@ class Draft:
             meaning.subject = fingerprint(tool.name, "labels", meaning.labels, key=self._key)
             binds = False
         if has_near_twins or binds:
-            deed = Deed(tool, self.arguments, self._key)
+            deed = Deed(tool, arguments, self._key)
             meaning.likeness = deed.likeness() if has_near_twins else None
             meaning.subject = deed.subject if binds else meaning.subject
 

@@ -16,7 +16,7 @@ def scope_of(call: CallRecord, tool: Tool, arguments: dict[str, Any], context: C
         args=with_fills(arguments, context.fills),
         tool={"name": tool.name, "tier": tool.tier},
         caller={"sub": call.agent, "on_behalf_of": call.on_behalf_of, "groups": call.groups},
-        call={"id": call.id},
+        call={"id": call.id, "cwd": call.hook and call.hook.cwd},
         run={"id": call.run_id},
         lookups=context.lookups,
         labels=call.labels | context.secret_labels,

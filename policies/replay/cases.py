@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from policies.access.principals import Principal, Role
 from policies.access.screening import unknown_tool
+from policies.config.coding_tools import CodingTools, is_a_coding_agents
 from policies.config.policy import Policy
 from policies.config.tiers import Tier
 from policies.config.tools import Tool
@@ -18,6 +19,7 @@ from policies.loops.results import observe
 from policies.replay.rehearsal import Rehearsal, envelope_of
 from policies.replies.outcomes import Outcome
 from policies.state.calls import Call, Decision, Send
+from policies.state.hooks import Hook
 from policies.values.envelope import Envelope, Executed, Status
 from policies.values.json_values import encode_json
 
@@ -40,6 +42,8 @@ class CaseCall(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     groups: tuple[str, ...] = ()
     # Each agent has a run of its own, unless it names one.
     run: str | None = None
+    # For a coding agent's own tool. The first call's is the project's folder.
+    cwd: str = "/project"
     after_seconds: Annotated[float, Meta(ge=0, le=10**8)] = 3
 
 
@@ -77,7 +81,11 @@ def _problem(
     tools: Mapping[str, Tool],
     made: dict[str | None, Call],
 ) -> str | None:
-    if (tool := tools.get(asked.tool)) is None:
+    tool, hook = tools.get(asked.tool), None
+    if is_a_coding_agents(asked.tool) and (tool is None or tool.local):
+        tool = tool or CodingTools(stage.policy).find(asked.tool, asked.arguments)
+        hook = Hook(program="", cwd=asked.cwd)
+    if tool is None:
         return _unmet(asked, unknown_tool(asked.tool, tools), asked.expect)
     if unknown := asked.lookups.keys() - tool.lookups.keys():
         return f"gives the lookup {min(unknown)}, which the tool does not make"
@@ -89,7 +97,7 @@ def _problem(
         on_behalf_of=asked.on_behalf_of,
         groups=asked.groups,
     )
-    call = stage.prepare(call_id, caller, tool, asked.arguments, asked.lookups)
+    call = stage.prepare(call_id, caller, tool, asked.arguments, asked.lookups, hook)
     call = made[call_id] = replace(call, key=call_id)
     said = _carry_out(stage, call, stage.admit(call), asked)
     # The host of a local tool is told to `proceed`, and the call then ends `ok`.

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from policies.config.tiers import Tier
 from policies.config.tools import Tool
 from policies.replay.recordings import MAX_DEPTH, CallDetails, RunDetails
@@ -25,6 +27,7 @@ class Export:
             agents=run.agents,
             implicit=run.implicit,
             profile=run.profile,
+            folder=run.folder,
             budget=run.budget,
             extension=run.first_extension or run.extension,
         )
@@ -78,6 +81,7 @@ class Export:
                 agent=None if record.agent == self._run.agent else record.agent,
                 person=record.on_behalf_of and self._redactor.placeholder(record.on_behalf_of),
                 groups=record.groups,
+                hook=record.hook and replace(record.hook, use_id=None),
                 status=envelope.status,
                 executed=envelope.executed,
                 retry_after_seconds=envelope.retry_after_seconds,

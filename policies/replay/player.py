@@ -93,7 +93,7 @@ class Player:
         details = self._runs[number].tiergate
         run_id = f"{IMPLICIT_PREFIX if details.implicit else ''}replay-{number}"
         run = self._stage.ledger.open_run("default", run_id, details.agent)
-        run.agents, run.profile = details.agents, details.profile
+        run.agents, run.profile, run.folder = details.agents, details.profile, details.folder
         run.budget, run.extension = details.budget, details.extension
         return run
 
@@ -108,7 +108,7 @@ class Player:
             groups=details.groups,
         )
         tool = self._tool(recorded, arguments)
-        call = stage.prepare(call_id, caller, tool, arguments, recorded.lookups)
+        call = stage.prepare(call_id, caller, tool, arguments, recorded.lookups, details.hook)
         if details.screened_out:
             call = replace(call, refusal=_SCREENED_OUT)
         if details.reported is not None:
@@ -137,7 +137,7 @@ class Player:
     def _tool(self, recorded: RecordedCall, arguments: dict[str, Any]) -> Tool:
         details, setup = recorded.tiergate, self._setup
         tier = parse_tier(details.tier or recorded.tier)
-        if (tool := setup.tools.get(recorded.tool)) is None:
+        if (tool := setup.tools.get(recorded.tool)) is None or (details.hook and not tool.local):
             tool = Tool(
                 name=recorded.tool,
                 tier=tier,

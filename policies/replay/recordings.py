@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from policies.config.allowances import Allowance, UsageReport
 from policies.config.effects import Effect
 from policies.config.tiers import Tier, ToolOverrides, parse_tier
+from policies.state.hooks import Hook
 from policies.values.envelope import Executed, Status
 from policies.values.errors import Invalid, Refused
 from policies.values.json_values import decode_json
@@ -33,6 +34,7 @@ class CallDetails(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     agent: str | None = None
     groups: tuple[str, ...] = ()
+    hook: Hook | None = None
     # A placeholder for whom it was for.
     person: Annotated[str, Meta(pattern=r"^[ -~]{1,255}\Z")] | None = None
     status: Status | None = None
@@ -100,6 +102,7 @@ class RunDetails(Struct, frozen=True, kw_only=True, omit_defaults=True):
     agents: tuple[str, ...] = ()
     implicit: bool = False
     profile: str = "default"
+    folder: str | None = None
     budget: Allowance = Allowance()
     # What was added before the budget first ran out. Later extensions move no first stop.
     extension: Allowance = Allowance()

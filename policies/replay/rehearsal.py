@@ -12,6 +12,7 @@ from policies.lifecycle import steps
 from policies.preparation.drafts import Draft
 from policies.replay.memory import MemoryLedger
 from policies.state.calls import Call, CallState, Decision, Wait
+from policies.state.hooks import Hook
 from policies.values.envelope import Envelope, Status, answer
 
 START = 1e9
@@ -28,9 +29,10 @@ class Rehearsal:
         tool: Tool,
         arguments: dict[str, Any],
         lookups: Mapping[str, Any],
+        hook: Hook | None = None,
     ) -> Call:
         assert caller.run is not None
-        draft = Draft(call_id, caller, caller.run, tool, arguments, self.policy)
+        draft = Draft(call_id, caller, caller.run, tool, arguments, self.policy, hook=hook)
         for name, _, _ in draft.lookups():
             if name in lookups:
                 draft.found(name, lookups[name])

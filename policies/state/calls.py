@@ -14,6 +14,7 @@ from policies.config.tools import RESEND_SECONDS, Tool
 from policies.loops.actions import Action
 from policies.state.escalations import Escalation, EscalationKind, EscalationState
 from policies.state.grants import Vote
+from policies.state.hooks import Hook
 from policies.state.meanings import Count, Meaning
 from policies.state.verifications import Verification
 from policies.values.envelope import Envelope, Executed, Status, answer
@@ -46,6 +47,9 @@ class Call(Struct, frozen=True, kw_only=True):
     # Once its project has erased anything: the fingerprints and the key that an erased twin has.
     erased_as: tuple[str, ...] = ()
     erased_key: str | None = None
+    # A coding agent's. Only a part of its arguments is stored, and a larger one if it is held.
+    hook: Hook | None = None
+    arguments_if_held: str | None = None
 
 
 class CallState(StrEnum):
@@ -203,6 +207,7 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     idempotent: bool = False
     keyed: bool = False
     local: bool = False
+    hook: Hook | None = None
     repeatable: bool = False
     effect: Effect = Effect.OTHER
     sending: Sending | None = None
@@ -294,7 +299,8 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
             return TwinKind.REJECTED if reviewed else None
         if self.state is CallState.RUNNING:
             awaited = self.exclusive or reviewed or self.local or self.landed_at is not None
-            return TwinKind.UNSETTLED if awaited else None
+            # Its user may have refused a hook call, and then nothing more is heard of it.
+            return TwinKind.UNSETTLED if awaited and self.hook is None else None
         if self.state is CallState.UNKNOWN and self.idempotent:
             return None
         return TwinKind.UNSETTLED

@@ -110,6 +110,9 @@ class Facts:
         if call.escalation is not None:
             self.changes.escalations[call.escalation.id] = (call, call.escalation)
 
+    def history_of(self, call: CallRecord) -> History:
+        return self.history if call.hook is None else self.history.of(call.hook.sub_agent)
+
     def keep_context(self, call: CallRecord, meaning: Meaning) -> None:
         if (context := meaning.context()) is not None:
             self.changes.contexts[call.id] = context

@@ -106,6 +106,8 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     profile: str = "default"
     first_caller: str | None = None
     goal: str | None = None
+    # Where a coding agent's session began. Other runs have none.
+    folder: str | None = None
 
     ended: RunState | None = None
     end_reason: str | None = None
@@ -221,7 +223,8 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     def as_variable(self) -> dict[str, object]:
         """As expressions see it."""
         succeeded = [tool for tool, worked in self.called.items() if worked]
-        return {"id": self.id, "called": list(self.called), "succeeded": succeeded}
+        history = {"called": list(self.called), "succeeded": succeeded, "folder": self.folder}
+        return {"id": self.id, **history}
 
     def includes(self, caller: Principal) -> bool:
         if caller.run is not None:

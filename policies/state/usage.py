@@ -30,6 +30,8 @@ class AgentUsage(Struct, kw_only=True, omit_defaults=True):
     pace: Pace = field(default_factory=Pace)
     # By scope, one entry for each second: the time of its last call, and how many it had.
     last_minute: dict[str, list[tuple[float, int]]] = {}
+    # By coding agent: when its hooks last sent an event.
+    hooks: dict[str, float] = {}
 
     def turn_to(self, now: float) -> None:
         if int(now // DAY) > self.day:

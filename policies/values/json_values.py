@@ -54,6 +54,14 @@ def decode_json(data: bytes, *, what: str, max_depth: int, wrappers: int = 0) ->
     return value
 
 
+def without_lone_surrogates(data: bytes) -> bytes:
+    """JavaScript leaves one where it cuts a text through an emoji."""
+    if not _SURROGATE.search(data):
+        return data
+    escapes = re.compile(b"(%s)|%s" % (_SURROGATE_PAIR.pattern, _SURROGATE.pattern))
+    return escapes.sub(lambda found: found[1] or rb"\ufffd", data)
+
+
 def _too_deep(what: str, max_depth: int) -> TooLarge:
     return TooLarge(f"{what} is nested too deeply; the limit is {max_depth} levels")
 

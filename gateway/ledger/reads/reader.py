@@ -135,6 +135,10 @@ class Reader:
 
         return page.map(as_of_now)
 
+    async def usage(self, agent: str) -> AgentUsage:
+        query = select(AgentRow.document).filter_by(project=self.project, name=agent)
+        return load_usage((await self.session.exec(query)).first() or "{}")
+
     async def disabled(self, kind: SwitchKind) -> set[str]:
         query = select(SwitchRow.name).filter_by(project=self.project, kind=kind)
         return set(await self.session.exec(query))
