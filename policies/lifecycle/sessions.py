@@ -13,7 +13,6 @@ from policies.access.principals import Principal
 from policies.checks.budget import in_words
 from policies.checks.stops import refuse_inactive, refuse_switched_off
 from policies.config.allowances import UsageReport
-from policies.config.coding_tools import without_asides
 from policies.config.policy import CODING, Policy
 from policies.config.tools import Tool
 from policies.lifecycle import budgets
@@ -22,7 +21,7 @@ from policies.lifecycle.run_control import take_usage
 from policies.lifecycle.settlement import Report, settle
 from policies.lifecycle.starting import go_ahead
 from policies.loops import ladder
-from policies.loops.actions import describe_action
+from policies.loops.actions import describe_hooked
 from policies.loops.results import observe
 from policies.replies.local_results import LocalResult, local_outcome
 from policies.replies.outcomes import Outcome
@@ -157,8 +156,7 @@ def _settle(
     facts: Facts, call: CallRecord, ending: Ending, outcome: Outcome, policy: Policy
 ) -> Envelope:
     tool = replace(ending.tool, tier=call.tier or ending.tool.tier)
-    deed = without_asides(tool.name, ending.arguments)
-    action = describe_action(tool, deed, call.fingerprint, call.on_behalf_of)
+    action = describe_hooked(tool, ending.arguments, call.fingerprint, call.on_behalf_of)
     seen = observe(action, _clipped(outcome, _MOST_OBSERVED))
     stored = _clipped(outcome.without(secrets_in(tool.redact, ending.arguments)), ending.kept)
     return settle(facts, call, _report(call, stored, seen=seen), policy)

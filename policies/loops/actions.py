@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from policies.config.coding_tools import Kind, kind_of, without_asides
 from policies.config.effects import ON_A_SCREEN
 from policies.config.tiers import WRITES, Tier
 from policies.config.tools import Tool
@@ -123,6 +124,17 @@ def describe_action(
     )
     if tool.tier is not Tier.READ_ONLY or not _REMARKS.isdisjoint(roles):
         _describe_deed(action)
+    return action
+
+
+def describe_hooked(
+    tool: Tool, arguments: dict[str, Any], fingerprint: str, person: str | None = None
+) -> Action:
+    """A coding agent's call."""
+    action = describe_action(tool, without_asides(tool.name, arguments), fingerprint, person)
+    if kind_of(tool.name) is Kind.EDIT:
+        # In source code every character matters, so no edit is another one in other words.
+        action.target = action.call
     return action
 
 

@@ -18,7 +18,7 @@ from policies.config.tiers import Tier, riskiest
 from policies.config.tools import Tool
 from policies.expressions.inputs import Failed
 from policies.expressions.scope import Scope
-from policies.loops.actions import describe_action
+from policies.loops.actions import describe_action, describe_hooked
 from policies.preparation import amounts
 from policies.preparation.fills import with_fills, without_fills
 from policies.preparation.likeness import Deed
@@ -96,13 +96,13 @@ class Draft:
         if self.refusal is None and (self.tool.spend or self.tool.has_expressions):
             self._weigh()
         tool, hook = self.tool, self._hook
-        deed = compared = self.arguments
+        compared, describe = self.arguments, describe_action
         if hook is not None:
-            deed = without_asides(tool.name, self.arguments)
+            compared, describe = without_asides(tool.name, self.arguments), describe_hooked
             # In another folder, the same command is another one.
-            compared = deed | {"": hook.cwd} if kind_of(tool.name) else deed
+            compared |= {"": hook.cwd} if kind_of(tool.name) else {}
         twin_print = fingerprint(tool.name, compared)
-        action = describe_action(tool, deed, twin_print, self.caller.on_behalf_of)
+        action = describe(tool, self.arguments, twin_print, self.caller.on_behalf_of)
         if self.refusal is None:
             self._compare(compared, repeatable=action.repeatable)
         if tool.redact or self.meaning.secrets:

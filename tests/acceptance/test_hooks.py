@@ -356,7 +356,7 @@ async def test_a_person_sees_all_of_a_long_command_that_is_held(project, claude)
     await claude.run(command)
 
     (held,) = await project.escalations()
-    assert held["arguments"]["command"] == command
+    assert held["call"]["arguments"]["command"] == command
     await project.decide({"escalation_id": held["id"]}, "approve")
     assert await claude.run(command) == "ok"
 
@@ -364,7 +364,7 @@ async def test_a_person_sees_all_of_a_long_command_that_is_held(project, claude)
 async def test_a_token_that_will_not_do_is_a_denial(project, agent):
     await agent.run("ls")
     revoked = project.token("gone", "agent")
-    await project.post("/v1/revocations", project.admin, {"subject": "gone"})
+    await project.post("/v1/revocations", project.admin, {"sub": "gone"})
     causes = {
         "nonsense": "unauthenticated",
         revoked: "unauthenticated",
@@ -446,5 +446,5 @@ async def test_an_exported_session_replays_as_it_went(project, claude, terminal,
 
     replayed = json.loads(terminal.run("replay", file, "--json").stdout)
 
-    assert replayed["first_stop"] == 10
+    assert replayed["loop_stop"] == 10
     assert (await project.get("/v1/suggestions")).code == 200

@@ -18,7 +18,7 @@ FILES = {
     "codex": (".codex/hooks.json", "PreToolUse", "PostToolUse"),
     "gemini-cli": (".gemini/settings.json", "BeforeTool", "AfterTool"),
 }
-THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "./check ‘é’"}]}
+THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "./check é"}]}
 needs_curl = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 
 
@@ -107,7 +107,7 @@ def test_installing_anew_replaces_ours_even_inside_their_group(home):
     assert "localhost:1" not in home.file.read_text()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("text", ['{\r\n\t"name": "é \\ud83d"\r\n}\r\n', "", "\n"])
 def test_a_file_as_people_save_it_is_read(home, text, encoding):
     home.file.write_bytes(text.encode(encoding))
@@ -128,6 +128,7 @@ def test_a_file_as_people_save_it_is_read(home, text, encoding):
         (b"[]", "object"),
         (b'{"hooks": {"PreToolUse": {}}}', "hooks.PreToolUse"),
         (b'{"a": "\xe9"}', "utf-8"),
+        ("{}".encode("utf-16"), "utf-8"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_left_alone(home, command, text, cause):

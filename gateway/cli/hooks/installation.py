@@ -141,7 +141,8 @@ def _without_ours(groups: list[Any]) -> list[Any]:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        settings = json.loads(path.read_bytes().strip() or "{}", object_pairs_hook=unique_keys)
+        text = path.read_text("utf-8-sig")
+        settings = json.loads(text if text.strip() else "{}", object_pairs_hook=unique_keys)
         if not isinstance(settings, dict) or not isinstance(settings.get("hooks") or {}, dict):
             raise Invalid("it must hold an object, and so must its `hooks`")
         known = (event for program in PROGRAMS.values() for event in program.events)

@@ -15,7 +15,7 @@ rules:
     message: A force push can destroy other people's work.
 
   # With '/..' added, the project's own folder counts as outside. So does whatever follows a `cd`
-  # that leaves the project, and a path that the shell works out, such as ~/x or $DIR.
+  # that leaves the project, and a path that the shell works out, such as ~/x, $DIR or by xargs.
   delete_outside_project:
     when: >-
       tool.name in ['Bash', 'run_shell_command'] && args.command.matches(r'\brm\s|\s-delete\b') &&
@@ -24,6 +24,7 @@ rules:
          c[0] == 'find' && ('-delete' in c || 'rm' in c)) &&
         (c.exists(word, word != c[0] && !word.startsWith('-') && word != '{}' &&
            !path_within(word + (c[0] == 'rm' ? '/..' : ''), run.folder, call.cwd)) ||
+         c.all(word, word == 'rm' || word.startsWith('-')) ||
          commands.exists(cd, cd[0] in ['cd', 'pushd'] && (size(cd) == 1 || cd[1] == '-' ||
            !path_within(cd[size(cd) - 1], run.folder, call.cwd))))))
     then: hold

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import uvloop
 
-from tests.bench.speed import peers, release, rules, strains
+from tests.bench.speed import hooks, peers, release, rules, strains
 from tests.bench.speed.contenders import Field
 from tests.bench.speed.report import table
 
@@ -18,6 +18,7 @@ PARTS = {
     "results": release.large_results,
     "rules": rules.cost,
     "limits": rules.a_full_ledger,
+    "hooks": hooks.added_time,
     "sharing": strains.sharing,
     "stored": strains.a_full_ledger,
     "slow": strains.a_slow_tool,
