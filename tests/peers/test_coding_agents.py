@@ -68,9 +68,11 @@ async def test_forty_rounds_of_edit_and_retest_pass(driver, project):
 
     heard = await driver.drive(*steps)
 
-    calls = (await project.get(f"/v1/runs/{await the_run(project)}/calls?limit=100"))["items"]
+    calls = (await project.get(f"/v1/runs/{await the_run(project)}/calls?limit=200"))["items"]
     assert file.read_text() == "limit=40\n"
-    assert (len(heard), len(calls), calls[-1]["status"]) == (len(steps), len(steps), "ok")
+    # For a patch, Codex also asks about the command that carries it, and never reports that.
+    ended = [call["status"] for call in calls if call["status"] != "in_progress"]
+    assert (len(heard), len(ended), ended[-1]) == (len(steps), len(steps), "ok")
     assert [words for words in heard if "Tiergate" in words] == []
     assert sum("1 failed" in words for words in heard) == 39
 
