@@ -18,6 +18,7 @@ from gateway.api.requests import (
     services_of,
 )
 from gateway.api.responses import json_response
+from gateway.auth.tokens import Credential
 from gateway.hooks import door
 from gateway.hooks.programs import PROGRAMS
 from gateway.hooks.session import Options
@@ -28,7 +29,7 @@ from policies.values.names import quoted
 
 # Well within the shortest time that an agent gives a hook by default, which is a minute.
 _USUAL_WAIT_SECONDS = 25
-_TOO_LARGE = f"It is too large; the limit is {MAX_DOCUMENT_BYTES} bytes"
+_MOST_BYTES_WITH_NO_TOKEN = 2**20
 
 
 class HookEvent(Struct):
@@ -58,8 +59,15 @@ async def take_hook_event(request: AnyRequest, program: FromPath[str]) -> ASGIAp
     """
     services, query = services_of(request), request.query_params
     _require_known(program)
+    credential: Credential | Refused
     try:
-        body = await read_bytes(request, MAX_DOCUMENT_BYTES, _TOO_LARGE)
+        credential, limit = await bearer(request.headers, services), MAX_DOCUMENT_BYTES
+        too_large = f"It is too large; the limit is {limit} bytes"
+    except Refused as error:
+        # Its event is read only to word the answer.
+        credential, limit, too_large = error, _MOST_BYTES_WITH_NO_TOKEN, str(error)
+    try:
+        body = await read_bytes(request, limit, too_large)
     except Refused as error:
         return json_response(door.unreadable(error))
     options = Options(
@@ -68,8 +76,7 @@ async def take_hook_event(request: AnyRequest, program: FromPath[str]) -> ASGIAp
         mcp_server=query.get("mcp"),
         has_hung_up=partial(has_hung_up, request.receive),
     )
-    authenticate = partial(bearer, request.headers, services)
-    return json_response(await door.answer(services, program, body, authenticate, options))
+    return json_response(await door.answer(services, program, body, credential, options))
 
 
 @get("/v1/hooks/{program:str}", guards=allow(Role.AGENT))

@@ -1,7 +1,6 @@
 """One event, to its answer. Anything but a 200 in the agent's own words would let the tool run."""
 
 from codecs import BOM_UTF8
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 import structlog
@@ -31,7 +30,7 @@ async def answer(
     services: Services,
     name: str,
     body: bytes,
-    authenticate: Callable[[], Awaitable[Credential]],
+    credential: Credential | Refused,
     options: Options,
 ) -> dict[str, Any]:
     program = PROGRAMS[name]
@@ -45,8 +44,10 @@ async def answer(
     called = event["hook_event_name"]
     if (moment := program.events.get(called)) is None:
         return {}
+    if isinstance(credential, Refused):
+        return _failed(program, called, credential, options)
     try:
-        session = Session(services, await authenticate(), name, event, options)
+        session = Session(services, credential, name, event, options)
         envelope = await session.take(moment, size=len(body))
     except Exception as error:
         return _failed(program, called, error, options)
@@ -78,9 +79,9 @@ def _failed(program: Program, called: str, error: Exception, options: Options) -
     if envelope.status is Status.BAD_REQUEST:
         advice = "Tell the user that Tiergate cannot read what this agent's hooks send."
         envelope = replace(envelope, message=f"A bad hook event. {error}.", next_action=advice)
-    account(envelope)
     is_ours = envelope.status is Status.UNAVAILABLE
     if program.events[called] is Moment.BEFORE and not (is_ours and options.fails_open):
+        account(envelope)
         return _denial(program, called, envelope)
     # The next before-event tells of these, and no other event should hold up a person's prompt.
     is_told = is_ours or isinstance(error, Unauthenticated | Forbidden)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from policies.checks.budget import accounts, first_spent
 from policies.checks.limits import calls_allowed, calls_made, scope_of, seconds_allowed, used_up
 from policies.config.policy import Policy
+from policies.config.tiers import Tier
 from policies.config.tools import Tool
 from policies.state.runs import Run
 from policies.state.stops import StopKind
@@ -36,6 +37,10 @@ def rooms(run: Run, policy: Policy, tools: Iterable[Tool]) -> list[Room]:
                 # Tools share a tier's limit, and only some of them may be in shadow mode.
                 if room.used_up or (room.key, room.scope) not in found:
                     found[room.key, room.scope] = room
+    # A coding agent's own tools are not registered, and their limits are seldom near.
+    for tier in Tier if run.folder is not None else ():
+        limits = _limits(run, policy, Tool(name="", tier=tier))
+        found |= {(room.key, room.scope): room for room in limits if room.used and room.used_up}
     return list(found.values())
 
 

@@ -291,6 +291,18 @@ async def test_a_session_is_resumed_days_later_with_a_fresh_budget(project, clau
     assert await claude.run("cat more", "more") in ("ok", "warned")
 
 
+async def test_a_tiers_limit_that_stops_a_session_is_shown_and_can_be_raised(project, claude):
+    await project.policy(profiles={"coding": {"tiers": {"mutation": {"max_calls_per_run": 1}}}})
+    await claude.edit("a", "b")
+    assert "may make 1 calls" in reason_of(await claude.before(claude.editing("b", "c")))
+    assert "may make 1 calls" in str((await claude.the_run())["used_up"])
+
+    more = {"tiers": {"mutation": {"max_calls_per_run": 1}}}
+    await project.post(f"/v1/runs/{claude.session}/extend", project.approver, more)
+
+    assert await claude.edit("b", "c") == [{}, {}]
+
+
 async def test_edits_that_claude_code_itself_rejects_are_a_loop(claude):
     said = "<tool_use_error>String to replace not found in file.</tool_use_error>"
     answers = []
