@@ -1,6 +1,7 @@
 """Finding the calls about one customer, erasing them, and keeping redacted values sealed."""
 
 import asyncio
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -18,9 +19,10 @@ def who(project):
 
 
 @pytest.fixture
-def dump(gateway, replicas):
+def dump(gateway, postgres):
     async def everything():
-        url = gateway.database_url.replace("pgbouncer=true", "connect_timeout=9")
+        # Past any PgBouncer, since this pg_dump has no TLS.
+        url = postgres.url.replace("/postgres?", f"{urlsplit(gateway.database_url).path}?")
         return (await asyncio.to_thread(run_program, "pg_dump", "--data-only", url)).decode()
 
     return everything
