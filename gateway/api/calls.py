@@ -102,7 +102,7 @@ async def find_calls(
         label=label, tool=tool, agent=agent, status=status, rule=rule, since=since, until=until
     )
     async with visit.reading() as reader:
-        ids, order = ids_of_calls(reader, visit.caller, search)
+        ids, order = await ids_of_calls(reader, visit.caller, search)
         page = await reader.page_of_calls(ids, paging, order)
     return page.map(lambda call: CallView.of(call, with_lookups=visit.caller.reviews))
 

@@ -33,7 +33,7 @@ async def list_calls(
     found: Page[Any] = Page([])
     async with visit.reading() as reader:
         try:
-            ids, order = ids_of_calls(reader, visit.caller, CallSearch(**chosen))
+            ids, order = await ids_of_calls(reader, visit.caller, CallSearch(**chosen))
             found = await Paging(_CALLS, cursor).fetch(reader.session, ids, order)
         except Invalid as problem:
             notice["notice"] = {"failed": True, "words": str(problem)}

@@ -16,7 +16,7 @@ from gateway.console.differences import differences
 from gateway.console.forms import in_plain_words
 from gateway.console.sessions import csrf_token
 from gateway.ledger.reads.inbox import database_time
-from gateway.ledger.reads.waiting import waiting_for
+from gateway.ledger.reads.waiting import MANY, count_waiting
 from gateway.operations.visit import Visit
 from policies.config.spend import threshold_text
 from policies.state.escalations import votes_lacking
@@ -50,7 +50,7 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.globals |= {"path": path, "asset": asset, "differences": differences}
-_templates.globals |= {"votes_lacking": votes_lacking}
+_templates.globals |= {"votes_lacking": votes_lacking, "many": MANY}
 _templates.filters |= {"usd": cost_text, "threshold": threshold_text}
 _templates.filters |= {
     function.__name__: function
@@ -86,7 +86,7 @@ async def page(request: AnyRequest, visit: Visit, template: str, **context: Any)
     async with visit.reading() as reader:
         now = await database_time(reader)
         if "waiting" not in context:
-            context["waiting"] = len((await waiting_for(reader, visit.caller)).mine)
+            context["waiting"] = await count_waiting(reader, visit.caller)
     left = "" if _SHOWN in request.headers else _NOTICE.read(request)
     tone, _, words = left.partition(" ")
     context.setdefault("notice", {"failed": tone == "failed", "words": words} if left else None)

@@ -1,5 +1,6 @@
 """Votes, edits, grants and unknown outcomes in the console, over plain HTTP."""
 
+import asyncio
 import re
 from decimal import Decimal
 from html import unescape
@@ -343,3 +344,16 @@ async def test_a_call_shows_what_was_checked_before_anyone_is_asked(project, vis
 async def test_the_root_leads_to_the_console(gateway, http):
     async with http.get(gateway.url, allow_redirects=False) as response:
         assert (response.status, response.headers["location"]) == (303, "/console")
+
+
+async def test_the_count_of_what_waits_is_true_behind_a_long_queue_for_others(project, visit):
+    roomy = {"approval": "always", "max_calls_per_minute": 1000, "max_calls_per_run": 1000}
+    await project.tool("theirs", "read_only", policy=roomy, approvers={"group": "ops"})
+    await project.tool("anyones", "read_only", policy=roomy)
+    await asyncio.gather(*(project.call("theirs", {"n": n}, run=None) for n in range(310)))
+    await project.call("anyones", run=None)
+    outsider = await visit(project.approver)
+    member = await visit(project.token("ops", "approver", groups=("ops",)))
+
+    assert 'class="count">1<' in (await outsider.get("/runs")).html
+    assert 'class="count">99+<' in (await member.get("/runs")).html

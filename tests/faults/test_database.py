@@ -8,6 +8,7 @@ import pytest
 from gateway.database.connection import connect
 from tests.support.database_proxy import DatabaseProxy
 from tests.support.gateway import Gateway, eventually
+from tests.support.hooks import Claude, reason_of
 from tests.support.postgres import PostgresServer
 from tests.support.project import SPEND, Project
 from tests.support.upstream import reply
@@ -201,3 +202,20 @@ async def test_a_run_in_a_later_format_is_unavailable_and_left_as_it_is(fragile,
     kept = "SELECT document FROM runs WHERE (project, id) = ($1, 'run-1')"
     assert await connection.fetchval(kept, project.name) == later
     await connection.close()
+
+
+async def test_without_the_database_a_hook_denies_unless_it_may_fail_open(fragile, project):
+    server, claude = fragile[0], Claude(project)
+    await claude.run("ls")
+
+    server.crash()
+    try:
+        closed, opened, prompt = await asyncio.gather(
+            claude.before(claude.command("make")),
+            claude.before(claude.command("make"), query="?fail=open"),
+            claude.prompt(),
+        )
+    finally:
+        await asyncio.to_thread(server.start)
+
+    assert ("cannot reach its database" in reason_of(closed), opened, prompt) == (True, {}, {})

@@ -26,7 +26,7 @@ class CallSearch(Struct, frozen=True, kw_only=True):
     until: str | None = None
 
 
-def ids_of_calls(reader: Reader, caller: Principal, search: CallSearch) -> tuple[Any, Any]:
+async def ids_of_calls(reader: Reader, caller: Principal, search: CallSearch) -> tuple[Any, Any]:
     """A query for those that `caller` may see, and the column to page by. Ids sort by time."""
     conditions, tagged = _conditions(reader, caller, search), []
     if search.label is not None:
@@ -39,7 +39,10 @@ def ids_of_calls(reader: Reader, caller: Principal, search: CallSearch) -> tuple
     conditions += [col(CallRow.id).in_(ids.where(col(TagRow.tag).in_(each))) for each in tagged[1:]]
     # Each tag's calls are in order, so the search ends with its page. As a join, Postgres might
     # choose to read every call instead.
-    found = union_all(*(ids.where(TagRow.tag == tag) for tag in tagged[0])).subquery()
+    each = [ids.where(TagRow.tag == tag) for tag in tagged[0]]
+    # A union is read whole, and it is rare for a label to be in use under both of its tags.
+    in_use = [query for query in each if (await reader.session.exec(query.limit(1))).first()]
+    found = (union_all(*in_use) if in_use[1:] else (in_use or each)[0]).subquery()
     index = select(CallRow.index).where(CallRow.id == found.c.id, *conditions).scalar_subquery()
     return select(found.c.id, null()).where(index.is_not(None)), found.c.id
 

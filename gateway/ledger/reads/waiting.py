@@ -14,6 +14,8 @@ from policies.access.principals import Principal, Role
 from policies.decisions.reviewers import has_voted, why_not_reviewer
 from policies.values.json_values import encode_json
 
+MANY, _SAMPLE = 99, 300
+
 
 @dataclass(frozen=True)
 class Waiting:
@@ -24,15 +26,30 @@ class Waiting:
     mine: set[str]
 
 
-async def waiting_for(reader: Reader, person: Principal) -> Waiting:
+async def count_waiting(reader: Reader, person: Principal) -> int:
+    """For every page's frame. It is exact up to `MANY`, which a sample of a long queue shows."""
+    some = await waiting_for(reader, person, _SAMPLE)
+    if len(some.every) == _SAMPLE and len(some.mine) <= MANY:
+        return len((await waiting_for(reader, person)).mine)
+    return len(some.mine)
+
+
+async def waiting_for(reader: Reader, person: Principal, most: int | None = None) -> Waiting:
     """One call is judged for all that are alike, since thousands may wait."""
     found = Waiting(set(), set())
     if not person.reviews:
         return found
+    pending: list[Any] = [EscalationRow.project == reader.project, PENDING]
+    if most is not None:
+        pending = [
+            col(EscalationRow.id).in_(
+                select(EscalationRow.id).where(*pending).limit(most).correlate(None)
+            )
+        ]
     query = (
         select(func.min(col(CallRow.document).collate("C")), func.array_agg(EscalationRow.id))
         .join_from(EscalationRow, CallRow, col(CallRow.id) == EscalationRow.call_id)
-        .where(EscalationRow.project == reader.project, PENDING)
+        .where(*pending)
         .group_by(*_alike_for(person))
     )
     for document, ids in await reader.session.exec(query):
