@@ -139,7 +139,7 @@ class Session:
             self._hook, use_id=use.tool_use_id, fails_silently=tool in self._program.fail_silently
         )
         if tool == "run_shell_command" and isinstance(folder := arguments.get("dir_path"), str):
-            hook = replace(hook, cwd=posixpath.join(hook.cwd, folder[:4096]))
+            hook = replace(hook, cwd=posixpath.join(hook.cwd, folder[:4096]), folder=hook.cwd)
         return CallRequest(
             tool=tool,
             arguments=arguments,

@@ -64,7 +64,7 @@ def join(facts: Facts, caller: Principal, hook: Hook) -> bool:
         return False
     facts.usage.hooks[hook.program] = facts.now
     if run.folder is None:
-        run.folder = hook.cwd
+        run.folder = hook.folder or hook.cwd
         run.profile = caller.profile or (CODING if run.profile == "default" else run.profile)
     return True
 

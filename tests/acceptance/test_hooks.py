@@ -124,6 +124,19 @@ async def test_an_approval_is_for_its_own_session_and_folder(project, claude):
     assert await claude.run("git push") == "ok"
 
 
+async def test_rules_see_the_folder_that_a_command_names(project):
+    outside = "!path_within('.', run.folder, call.cwd)"
+    await project.policy(rules={"outside": {"when": outside, "then": "refuse"}})
+    gemini = Gemini(project)
+
+    uses = (
+        gemini.use("run_shell_command", {"command": "make", "dir_path": at})
+        for at in ("/etc", "src", "..")
+    )
+
+    assert [bool(reason_of(await gemini.before(use))) for use in uses] == [True, False, True]
+
+
 async def test_a_persons_denial_reaches_the_model(project, agent):
     await project.policy(rules=HOLD_PUSHES)
     waiting = asyncio.create_task(agent.before(agent.command("git push"), wait=30))

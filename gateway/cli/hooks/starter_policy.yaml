@@ -7,31 +7,33 @@
 # `bash -c` too. A command that it cannot parse is held, so each rule first looks for its word.
 rules:
   force_push:
-    when: >-
+    when: |-
       tool.name in ['Bash', 'run_shell_command'] && args.command.matches(r'(?s)\bgit\b.*\bpush\b') &&
       shell_commands(args.command).exists(c, c[0] == 'git' && 'push' in c &&
         c.exists(word, word.matches(r'^(--force.*|--mirror|-[a-z]*f[a-z]*|\+.+)$')))
     then: hold
     message: A force push can destroy other people's work.
 
-  # With '/..' added, the project's own folder counts as outside. So does whatever follows a `cd`
-  # that leaves the project, and a path that the shell works out, such as ~/x, $DIR or by xargs.
   delete_outside_project:
-    when: >-
+    when: |-
       tool.name in ['Bash', 'run_shell_command'] && args.command.matches(r'\brm\s|\s-delete\b') &&
-      [shell_commands(args.command)].exists(commands, commands.exists(c,
+      shell_commands(args.command).exists(c,
+        // It deletes recursively,
         (c[0] == 'rm' && c.exists(word, word.matches('^(-[a-zA-Z]*[rR]|--r)')) ||
          c[0] == 'find' && ('-delete' in c || 'rm' in c)) &&
+        // and names a path that may be outside, such as ~/x, $DIR or, for rm, the project itself,
         (c.exists(word, word != c[0] && !word.startsWith('-') && word != '{}' &&
-           !path_within(word + (c[0] == 'rm' ? '/..' : ''), run.folder, call.cwd)) ||
+           !path_within(c[0] == 'rm' ? word + '/..' : word, run.folder, call.cwd)) ||
+         // or gets its paths from xargs,
          c.all(word, word == 'rm' || word.startsWith('-')) ||
-         commands.exists(cd, cd[0] in ['cd', 'pushd'] && (size(cd) == 1 || cd[1] == '-' ||
-           !path_within(cd[size(cd) - 1], run.folder, call.cwd))))))
+         // or comes with a `cd` that leaves the project.
+         shell_commands(args.command).exists(cd, cd[0] in ['cd', 'pushd'] &&
+           (size(cd) == 1 || cd[1] == '-' || !path_within(cd[size(cd) - 1], run.folder, call.cwd)))))
     then: hold
     message: This deletes a folder that may be outside the project.
 
   publish:
-    when: >-
+    when: |-
       tool.name in ['Bash', 'run_shell_command'] &&
       args.command.matches(r'\b(publish|upload|push|release|deploy)\b') &&
       shell_commands(args.command).exists(c, !('--dry-run' in c || '--help' in c) && (
