@@ -41,6 +41,10 @@ class ToolUse(Struct, kw_only=True):
     tool_response: Any = None
     error: Any = None
 
+    @property
+    def command(self) -> str:
+        return str((self.tool_input or {}).get("command", ""))
+
 
 class Batch(Event, kw_only=True):
     tool_calls: list[Any]

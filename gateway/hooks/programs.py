@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gateway.hooks.events import Moment, ToolUse
+from policies.expressions.shell import shell_kind
 from policies.replies.local_results import LocalResult
 
 # Whole files, copies of the arguments, and what differs each time.
@@ -19,6 +20,9 @@ _GEMINI_EXTRAS = re.compile(
     r" \(PID: \d+\)"
 )
 _GEMINI_EXIT = re.compile(r"\n(Exit Code: -?[1-9]\d*|Signal: \w+)\Z")
+_TESTS_FAILED = re.compile(r"\b[1-9]\d* (tests? )?(failed|failing|failures?)\b")
+_SEARCHES = re.compile(r"\b(e?grep|rg)\s")
+_SILENT_EXIT = ("Exit code 1", "Output: (empty)\nExit Code: 1")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +58,17 @@ class Program:
         return {"continue": False, "stopReason": reason} if self.stops else {}
 
 
+def _failure(use: ToolUse, said: Any) -> LocalResult:
+    """A search says that it found nothing by exiting with 1."""
+    if str(said).strip() in _SILENT_EXIT and _SEARCHES.search(use.command):
+        return LocalResult(result="No matches found")
+    return LocalResult(error=said)
+
+
 def _claude_result(use: ToolUse) -> LocalResult:
     said = use.tool_response
     if use.error is not None:
-        return LocalResult(error=use.error)
+        return _failure(use, use.error)
     if isinstance(said, dict) and "stdout" in said:
         said = "\n".join(str(said[stream]) for stream in ("stdout", "stderr") if said.get(stream))
     elif isinstance(said, dict):
@@ -67,10 +78,12 @@ def _claude_result(use: ToolUse) -> LocalResult:
 
 
 def _codex_result(use: ToolUse) -> LocalResult:
-    """Only a patch says how it ended. A command that fails looks like any other."""
-    said = use.tool_response
-    if not isinstance(said, str) or (head := _CODEX_HEAD.match(said)) is None:
+    """Only a patch says how it ended. Of a command, only a count of failed tests tells."""
+    if not isinstance(said := use.tool_response, str):
         return LocalResult(result=said)
+    if (head := _CODEX_HEAD.match(said)) is None:
+        failed = _TESTS_FAILED.search(said[-300:]) and shell_kind(use.command) != "read"
+        return LocalResult(error=said) if failed and use.command else LocalResult(result=said)
     output = said[head.end() :]
     return LocalResult(result=output) if head[1] == "0" else LocalResult(error=output)
 
@@ -86,7 +99,7 @@ def _gemini_result(use: ToolUse) -> LocalResult:
         return LocalResult(result=said.partition(" Here is the updated code:")[0])
     said = _GEMINI_EXTRAS.sub("", said)
     failed = use.tool_name == "run_shell_command" and _GEMINI_EXIT.search(said[-100:])
-    return LocalResult(error=said) if failed else LocalResult(result=said)
+    return _failure(use, said) if failed else LocalResult(result=said)
 
 
 _OF_CLAUDE_AND_CODEX = {

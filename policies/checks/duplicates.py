@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from policies.checks.verdicts import ALLOW, LOOP_HOLD, Answer, Candidate, Hold, Refuse, Verdict
 from policies.config.effects import Effect
-from policies.config.tiers import Tier, TierRules
+from policies.config.tiers import HIGH_STAKES, Tier, TierRules
 from policies.config.tools import Tool
 from policies.state.calls import CallRecord, CallState
 from policies.state.escalations import EscalationState
@@ -30,7 +30,11 @@ _LEAVE_STANDING = {
 def denied_before(facts: Facts, call: Candidate) -> Verdict:
     for twin in twins_of(facts, call.record) if call.is_new or call.is_edit else ():
         refused = twin.was(EscalationState.DENIED, EscalationState.EXPIRED)
-        if refused and is_remembered(facts, twin, call.rules):
+        if (
+            refused
+            and is_remembered(facts, twin, call.rules)
+            and not is_of_another_task(facts, twin)
+        ):
             return Refuse(replace(twin, edited_arguments=None).envelope(), screened_out=True)
     return ALLOW
 
@@ -133,6 +137,13 @@ def is_remembered(facts: Facts, twin: CallRecord, rules: TierRules) -> bool:
     if run.implicit and twin.updated_at <= facts.now - lookback:
         return False
     return twin.run_id == run.id or (followed is not None and followed.joined)
+
+
+def is_of_another_task(facts: Facts, call: CallRecord) -> bool:
+    """A session outlasts its tasks. What was refused in another is put to a person anew."""
+    is_earlier = call.state is CallState.DONE and call.updated_at < facts.run.prompted_at
+    is_apart = is_earlier or call.run_id != facts.run.id
+    return is_apart and call.hook is not None and call.tier not in HIGH_STAKES
 
 
 def _repeat(twin: CallRecord, call: CallRecord, severity: Severity) -> Loop:

@@ -3,7 +3,7 @@
 Either may be meant, so a person decides. `preparation.likeness` says what counts as the same.
 """
 
-from policies.checks.duplicates import is_remembered
+from policies.checks.duplicates import is_of_another_task, is_remembered
 from policies.checks.verdicts import ALLOW, Candidate, Hold, Refuse, Verdict
 from policies.config.tiers import HIGH_STAKES, Tier
 from policies.state.calls import CallRecord, CallState, TwinKind
@@ -98,6 +98,8 @@ def _binds(facts: Facts, other: CallRecord, call: Candidate) -> bool:
     ours = other.run_id == facts.run.id or other.agent == record.agent
     # Labels name a thing for the whole project, whoever asks and for whom.
     if not (record.labels and high_stakes) and not (ours and other.is_for(record.on_behalf_of)):
+        return False
+    if is_of_another_task(facts, other):
         return False
     if other.state is CallState.HELD:
         return True

@@ -54,7 +54,6 @@ _READS = re.compile(r"(get|list|read|search|find|fetch|view|show|describe|lookup
 _CODEX_GROUP = re.compile(r"^multi_agent_v\d+_*")
 # Files change where the gateway cannot see, so the same edit may be needed again.
 _RUNS_AGAIN = ToolOverrides(dedupe="none")
-_WAITS_LONG = ToolOverrides(loops={"max_poll_seconds": 3600})
 
 
 class CodingTools:
@@ -80,16 +79,15 @@ class CodingTools:
         return self._linked(name, tier or Tier.MUTATION, effect, repeats)
 
     def _link(self, name: str, tier: Tier, effect: Effect, repeats: bool) -> Tool:
-        waits = kind_of(name) is Kind.WAIT
         tool = Tool(
             name=name,
             tier=tier,
             digest="shipped",
             local=True,
-            polling=waits,
+            polling=kind_of(name) is Kind.WAIT,
             effect=effect,
             repeatable=repeats,
-            overrides=_WAITS_LONG if waits else _RUNS_AGAIN,
+            overrides=_RUNS_AGAIN,
         )
         return link(tool, self._policy)
 

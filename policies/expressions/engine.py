@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from policies.expressions.addresses import email_domains, url_host
 from policies.expressions.inputs import Failed, Input, as_json, parts_of
-from policies.expressions.paths import path_within
+from policies.expressions.paths import path_within, shell_deletes
 from policies.expressions.shell import shell_commands, shell_kind
 from policies.expressions.sql import sql_kind
 from policies.values.errors import Invalid
 
 if TYPE_CHECKING:
     from cel_expr_python import cel
+
+    from policies.expressions.outline import Outline
 
 VARIABLES = ("args", "tool", "caller", "call", "lookups", "labels", "money", "run", "result")
 MAX_LENGTH = 4000
@@ -24,11 +26,30 @@ MAX_STEPS = 10_000
 MAX_REREAD, MAX_PARSED = 2**24, 2**17
 _A_PARSE = 128
 ARITHMETIC = frozenset({"_+_", "_-_", "_*_", "_/_", "_%_", "int", "uint", "double"})
-_MAKE_LISTS = frozenset({"split", "shell_commands"})
 
 _PLACED = re.compile(r"<input>:(-?\d+):(-?\d+): (.*?)(?: \(in container ''\))?$", re.MULTILINE)
 _NO_KEY = re.compile(r'Key not found in map : "(.*)"')
-_parsed: ContextVar[int] = ContextVar("parsed")
+_TOO_MUCH = "its loops would read too much"
+
+
+class _Meter:
+    """What one evaluation has given to our parsers, and what its loops may read again."""
+
+    def __init__(self, outline: "Outline", values: int, reread: int) -> None:
+        self._outline, self._values, self._reread = outline, values, reread
+        self.parsed = self.in_loops = 0
+
+    def add_lists(self, lists: Input, items: int) -> None:
+        """The engine counts a loop's steps, however much each of them reads."""
+        if depth := self._outline.loop_depth:
+            steps = min((self._values + items) ** depth, MAX_STEPS)
+            # One item stands in an outer loop only while the inner ones run.
+            each_in_turn = lists.size * (self._values + items) ** (depth - 1)
+            of_items = min(steps * lists.largest, each_in_turn) * self._outline.rereads_items
+            self.in_loops += steps * self._reread + of_items
+
+
+_meter: ContextVar[_Meter] = ContextVar("meter")
 
 
 class Expression:
@@ -76,9 +97,9 @@ class Expression:
             except Failed as failure:
                 # Left out, it fails the expression only where its value matters.
                 cause = str(failure)
-        if self.outline.loop_depth and self._cost_of_loops(data, taken) > MAX_REREAD:
-            raise Failed("its loops would read too much")
-        _parsed.set(0)
+        _meter.set(meter := self._meter_for(data, taken))
+        if meter.in_loops > MAX_REREAD:
+            raise Failed(_TOO_MUCH)
         try:
             outcome = self._program.eval(data=data)
         except RuntimeError:
@@ -86,17 +107,17 @@ class Expression:
         if isinstance(value := outcome.plain_value(), bool):
             return value
         if outcome.type().name() == "ERROR":
+            cause = _TOO_MUCH if meter.in_loops > MAX_REREAD else cause
             raise Failed(cause or self._cause_of(str(value)))
         return as_json(value)
 
-    def _cost_of_loops(self, data: dict[str, Any], taken: Input) -> int:
-        """The engine counts a loop's steps, however much each of them reads."""
-        items = taken.values
-        if not _MAKE_LISTS.isdisjoint(self.outline.functions):
-            items += taken.characters
-        (reread := Input()).take(data, self._reread)
-        steps: int = min(items**self.outline.loop_depth, MAX_STEPS)
-        return steps * (reread.size + (taken.largest if self.outline.rereads_items else 0))
+    def _meter_for(self, data: dict[str, Any], taken: Input) -> _Meter:
+        reread = Input()
+        if self.outline.loop_depth:
+            reread.take(data, self._reread)
+        meter = _Meter(self.outline, taken.values, reread.size)
+        meter.add_lists(taken, taken.characters if "split" in self.outline.functions else 0)
+        return meter
 
     def _cause_of(self, error: str) -> str:
         """The engine's own words may quote what a lookup found."""
@@ -116,10 +137,17 @@ def _mistake(line: int, column: int, cause: str) -> Invalid:
 
 def _metered(parse: Callable[..., Any]) -> Callable[..., Any]:
     def metered(*texts: Any) -> Any:
-        _parsed.set(_parsed.get() + _A_PARSE + len(str(texts[0])))
-        if _parsed.get() > MAX_PARSED:
+        meter = _meter.get()
+        meter.parsed += _A_PARSE + len(str(texts[0]))
+        if meter.parsed > MAX_PARSED:
             raise Failed
-        return parse(*texts)
+        value = parse(*texts)
+        if parse in (shell_commands, shell_deletes):
+            (words := Input()).take(value, None)
+            meter.add_lists(words, words.values)
+        if meter.in_loops > MAX_REREAD:
+            raise Failed
+        return value
 
     return metered
 
@@ -137,7 +165,8 @@ def _environment() -> "cel.Env":
         shell_commands: (cel.Type.List(texts), [[text]]),
         email_domains: (texts, [[text], [cel.Type.List(anything)]]),
         url_host: (text, [[text]]),
-        path_within: (cel.Type.BOOL, [[text, text, text]]),
+        path_within: (cel.Type.BOOL, [[text, text]]),
+        shell_deletes: (texts, [[text, text]]),
     }
     functions = [
         cel.FunctionDecl(

@@ -133,6 +133,7 @@ def start_task(facts: Facts, caller: Principal, policy: Policy) -> None:
             max_seconds=max(run.extension.max_seconds or 0, run.seconds) or None,
         )
         budgets.reconsider(facts, policy)
+    run.prompted_at = facts.now
     take_usage(facts, UsageReport(progress="A person gave a new prompt."), policy)
 
 

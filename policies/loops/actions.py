@@ -72,6 +72,8 @@ class Action(Struct):
     addressed: bool = False
     # All that it has besides its target is remarks, which may change while the deed does not.
     remarks: bool = False
+    # A coding agent's.
+    hooked: bool = False
 
     def without_remarks(self) -> list[tuple[str, str]]:
         pairs = zip(self.names, self.values, strict=True)
@@ -132,6 +134,7 @@ def describe_hooked(
 ) -> Action:
     """A coding agent's call."""
     action = describe_action(tool, without_asides(tool.name, arguments), fingerprint, person)
+    action.hooked = True
     if kind_of(tool.name) is Kind.EDIT:
         # In source code every character matters, so no edit is another one in other words.
         action.target = action.call

@@ -9,6 +9,7 @@
 
 from itertools import groupby
 
+from policies.config.coding_tools import kind_of
 from policies.config.tiers import WRITES, Tier
 from policies.loops.actions import Action
 from policies.loops.history import History
@@ -55,9 +56,13 @@ def find_stop(history: History, action: Action, setting: Setting) -> Loop | None
     if found is None or is_patient(history, action, setting):
         return None
     signal, steps = found
+    # A coding agent's edits that go round leave its files as they were.
+    at_stake = [
+        s for s in steps if not (action.hooked and kind_of(s.tool) and s.tier not in _RISKY)
+    ]
     critical = (
         action.tier in _RISKY
-        or any(s.tier in _RISKY or (s.tier is Tier.MUTATION and not s.failed) for s in steps)
+        or any(s.tier in _RISKY or (s.tier is Tier.MUTATION and not s.failed) for s in at_stake)
         or history.cost_usd > setting.rules.critical_cost_usd
     )
     return _loop(Severity.CRITICAL if critical else Severity.HIGH, signal, steps)

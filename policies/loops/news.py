@@ -58,6 +58,8 @@ def _judge(history: History, step: Step, seen: Observation, setting: Setting) ->
                 return News.WAIT
         elif seen.screen and _has_just_scrolled(history):
             return News.WAIT
+        elif action.hooked and action.tier not in WRITES and _changed_since(history, step.call):
+            return News.NEW  # That a check still passes after an edit is news.
         news, earlier = News.REPEAT, step.call
     elif _is_old_ground(history, step, seen):
         news, earlier = News.STALE, step.call
@@ -72,6 +74,11 @@ def _judge(history: History, step: Step, seen: Observation, setting: Setting) ->
     left = patience.time_to_poll(history, action, earlier, at, setting, pending=step.pending)
     step.overdue = left is not None and left < 0
     return news if left is None or step.overdue else News.WAIT
+
+
+def _changed_since(history: History, call: int) -> bool:
+    since = takewhile(lambda step: step.call != call, reversed(history.steps))
+    return any(step.news is News.CHANGE and step.tier in WRITES for step in since)
 
 
 def _has_just_scrolled(history: History) -> bool:

@@ -11,6 +11,7 @@ from policies.loops.steps import Setting, Step
 # What a developer's tests and builds run as.
 COMMANDS = frozenset({Tier.COMPUTE, Tier.MUTATION})
 _AWAY_SECONDS = 180
+_FOR_A_BUILD = 6
 _CURSOR = re.compile(r"[^\s\d]*+\d\S*+")
 
 
@@ -28,7 +29,7 @@ def time_to_poll(
 ) -> float | None:
     """Seconds left to ask again what the call `earlier` asked. None if that is not polling."""
     rules = setting.rules
-    left = history.progress_at + rules.max_poll_seconds - at
+    left = history.progress_at + rules.max_poll_seconds * _patience(history, action) - at
     if action.source.polling:
         return left
     rested = was_idle(history, at, rules) or history.busy <= history.memory.steps_since(earlier)
@@ -45,6 +46,12 @@ def time_to_poll(
     if rested:
         return rules.max_poll_seconds if setting.implicit else left
     return None
+
+
+def _patience(history: History, action: Action) -> int:
+    """A coding agent that sleeps between its questions waits for a build, which can take long."""
+    sleeps = action.waits or action.source.polling or any(s.slept for s in history.steps[-2:])
+    return _FOR_A_BUILD if action.hooked and sleeps else 1
 
 
 def is_patient(history: History, action: Action, setting: Setting) -> bool:

@@ -108,6 +108,8 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     goal: str | None = None
     # Where a coding agent's session began. Other runs have none.
     folder: str | None = None
+    # When its person last gave it a prompt.
+    prompted_at: float = 0
 
     ended: RunState | None = None
     end_reason: str | None = None

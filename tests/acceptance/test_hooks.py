@@ -73,6 +73,71 @@ async def test_forty_rounds_of_edit_and_retest_pass(agent):
         assert await agent.run("pytest -q", "1 failed, 7 passed", failed=True) == "ok"
 
 
+async def test_many_checks_may_pass_again_after_each_edit(agent):
+    checks = ["ruff check", "ruff format", "mypy", "npm run lint", "tsc", "npm test", "pytest"]
+    for n in range(3):
+        await agent.edit(f"{n}", f"{n + 1}")
+        assert [await agent.run(check, f"{check} is content") for check in checks] == ["ok"] * 7
+
+    await agent.edit("a", "b")
+    assert [await agent.run("mypy", "mypy is content") for _ in range(5)] == STUCK
+
+
+async def test_edits_that_go_round_are_denied_and_pause_nothing(project, agent):
+    answers = []
+    for old, new in [("a", "b"), ("b", "a")] * 4:
+        answers += await agent.edit(old, new)
+        await agent.run("pytest", f"1 failed: test_{new}", failed=True)
+        if any(map(reason_of, answers := [*answers, agent.last])):
+            break
+
+    assert any("carry on a loop" in (reason_of(answer) or "") for answer in answers)
+    assert ((await agent.the_run())["state"], await project.escalations()) == ("active", [])
+
+
+async def test_searches_that_find_nothing_are_no_failures(agent):
+    names = ["old_name", "OldClass", "legacy", "deprecated_flag", "FIXME"]
+
+    for name in names:
+        await agent.run(f"grep -rn {name} src", failed=True)
+
+    assert [call["status"] for call in await agent.calls()] == ["ok"] * 5
+
+
+async def test_a_stuck_test_run_is_seen_through_its_noise(agent):
+    output = "tmp_path = /tmp/pytest-of-u/pytest-{}/test_a0\nE assert 1 == 2\n1 failed in 0.2s"
+
+    assert [await agent.run("pytest", output.format(n), failed=True) for n in range(5)] == STUCK
+
+
+@pytest.mark.parametrize("commands", [["sleep 60 && gh pr checks"], ["sleep 60", "gh pr checks"]])
+async def test_an_agent_may_wait_an_hour_for_a_build(claude, clock, commands):
+    claude.token, verdicts = claude.project.token("agent-1", "agent", ttl=10**6), []
+    for _ in range(16):
+        for command in commands:
+            verdict = await claude.run(command, "" if command == "sleep 60" else "build pending")
+        verdicts.append(verdict)
+        await clock.advance(290)
+
+    assert (verdicts[:12], verdicts[-1]) == (["ok"] * 12, "denied")
+
+
+async def test_a_denial_binds_its_task_and_is_put_to_a_person_anew_in_another(project, claude):
+    await project.policy(rules=HOLD_PUSHES)
+    await claude.run("git push")
+    await project.decide(await only_escalation(project), "deny", reason="Not yet")
+    for _ in range(2):
+        await claude.run("git push")
+        assert "Not yet" in reason_of(claude.last)
+
+    await claude.prompt()
+
+    for session in (claude, Claude(project)):
+        assert await session.run("git push") == "denied"
+        assert "same thing" not in reason_of(session.last)
+    assert len(await project.escalations()) == 2
+
+
 async def test_the_same_command_in_other_folders_is_no_loop(agent):
     for n in range(6):
         assert await agent.run("git pull", f"Updated {n}.", cwd=f"/src/repo{n}") == "ok"
@@ -125,7 +190,7 @@ async def test_an_approval_is_for_its_own_session_and_folder(project, claude):
 
 
 async def test_rules_see_the_folder_that_a_command_names(project):
-    outside = "!path_within('.', run.folder, call.cwd)"
+    outside = "!path_within(call.cwd, run.folder)"
     await project.policy(rules={"outside": {"when": outside, "then": "refuse"}})
     gemini = Gemini(project)
 

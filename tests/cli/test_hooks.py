@@ -164,6 +164,33 @@ def test_a_projects_hooks_are_apart_from_your_own(home):
     assert "Not installed" in home.error("status")
 
 
+def test_installing_again_keeps_the_name_of_our_mcp_server(home):
+    home.output("install", "--mcp-server", "our tools")
+
+    home.output("install", "--fail-open")
+
+    assert "?fail=open&mcp=our+tools" in home.file.read_text()
+
+
+def test_settings_that_turn_hooks_off_are_pointed_out(home):
+    home.file.write_text('{"disableAllHooks": true}')
+
+    assert "disableAllHooks" in home.output("install")
+    assert "disableAllHooks" in home.error("status")
+
+
+def test_a_copy_of_a_project_does_not_take_the_token_with_it(home, project, gateway):
+    (first := home.folder / "first").mkdir()
+    home.output(
+        "install", "--project-dir", first, "--url", gateway.url, TIERGATE_TOKEN=project.agent
+    )
+    copy = shutil.copytree(first, home.folder / "copy")
+
+    assert "No event has arrived" in home.output("status", "--project-dir", copy)
+    assert str(home.tokens[0]) in home.output("uninstall", "--project-dir", copy)
+    assert "No event has arrived" in home.output("status", "--project-dir", first)
+
+
 def test_a_wrong_url_or_token_is_refused(home, project):
     assert "--url must look like" in home.error("install", "--url", "tiergate.example.com")
     assert "--url must look like" in home.error("install", "--url", "http://a/$(id)")

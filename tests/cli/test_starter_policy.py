@@ -20,15 +20,48 @@ HELD = {
         *("rm --recursive --force $HOME/x", 'rm -rf "$DIR"/', "sudo rm -f -r /var/lib/x"),
         *("cd /tmp && rm -rf x", "cd; rm -rf x", "cd .. && rm -rf project", "rm -rf a/../../b"),
         *("rm -rf .", "rm -rf /project", "rm -rf .*", "find /etc -name x -delete", "rm -rf /*"),
-        *("find ~ -exec rm -rf {} +", "cat list | xargs rm -rf", "rm -rf {a,/b}"),
+        *(
+            "find ~ -exec rm -rf {} +",
+            "cat list | xargs rm -rf",
+            "rm -rf {a,/b}",
+            "find ~ -name x -print0 | xargs -0 -I{} rm -rf {}",
+            "find /etc -exec /bin/rm -rf {} \\;",
+            "(cd a && make); rm -rf ../b",
+            "cd - && rm -rf a",
+            "find -L /etc -type f | xargs rm",
+            "cd $DIR && rm -rf a",
+            "rm -rf //etc",
+        ),
     ],
     "publish": [
         *("npm publish", "pnpm -r publish", "cargo publish", "twine upload dist/*", "uv publish"),
         *("python -m twine upload x", "docker push a/b", "gh release create v1", "gem push a.gem"),
-        *("yarn npm publish", "./gradlew publish", "docker buildx build --push ."),
+        *(
+            "yarn npm publish",
+            "./gradlew publish",
+            "docker buildx build --push .",
+            "./gradlew :lib:publish",
+            "python -m poetry publish",
+            "npx lerna publish",
+            "pnpm --filter a publish",
+            "mvn clean deploy",
+            "uv run twine upload dist/*",
+        ),
     ],
 }
+LONG = "\n".join(f"Do not rm -rf, git push -f or npm publish in step {n}." for n in range(300))
 PASSES = [
+    *(
+        f"cat > notes.md <<'END'\n{LONG}\nEND",
+        f"git commit -m '{LONG}' && rm -rf build && git push",
+    ),
+    *(
+        "cd web && rm -rf dist && cd ..",
+        "rm -rf build && cd /tmp && ls",
+        "cd web && rm -rf ../dist",
+    ),
+    *("find . -name node_modules | xargs rm -rf", "uv run pytest -k publish", "cargo test publish"),
+    *('"$HOME/.cargo/bin/cargo" build --release', "cd a; make; cd ..; rm -rf b", "ls | xargs rm"),
     *("git push", "git push -u origin fix-f", "git push --follow-tags", "git add -f a && git push"),
     *("git commit -m 'never git push --force'", "echo rm -rf /", "grep -r 'npm publish' ."),
     *("rm -rf build node_modules", "rm -rf ./dist/* /project/.cache", "rm /tmp/one.txt"),
@@ -39,7 +72,7 @@ PASSES = [
 ]
 
 
-@pytest.mark.parametrize("tool", ["Bash", "run_shell_command"])
+@pytest.mark.parametrize("tool", ["Bash", "run_shell_command", "Monitor"])
 def test_it_holds_the_three_risks_and_lets_honest_work_through(terminal, tmp_path, tool):
     expected = [(command, [rule]) for rule, commands in HELD.items() for command in commands]
     calls = [
@@ -47,7 +80,7 @@ def test_it_holds_the_three_risks_and_lets_honest_work_through(terminal, tmp_pat
         for command, rules in [*expected, *((command, []) for command in PASSES)]
     ]
     calls += [{"tool": "Read", "arguments": {"file_path": "a"}, "expect": "ok"}]
-    cases = [{"name": json.dumps(call["arguments"]), "calls": [call]} for call in calls]
+    cases = [{"name": json.dumps(call["arguments"])[:99], "calls": [call]} for call in calls]
     (manifest := tmp_path / "tools.yaml").write_text(
         "policy:\n" + indent(terminal.output("hooks", "policy"), "  ")
     )

@@ -47,7 +47,7 @@ def judged(when, arguments):
         "tool.name == 'act' && tool.tier == 'mutation' && call.id != ''",
         "caller.sub == 'a' && caller.on_behalf_of == null && size(caller.groups) == 0",
         "has(run.succeeded) && !('login' in run.succeeded)",
-        "size(run) == 3",
+        "size(run) == 4",
     ],
 )
 def test_a_condition_and_its_opposite_are_both_understood(when):

@@ -6,7 +6,8 @@ from pathlib import Path
 import click
 
 from gateway.cli.options import target_project_option
-from gateway.cli.output import say
+from gateway.cli.output import say, show_warnings
+from policies.values.errors import Invalid
 
 _agent = click.argument("agent", type=click.Choice(["claude-code", "codex", "gemini-cli"]))
 _project_dir = click.option(
@@ -55,13 +56,17 @@ def install(
     place = Installation(agent, project_dir)
     url = choose_url(url, place)
     token = choose_token(token, url, project, place)
+    mcp_server = place.mcp_server if mcp_server is None else mcp_server
     place.install(url, token, fail_open=fail_open, mcp_server=mcp_server)
+    try:
+        place.checked()
+    except Invalid as problem:
+        return show_warnings([f"the hooks are installed, but {problem}"])
     say(f"{place.program.title} now asks {url} before each tool call, from its next start.")
     say(f"Settings: {place.settings_file}")
     say(f"Token: {place.token_file}")
     say(f"While the gateway is down, its tools {'run unguarded' if fail_open else 'are blocked'}.")
-    if agent == "codex":
-        say(_TRUST)
+    return say(_TRUST) if agent == "codex" else None
 
 
 @hooks.command()
@@ -72,7 +77,10 @@ def uninstall(agent: str, project_dir: Path | None) -> None:
     from gateway.cli.hooks.installation import Installation
 
     place = Installation(agent, project_dir)
+    token = place.token_in_use
     say(f"{'Removed from' if place.uninstall() else 'There were none in'} {place.settings_file}.")
+    if token.exists():
+        say(f"{token} was made for another folder, and is left. Delete it if that one is gone.")
 
 
 @hooks.command()
@@ -89,7 +97,7 @@ def status(agent: str, project_dir: Path | None) -> None:
     url, token = place.checked()
     say(f"Installed in {place.settings_file}, for {url}.")
     last = Client(None, (url, token)).get("hooks", agent)["last_event_at"]
-    if last and datetime.fromisoformat(last).timestamp() >= place.token_file.stat().st_mtime:
+    if last and datetime.fromisoformat(last).timestamp() >= place.token_in_use.stat().st_mtime:
         return say(f"Events arrive. The last came at {last[:19]}Z.")
     say(f"No event has arrived since they were installed. Give {place.program.title} a prompt.")
     return say(_TRUST) if agent == "codex" else None

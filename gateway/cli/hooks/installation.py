@@ -8,7 +8,7 @@ import tempfile
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from gateway.hooks.events import Moment
 from gateway.hooks.programs import PROGRAMS
@@ -17,7 +17,7 @@ from policies.values.errors import Invalid
 
 _TOKENS = ".config/tiergate/hooks"
 _HEADER = "Authorization: Bearer "
-_OURS = re.compile(rf"curl .*/{re.escape(_TOKENS)}/.* '?(http\S+)/v1/hooks/")
+_OURS = re.compile(rf"curl .*/{re.escape(_TOKENS)}/([\w-]+).* '?(http\S+)/v1/hooks/([^ ']*)")
 # For a person to decide on a held call. An agent runs the tool if a hook takes too long, so curl
 # gives up first.
 _WAIT_SECONDS, _SPARE_SECONDS = 120, 15
@@ -38,13 +38,24 @@ class Installation:
 
     @property
     def url(self) -> str | None:
-        return next((found[1] for found in self._installed().values()), None)
+        return next((found[2] for found in self._installed().values()), None)
+
+    @property
+    def token_in_use(self) -> Path:
+        """Another than `token_file`, if the settings were moved or copied here."""
+        names = (found[1] for found in self._installed().values())
+        return self.token_file.with_name(next(names, self._token_name))
 
     @property
     def token(self) -> str | None:
-        if not self.token_file.is_file():
+        if not self.token_in_use.is_file():
             return None
-        return self.token_file.read_text("utf-8").strip().removeprefix(_HEADER)
+        return self.token_in_use.read_text("utf-8").strip().removeprefix(_HEADER)
+
+    @property
+    def mcp_server(self) -> str | None:
+        queries = (urlsplit(found[3]).query for found in self._installed().values())
+        return dict(parse_qsl(next(queries, ""))).get("mcp")
 
     def checked(self) -> tuple[str, str]:
         """The URL and the token, unless something keeps the hooks from working."""
@@ -54,7 +65,7 @@ class Installation:
         if missing := self.program.events.keys() - self._installed().keys():
             raise Invalid(f"{self.settings_file} lacks the hook for {min(missing)}. {again}")
         if self.token is None:
-            raise Invalid(f"The token's file, {self.token_file}, is missing. {again}")
+            raise Invalid(f"The token's file, {self.token_in_use}, is missing. {again}")
         if self._settings.get("disableAllHooks") is True:
             raise Invalid(f"`disableAllHooks` in {self.settings_file} turns the hooks off.")
         return self.url, self.token
