@@ -58,7 +58,7 @@ def signed(project, key=SIGNING_KEY, algorithm="HS256", **changes):
 async def routes(project):
     """Each route of the API as its name in `ALLOWED`, its method, and a path that reaches it."""
     paths = (await project.get("/openapi.json"))["paths"]
-    # It refuses with a 200, in a coding agent's own words. test_hooks.py has its guard.
+    # It refuses with a 200, in a coding agent's own words. hooks/ tests its guard.
     del paths["/v1/hooks/{program}"]["post"]
     return [
         (f"{method} {re.sub('{.*?}', '{}', path)}", method, re.sub("{.*?}", "x", path))

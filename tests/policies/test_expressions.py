@@ -89,6 +89,14 @@ def test_nested_loops_over_an_ordinary_call_are_within_the_budget(when):
     assert judged(when, {"orders": [order] * 50}) is False
 
 
+def test_a_loop_over_a_shells_words_costs_by_how_many_there_are():
+    when = "shell_commands(args.s).exists(c, c.exists(word, args.s.contains(word + '!')))"
+    long_word = f"echo {'a' * 40_000}"
+
+    assert judged(when, {"s": long_word}) is False
+    assert judged(when, {"s": long_word + " b" * 95}) == "in doubt"
+
+
 def test_what_a_condition_does_not_need_cannot_make_it_fail():
     assert judged("args.n > 5", {"n": 1, "blob": "\0" * 10, "id": 10**30}) is False
     assert judged("args.n > 5 && args.missing", {"n": 1}) is False
