@@ -82,7 +82,11 @@ async def test_old_calls_expire_and_what_is_still_needed_does_not(project, small
         await clock.advance(1.5 * DAY)
 
         async def swept():
-            return (await project.get("/v1/runs/old")).code == 404
+            # The clock may have jumped in the middle of a sweep, after its turn at the keys.
+            old_key = await clock.connection.fetch(
+                "SELECT FROM idempotency_keys WHERE key = 'read'"
+            )
+            return not old_key and (await project.get("/v1/runs/old")).code == 404
 
         await eventually(swept)
         keys = await clock.connection.fetch("SELECT key FROM idempotency_keys")
