@@ -86,6 +86,7 @@ async def real(project, everyone):
         "escalation_id": [escalation["id"] for escalation in await project.escalations()],
         "webhook_id": [hook["id"]],
         "sub": ["agent-1"],
+        "program": ["claude-code", "codex", "gemini-cli"],
     }
 
 
