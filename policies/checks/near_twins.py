@@ -84,7 +84,8 @@ def _counts_as_a_twin(facts: Facts, twin: CallRecord, call: Candidate) -> bool:
     record = call.record
     if not (call.is_new or call.is_edit):
         # What was known when it was made has been weighed, and a held one has yet to be.
-        is_news = twin.updated_at > record.created_at and twin.state is not CallState.HELD
+        # Steps can share a time, so a tie counts as news. If it was weighed, its hold is waived.
+        is_news = twin.updated_at >= record.created_at and twin.state is not CallState.HELD
         is_live = twin.twin_kind is TwinKind.UNSETTLED or twin.succeeded
         return record.state is CallState.APPROVED and is_news and is_live
     if not twin.succeeded:

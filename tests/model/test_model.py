@@ -55,3 +55,16 @@ def test_a_local_call_of_a_killed_run_is_not_retried_to_wait_for_its_host():
     gateway.decide((0, "retry", False))
 
     assert gateway.in_state(CallState.APPROVED) == []
+
+
+def test_a_call_is_held_anew_if_its_near_twin_ran_in_the_instant_that_it_was_made():
+    gateway = Gateway()
+    gateway.configure(tools=("pay", "pay"), cap=None)
+    gateway.call(who=("a", 0, None), what=(0, 0, LARGE, False, False))
+    gateway.ask_another_way(how=(0, "wording", 0, False))
+
+    for _ in range(2):
+        gateway.vote(what=(None, None, None), who=(0, "fay", True, False))
+
+    first, reworded = gateway.ledger.calls.values()
+    assert (first.state, reworded.state) == (CallState.HELD, CallState.RUNNING)
