@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import re
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
@@ -40,7 +39,7 @@ def checked_url(url: str, source: str) -> str:
     try:
         parts = urlsplit(url)
         sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        sound = sound and not parts.username and not re.search(r"[\s?#$'\"]", url)
+        sound = sound and not parts.username
     except ValueError:
         sound = False
     if not sound:

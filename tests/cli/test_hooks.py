@@ -194,6 +194,7 @@ def test_a_copy_of_a_project_does_not_take_the_token_with_it(home, project, gate
 def test_a_wrong_url_or_token_is_refused(home, project):
     assert "--url must look like" in home.error("install", "--url", "tiergate.example.com")
     assert "--url must look like" in home.error("install", "--url", "http://a/$(id)")
+    assert "TIERGATE_URL must look like" in home.error("install", TIERGATE_URL="http://a/$HOME")
     assert "Set TIERGATE_TOKEN" in home.error("install", "--url", "https://tiergate.example.com")
     assert "lacks the role agent" in home.error("install", TIERGATE_TOKEN=project.admin)
     assert not home.file.exists()

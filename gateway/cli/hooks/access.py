@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import time
 
 from gateway.auth.tokens import unverified_claims
@@ -18,9 +19,13 @@ _MAKE_ONE = "Make one with: tiergate token --subject NAME --role agent"
 
 
 def choose_url(given: str | None, place: Installation) -> str:
-    if given is not None:
-        return checked_url(given, "--url")
-    return given_url() or place.url or find_local_url() or _USUAL_URL
+    url, source = (given_url(), "TIERGATE_URL") if given is None else (given, "--url")
+    if url is None:
+        return place.url or find_local_url() or _USUAL_URL
+    # It goes into a command, in settings where an agent may fill in variables.
+    if re.search(r"[\s?#$'\"]", url := checked_url(url, source)):
+        raise Invalid(f"{source} must look like https://tiergate.example.com")
+    return url
 
 
 def choose_token(given: str | None, url: str, project: str | None, place: Installation) -> str:
