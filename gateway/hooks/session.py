@@ -117,14 +117,11 @@ class Session:
     def _unreported(self, use: ToolUse, asked: CallRequest, catalog: Catalog) -> _Decide:
         said, policy = use.tool_response or "", catalog.policy
         reported = LocalResult(error=said, executed=False)
+        tool = catalog.hooked(asked.tool, asked.arguments)
         if not str(said).startswith(_REJECTED) or said.startswith(_CANCELLED):
-            ending = self._ending(catalog.hooked(asked.tool, asked.arguments), asked, reported)
+            ending = self._ending(tool, asked, reported)
             return partial(sessions.finish_unreported, ending=ending, policy=policy)
-        # It did nothing, so no rule has anything to hold.
-        redact = catalog.hooked(asked.tool, asked.arguments).redact
-        tool = Tool(
-            name=asked.tool, tier=Tier.READ_ONLY, local=True, repeatable=True, redact=redact
-        )
+        tool = sessions.as_rejected(tool)
         ending, run_id = self._ending(tool, asked, reported), run_of(self._caller, self._id)
         draft = Draft(
             new_id("call"), self._caller, run_id, tool, asked.arguments, policy, hook=asked.hook

@@ -38,7 +38,7 @@ class Kind(StrEnum):
     )
 
 
-BUILT_IN = {name: kind for kind in Kind for name in kind.value.split()}
+_BUILT_IN = {name: kind for kind in Kind for name in kind.value.split()}
 _SHIPPED = {
     Kind.SHELL: (Tier.MUTATION, Effect.COMMAND),
     Kind.PROGRAM: (Tier.MUTATION, Effect.COMMAND),
@@ -48,8 +48,9 @@ _SHIPPED = {
     Kind.DELEGATE: (Tier.COMPUTE, Effect.OTHER),
     Kind.BOOKKEEPING: (Tier.COMPUTE, Effect.OTHER),
 }
-# The model rewords these freely, and they change nothing in what the tool does.
-_ASIDES = ("description", "instruction", "wait_for_previous")
+# These change nothing in what a tool does: when it is run, and how the model describes the call.
+_SCHEDULING = ("wait_for_previous",)
+_WORDING = ("description", "instruction")
 _READS = re.compile(r"(get|list|read|search|find|fetch|view|show|describe|lookup)(_|$)")
 _CODEX_GROUP = re.compile(r"^multi_agent_v\d+_*")
 # Files change where the gateway cannot see, so the same edit may be needed again.
@@ -93,7 +94,7 @@ class CodingTools:
 
 
 def kind_of(name: str) -> Kind | None:
-    return BUILT_IN.get(_CODEX_GROUP.sub("", name))
+    return _BUILT_IN.get(_CODEX_GROUP.sub("", name))
 
 
 def is_a_coding_agents(name: str) -> bool:
@@ -110,7 +111,7 @@ def simple_name(name: str) -> str:
 def without_asides(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """The arguments that make two calls the same."""
     worded = kind_of(name) in (Kind.SHELL, Kind.PROGRAM, Kind.EDIT, Kind.DELEGATE)
-    asides = _ASIDES if worded else _ASIDES[-1:]
+    asides = _SCHEDULING + _WORDING if worded else _SCHEDULING
     return {key: value for key, value in arguments.items() if key not in asides}
 
 

@@ -112,9 +112,9 @@ class Expression:
         return as_json(value)
 
     def _meter_for(self, data: dict[str, Any], taken: Input) -> _Meter:
-        reread = Input()
-        if self.outline.loop_depth:
-            reread.take(data, self._reread)
+        if not self.outline.loop_depth:
+            return _Meter(self.outline, 0, 0)
+        (reread := Input()).take(data, self._reread)
         meter = _Meter(self.outline, taken.values, reread.size)
         meter.add_lists(taken, taken.characters if "split" in self.outline.functions else 0)
         return meter

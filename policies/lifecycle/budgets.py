@@ -15,6 +15,7 @@ from policies.values.envelope import Envelope, Left, Status
 HEARTBEAT = StopKind.HEARTBEAT.value
 
 LONGEST_GAP = 300
+WHEN_LOW = "Finish what matters most, and be ready to report what remains."
 _REPORTED = ("tokens", "cost_usd")
 
 
@@ -75,7 +76,7 @@ def warn_if_low(envelope: Envelope, facts: Facts, policy: Policy) -> None:
     if envelope.status is Status.OK and envelope.next_action is None:
         remaining = ", ".join(in_words(name, getattr(rest, name)) for name in low)
         envelope.message = f"The call worked. This run's budget is running out: {remaining} left."
-        envelope.next_action = "Finish what matters most, and be ready to report what remains."
+        envelope.next_action = WHEN_LOW
 
 
 def tick(facts: Facts, *, in_call: bool = False) -> None:

@@ -14,6 +14,7 @@ from policies.checks.budget import in_words
 from policies.checks.stops import refuse_inactive, refuse_switched_off
 from policies.config.allowances import UsageReport
 from policies.config.policy import CODING, Policy
+from policies.config.tiers import Tier
 from policies.config.tools import Tool
 from policies.lifecycle import budgets
 from policies.lifecycle.admission import admit
@@ -106,6 +107,13 @@ def finish_unreported(facts: Facts, ending: Ending, policy: Policy) -> Envelope 
     return _settle(facts, call, ending, _unreported(said), policy)
 
 
+def as_rejected(tool: Tool) -> Tool:
+    """For `note_rejected`. Such a call did nothing, so no rule has anything to hold."""
+    return Tool(
+        name=tool.name, tier=Tier.READ_ONLY, local=True, repeatable=True, redact=tool.redact
+    )
+
+
 def note_rejected(facts: Facts, call: Call, ending: Ending, policy: Policy) -> Envelope | None:
     """The agent's own checks failed it before any hook ran. A run of those is a loop too."""
     if facts.keyed is not None:
@@ -149,7 +157,7 @@ def warning_in(envelope: Envelope) -> str | None:
     elif envelope.status is not Status.PROCEED and (left := envelope.budget) is not None:
         rest = f"{in_words('calls', left.calls)} and {in_words('seconds', left.seconds)}"
         warning.message = f"This session's budget is running out: {rest} left."
-        warning.next_action = "Finish what matters most, and be ready to report what remains."
+        warning.next_action = budgets.WHEN_LOW
     return warning.message and f"{warning.message} {warning.next_action}"
 
 
