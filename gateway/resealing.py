@@ -9,7 +9,7 @@ from gateway.settings import Settings
 from policies.values.errors import Invalid
 from tool_registry.credentials import Vault
 from tool_registry.edits import Edit
-from tool_registry.tables import ProjectRow, ToolRow
+from tool_registry.tables import ProjectRow, ServerRow, ToolRow
 from tool_registry.transactions import transaction
 
 
@@ -32,7 +32,9 @@ async def _reseal(edit: Edit) -> dict[str, bool]:
     sealed = col(ToolRow.sealed_secrets).is_not(None)
     tools = await edit.session.exec(select(ToolRow).filter_by(project=edit.project).where(sealed))
     hooks = await edit.session.exec(select(WebhookRow).filter_by(project=edit.project))
-    holders: list[tuple[ToolRow | WebhookRow, str]] = [
+    servers = await edit.session.exec(select(ServerRow).filter_by(project=edit.project))
+    holders: list[tuple[ToolRow | ServerRow | WebhookRow, str]] = [
+        *((row, f"servers/{row.name}") for row in servers if row.sealed_secrets),
         *((row, row.name) for row in tools),
         *((row, row.id) for row in hooks),
     ]

@@ -16,11 +16,13 @@ from gateway.calls.execution import Executor
 from gateway.calls.leases import Leases
 from gateway.calls.lookups import Lookups
 from gateway.calls.preparation import Preparer
+from gateway.calls.questions import Questions
 from gateway.calls.recording import Recorder
 from gateway.calls.service import Calls
 from gateway.calls.sweeper import Sweeper
 from gateway.calls.verifier import Verifier
 from gateway.database.connection import create_engine, create_pool
+from gateway.drift import DriftWatch
 from gateway.erasure.job import Erasures
 from gateway.ledger.keys import load_key
 from gateway.ledger.ledger import Ledger
@@ -35,7 +37,7 @@ from gateway.tasks import Tasks, repeat
 from gateway.telemetry.traces import exporting
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http import HttpSender
-from gateway.upstreams.sending import open_upstreams
+from gateway.upstreams.sending import Upstreams, open_upstreams
 from policies.access.capacity import Capacity, Crowd
 from policies.config.tools import Tool
 from policies.replies.retries import ToolHealth
@@ -62,6 +64,8 @@ class Services:
     results: Results
     sweeper: Sweeper
     executor: Executor
+    questions: Questions
+    upstreams: Upstreams
     oidc: Provider | None
     shutdown: Shutdown
 
@@ -105,23 +109,28 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         engine, registry = await stack.enter_async_context(open_registry(settings))
         pool = await create_pool(settings.database_url, size=settings.database_pool_size)
         stack.callback(pool.terminate)
+        ledger = Ledger(pool, await load_key(engine, Vault(settings.secret_keys)))
         late = Tasks()
         stack.push_async_callback(late.finish, 2)
         upstreams = await stack.enter_async_context(
             open_upstreams(
                 host_rules(settings),
                 os.environ.get(DECLARED_COMMANDS, "").split(),
+                ledger,
+                base_url=base_url(settings),
                 max_result_bytes=settings.max_result_bytes,
+                max_processes=settings.mcp_max_processes,
+                drift_seconds=settings.mcp_drift_seconds,
             )
         )
         oidc = None
         if settings.oidc_issuer is not None:
             session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10))
             oidc = Provider(await stack.enter_async_context(session), settings)
-        ledger = Ledger(pool, await load_key(engine, Vault(settings.secret_keys)))
         leases, watcher = Leases(ledger, settings.lease_seconds), Watcher(ledger)
         upkeep, in_flight, intake = Tasks(), Tasks(), Tasks()
-        executor = Executor(upstreams, leases)
+        questions = Questions(ledger, settings.mcp_answer_seconds)
+        executor = Executor(upstreams, leases, questions)
         capacity = Capacity(
             {
                 Crowd.TOOL: settings.max_in_flight_per_tool,
@@ -133,7 +142,9 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         recorder = Recorder(ledger, results, in_flight)
         dispatcher = Dispatcher(ledger, executor, leases, recorder, in_flight, late)
         lookups = Lookups(ledger, executor)
-        preparer = Preparer(lookups, leases.seconds, ledger.key, settings.hook_text_characters)
+        preparer = Preparer(
+            lookups, upstreams.accounts, leases.seconds, ledger.key, settings.hook_text_characters
+        )
         verifier = Verifier(registry, ledger, lookups, results, in_flight)
         sweeper = Sweeper(registry, ledger, dispatcher, in_flight, capacity, preparer, verifier)
 
@@ -158,6 +169,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
 
         def take_no_more() -> None:
             watcher.close()
+            questions.leave_within(settings.shutdown_delay_seconds + settings.drain_seconds / 2)
             intake.cancel()
 
         shutdown.listen(take_no_more)
@@ -171,6 +183,15 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         intake.spawn(repeat(sweeper.sweep, 0.5))
         intake.spawn(repeat(sweeper.sweep_runs, 0.5))
         intake.spawn(repeat(courier.sweep, 0.5))
+        drift = DriftWatch(
+            engine, registry, ledger, upstreams.mcp, intake, settings.mcp_drift_seconds
+        )
+        intake.spawn(repeat(drift.sweep, 1))
+        intake.spawn(repeat(drift.follow_up, 0.2))
+        end_sessions = partial(
+            upstreams.mcp.end_sessions, settings.mcp_idle_seconds, registry.current
+        )
+        intake.spawn(repeat(end_sessions, 1))
         erasures = Erasures(settings.database_url, ledger, leases.seconds)
         intake.spawn(repeat(erasures.sweep, 0.5))
         retire = partial(retire_old_rows, ledger, settings.retention_days)
@@ -198,6 +219,8 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
             results=results,
             sweeper=sweeper,
             executor=executor,
+            questions=questions,
+            upstreams=upstreams,
             oidc=oidc,
             shutdown=shutdown,
         )

@@ -110,6 +110,10 @@ class Settings(BaseSettings):
     # OpenAI Agents gives up on a call after 5 s.
     mcp_wait_seconds: float = Field(default=3, ge=0, allow_inf_nan=False)
     mcp_allowed_origins: CommaSeparated = []
+    mcp_answer_seconds: float = Field(default=600, gt=0, le=3600)
+    mcp_idle_seconds: float = Field(default=3600, ge=120, le=30 * 86400)
+    mcp_max_processes: int = Field(default=16, ge=1)
+    mcp_drift_seconds: float = Field(default=60, ge=1, le=86400)
     lease_seconds: float = Field(default=20, ge=1, le=30)
     max_in_flight: int = Field(default=10_000, ge=1)
     max_in_flight_per_agent: int = Field(default=4000, ge=1)

@@ -32,6 +32,8 @@ class Envelope:
     repaired: Sequence[str] = ()
     verified: bool = False
     edited_arguments: Mapping[str, Any] | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    connect_url: str | None = None
     # Fields that this client does not know.
     extra: Mapping[str, Any] = field(default_factory=dict)
     # The host's own mark: this result needs no further turn.
@@ -44,12 +46,13 @@ class Envelope:
 
     def to_json(self) -> str:
         """The text to give the model. Null fields are left out, as are rare ones that are unset."""
-        rare = {name: getattr(self, name) or None for name in ("rules", "repaired", "verified")}
+        rare = {name: getattr(self, name) or None for name in _RARE}
         known = _json.given(**{name: getattr(self, name) for name in _SENT} | rare)
         return _json.encode(known | dict(self.extra)).decode()
 
 
 _SENT = [each.name for each in fields(Envelope) if each.name not in ("extra", "final")]
+_RARE = ("rules", "repaired", "verified", "headers")
 _ESSENTIAL = {"status": str, "executed": str, "retryable": bool, "terminate": bool}
 
 

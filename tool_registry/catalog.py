@@ -1,5 +1,6 @@
 """One project's tools, policy and revocations, as they stood at one revision."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,29 +10,69 @@ from policies.config.coding_tools import CodingTools, is_a_coding_agents
 from policies.config.policy import Policy
 from policies.config.tools import Tool
 from policies.state.calls import CallRecord
-from policies.values.errors import NotFound, Unavailable
+from policies.values.documents import without_defaults
+from policies.values.errors import Invalid, NotFound, Unavailable
+from policies.values.json_values import encode_json
 from policies.values.names import quoted
 from tool_registry.credentials import Vault
-from tool_registry.definitions import ToolDefinition, load_definition
-from tool_registry.tables import ToolRow
+from tool_registry.definitions import load_definition
+from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.remotes import Remote, is_personal, unsealed
+from tool_registry.servers import OFFERS, Offer, load_server, reader, reader_name
+from tool_registry.tables import ServerRow, ToolRow
+
+
+class RegisteredServer:
+    def __init__(self, row: ServerRow, vault: Vault) -> None:
+        self.name, self.version, self.owner = row.name, row.version, row.owner
+        self.definition = load_server(row.definition)
+        self.stored = (row.version, row.definition, row.sealed_secrets)
+        # With its real secrets. None if the key that sealed them is gone.
+        self.upstream = unsealed(self.definition.upstream, row.sealed_secrets, vault)
+
+    def readers(self, project: str) -> Iterator[tuple[ToolRow, Offer]]:
+        for offer in self.definition.offers:
+            definition = encode_json(without_defaults(reader(self.name, offer))).decode()
+            name = reader_name(self.name, offer)
+            row = ToolRow(project=project, name=name, version=self.version, definition=definition)
+            yield row, offer
 
 
 class RegisteredTool:
-    def __init__(self, row: ToolRow, vault: Vault, policy: Policy) -> None:
-        self.name, self.version, self.owner = row.name, row.version, row.owner
-        self.definition = load_definition(row.definition)
-        self.rules = self.definition.as_tool(row.name, row.version, policy)
+    def __init__(
+        self,
+        row: ToolRow,
+        vault: Vault,
+        policy: Policy,
+        servers: dict[str, RegisteredServer],
+        reads: Offer | None = None,
+    ) -> None:
+        """With `reads` it is one of a server's readers, which no list has."""
+        self.name, self.version, self.owner, self.reads = row.name, row.version, row.owner, reads
+        self.definition = whole = load_definition(row.definition)
+        self.server = servers.get(whole.server or "")
+        if self.server is not None:
+            whole = whole.on(self.server.definition.upstream)
+        elif whole.server is not None:
+            raise Invalid(f"its server {whole.server} cannot be read")
+        self.rules = whole.as_tool(row.name, row.version, policy)
         self._stored = (row.version, row.owner, row.definition, row.sealed_secrets)
         self._sealed_secrets, self._vault = row.sealed_secrets, vault
 
-    def is_stored_as(self, row: ToolRow) -> bool:
+    def is_stored_as(self, row: ToolRow, servers: dict[str, RegisteredServer]) -> bool:
+        if self.server and self.server.stored != getattr(
+            servers.get(self.server.name), "stored", 0
+        ):
+            return False
         return self._stored == (row.version, row.owner, row.definition, row.sealed_secrets)
 
     @cached_property
-    def unsealed(self) -> ToolDefinition | None:
-        """With its real secrets. None if the key that sealed them is gone."""
-        secrets = self._vault.open(self._sealed_secrets, self.definition.origin)
-        return None if secrets is None else self.definition.with_secrets(secrets)
+    def remote(self) -> Remote | None:
+        """With its real secrets. None if it is local, or the key that sealed them is gone."""
+        if self.server is not None:
+            return self.server.upstream and self.definition.on(self.server.upstream).remote
+        remote = self.definition.remote
+        return remote and unsealed(remote, self._sealed_secrets, self._vault)
 
 
 @dataclass(frozen=True)
@@ -40,6 +81,7 @@ class Catalog:
     policy: Policy
     policy_version: int
     tools: dict[str, RegisteredTool]
+    servers: dict[str, RegisteredServer]
     # (kind, value) -> when
     revocations: dict[tuple[str, str], float]
     # What a later release has stored and this one cannot read. Each tool comes with the cause.
@@ -90,4 +132,25 @@ class Catalog:
         return bool(tool.redact) or any(source and source.rules.redact for source in sources)
 
     def usable_by(self, caller: Principal) -> list[RegisteredTool]:
-        return [tool for tool in self.tools.values() if caller.may_use(tool.rules)]
+        return [t for t in self.tools.values() if caller.may_use(t.rules) and not t.reads]
+
+    @cached_property
+    def readers(self) -> dict[Offer, list[RegisteredTool]]:
+        return {offer: [t for t in self.tools.values() if t.reads == offer] for offer in OFFERS}
+
+    def mcp_upstreams(self) -> list[McpUpstream]:
+        """With their real secrets."""
+        found = [tool.remote for tool in self.tools.values()]
+        found += [server.upstream for server in self.servers.values()]
+        return [each for each in found if isinstance(each, McpUpstream)]
+
+    @cached_property
+    def personal_remotes(self) -> list[Remote]:
+        """Those that are called under each person's own account."""
+        own = (
+            tool
+            for tool in self.tools.values()
+            if tool.definition.remote and is_personal(tool.definition.remote)
+        )
+        found = [*(tool.remote for tool in own), *(each.upstream for each in self.servers.values())]
+        return [each for each in found if each and is_personal(each)]

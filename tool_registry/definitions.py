@@ -29,11 +29,12 @@ from policies.values.money import require_amounts
 from policies.values.schemas import ArgumentSchema
 from tool_registry.http_upstream import HttpUpstream, Place
 from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.remotes import Remote
 
 # What a fetched tool has besides its name and definition. Sending them all back is no mistake,
 # but whoever writes `disabled: true` by itself expects it to do something.
 _REPORTED = frozenset({"version", "owner", "disabled", "rules"})
-_CLIENT_SECRET = "oauth.client_secret"
+_OF_A_TOOL = ("tool", "pin", "session", "on_drift")
 
 
 class LocalUpstream(Struct, frozen=True, tag="local", tag_field="kind", forbid_unknown_fields=True):
@@ -43,6 +44,9 @@ class LocalUpstream(Struct, frozen=True, tag="local", tag_field="kind", forbid_u
 class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     tier: Tier
     description: Annotated[str, Meta(max_length=20_000)] = ""
+    # For MCP clients, as a server's `title` and `_meta`.
+    title: Annotated[str, Meta(max_length=1000)] = ""
+    meta: dict[str, Any] = {}
     input_schema: dict[str, Any] = field(default_factory=lambda: {"type": "object"})
     # Shown to MCP clients, and not enforced: by then the call has had its effect.
     output_schema: dict[str, Any] | None = None
@@ -71,41 +75,19 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             raise ValueError("input_schema.type: a tool's arguments are an object")
 
     @property
-    def remote(self) -> HttpUpstream | McpUpstream | None:
+    def remote(self) -> Remote | None:
         return None if isinstance(self.upstream, LocalUpstream) else self.upstream
 
     @property
-    def urls(self) -> list[str]:
-        remote = self.remote
-        found = (remote.url, remote.oauth and remote.oauth.token_url) if remote else ()
-        return [url for url in found if url]
+    def server(self) -> str | None:
+        return self.upstream.server if isinstance(self.upstream, McpUpstream) else None
 
-    @property
-    def origin(self) -> str | None:
-        """Who gets its secrets. They never follow it to anyone else."""
-        if (remote := self.remote) is None:
-            return None
-        return f"{remote.origin} {remote.oauth.token_url}" if remote.oauth else remote.origin
-
-    @property
-    def secrets(self) -> dict[str, str]:
-        """By their place under `upstream`."""
-        if (remote := self.remote) is None:
-            return {}
-        found = {f"headers.{name}": value for name, value in remote.headers.items()}
-        if isinstance(remote, McpUpstream):
-            found |= {f"env.{name}": value for name, value in remote.env.items()}
-        return found | ({_CLIENT_SECRET: remote.oauth.client_secret} if remote.oauth else {})
-
-    def with_secrets(self, secrets: dict[str, str]) -> "ToolDefinition":
-        if (remote := self.remote) is None:
-            return self
-        changes: dict[str, Any] = {"headers": {n: secrets[f"headers.{n}"] for n in remote.headers}}
-        if isinstance(remote, McpUpstream):
-            changes["env"] = {name: secrets[f"env.{name}"] for name in remote.env}
-        if remote.oauth:
-            changes["oauth"] = replace(remote.oauth, client_secret=secrets[_CLIENT_SECRET])
-        return replace(self, upstream=replace(remote, **changes))
+    def on(self, server: McpUpstream) -> "ToolDefinition":
+        """With the server that it names written out."""
+        own = self.upstream
+        assert isinstance(own, McpUpstream)
+        settings = {name: getattr(own, name) or getattr(server, name) for name in _OF_A_TOOL}
+        return replace(self, upstream=replace(server, **settings))
 
     def as_tool(self, name: str, version: int = 1, policy: Policy = DEFAULT_POLICY) -> Tool:
         http = self.upstream if isinstance(self.upstream, HttpUpstream) else None
@@ -168,7 +150,8 @@ def parse_definition(name: str, document: Any) -> ToolDefinition:
     if isinstance(document.get("tier"), str):
         document["tier"] = parse_tier(document["tier"])
     if isinstance(document.get("upstream"), dict):
-        document["upstream"] = {"kind": "http", **document["upstream"]}
+        kind = "mcp" if "server" in document["upstream"] else "http"
+        document["upstream"] = {"kind": kind, **document["upstream"]}
         check_entries(document["upstream"], "headers", str, "upstream.")
         check_entries(document["upstream"], "env", str, "upstream.")
         check_entries(document["upstream"], "placement", Place, "upstream.")

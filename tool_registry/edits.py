@@ -16,7 +16,7 @@ from tool_registry.tables import AuditRow, ProjectRow
 
 
 class Change(Struct, frozen=True):
-    kind: Literal["tool", "policy"]
+    kind: Literal["tool", "policy", "server"]
     name: str
     action: Literal["created", "updated", "unchanged", "removed"]
     version: int

@@ -14,7 +14,7 @@ from tool_registry.urls import UrlTemplate, parse_url
 Location = Literal["query", "header", "body", "whole_body", "path"]
 
 SEPARATORS = {"csv": ",", "ssv": " ", "tsv": "\t", "pipes": "|"}
-_STYLES = (*SEPARATORS, "explode", "json", "file")
+_STYLES = (*SEPARATORS, "explode", "indexed", "json", "file")
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 QUERY_METHODS = frozenset({"GET", "HEAD", "DELETE"})
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -50,6 +50,8 @@ class Placement(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, o
             raise ValueError(f"an argument in the {self.at} has no `name` on the wire")
         if self.style == "explode" and self.at not in ("query", "body"):
             raise ValueError("only an argument in the query or the body can `explode`")
+        if self.style == "indexed" and self.at not in ("query", "body"):
+            raise ValueError("only an argument in the query or the body can be `indexed`")
 
 
 Place = Location | Placement
@@ -69,6 +71,8 @@ class HttpUpstream(
     placement: dict[str, Place] = {}
     # Entries of `headers` that the upstream wants elsewhere. There they are kept secret.
     credential_placement: dict[str, Literal["query", "body"]] = {}
+    # Headers of its reply that the agent gets, beside the usual ones.
+    reply_headers: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         force_setattr(self, "method", self.method.upper())
@@ -110,6 +114,11 @@ class HttpUpstream(
             if earlier := set_by.get(name.lower()):
                 raise ValueError(f"`{key}` sets the header {name}, which `{earlier}` also sets")
             set_by[name.lower()] = key
+        for name in self.reply_headers:
+            if not HEADER_NAME.fullmatch(name):
+                raise ValueError("`reply_headers` takes the names of headers")
+            if "cookie" in name.lower():
+                raise ValueError(f"`reply_headers` cannot name {name}: no cookie reaches an agent")
         for name, value in self.headers.items():
             if not _HEADER_VALUE.fullmatch(value):
                 raise ValueError(f"the header {name} must be printable ASCII, with no line break")

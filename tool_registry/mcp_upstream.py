@@ -1,5 +1,7 @@
 """Where an MCP tool lives: at a URL, or behind a command that the gateway starts."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from policies.values.fingerprints import fingerprint
@@ -19,10 +21,23 @@ class McpUpstream(
     command: tuple[str, ...] | None = None
     env: dict[str, str] = {}
     cwd: str | None = None
+    # One of the project's `servers`, in place of all the above but `tool`.
+    server: str | None = None
+    # Whose calls share a session. None leaves it to `scope`.
+    session: Literal["run", "agent", "shared"] | None = None
+    # The digest of the tool as its server listed it, and what to do when that changes.
+    pin: str | None = None
+    on_drift: Literal["quarantine", "notify"] | None = None
 
     def __post_init__(self) -> None:
-        if (self.url is None) == (not self.command):
-            raise ValueError("give either `url` or `command`")
+        if [self.url, self.command or None, self.server].count(None) != 2:
+            raise ValueError("give either `url` or `command`, or else `server`")
+        if self.pin is not None and not (0 < len(self.pin) <= 128 and self.pin.isprintable()):
+            raise ValueError("`pin` is a digest, as `tiergate import mcp` prints it")
+        if self.server is not None:
+            if self.headers or self.oauth or self.env or self.cwd:
+                raise ValueError("`headers`, `oauth`, `env` and `cwd` belong to the `server`")
+            return
         if self.url is None:
             if self.headers or self.oauth:
                 raise ValueError("a `command` takes `env`, not `headers` or `oauth`")
@@ -39,11 +54,17 @@ class McpUpstream(
 
     def __repr__(self) -> str:
         """Without the headers and the environment, which hold credentials."""
-        return f"<McpUpstream {self.url or self.command}>"
+        return f"<McpUpstream {self.url or self.command or self.server}>"
+
+    @property
+    def scope(self) -> str:
+        return self.session or ("shared" if self.command else "run")
 
     @property
     def origin(self) -> str:
         """Who gets its secrets."""
         if self.url is not None:
             return parse_url(self.url).origin
+        if self.server is not None:
+            return f"server:{self.server}"
         return f"stdio:{fingerprint(self.command, self.cwd, sorted(self.env))}"

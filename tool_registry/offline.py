@@ -16,8 +16,9 @@ from policies.values.errors import Invalid
 from policies.values.names import check_simple_name
 from tool_registry.definitions import ToolDefinition
 from tool_registry.manifest_file import read_manifest, with_texts
-from tool_registry.manifests import Manifest, at_place, definitions_in
+from tool_registry.manifests import Manifest, at_place, definitions_in, server_entries, servers_in
 from tool_registry.overrides import patch_overrides
+from tool_registry.servers import ServerDefinition, check_servers, readers_of
 
 _NOWHERE = "https://unset.invalid"
 _UNSET = "tiergate-unset"
@@ -48,6 +49,7 @@ def read_project(
     """As if each were applied in turn. A `partial` tool needs only its name."""
     definitions: dict[str, ToolDefinition] = {}
     owners: dict[str, str | None] = {}
+    servers: dict[str, ServerDefinition] = {}
     overrides: dict[str, Any] = {}
     untiered: set[str] = set()
     for path in paths:
@@ -62,27 +64,42 @@ def read_project(
             untiered |= {str(entry.get("name")) for entry in entries if "tier" not in entry}
             rest = {"tier": "read_only", "upstream": {"url": _NOWHERE}} if partial else {}
             tools = [_with_stand_ins(rest | entry) for entry in entries]
+            given = {name: _filled(each) for name, each in server_entries(manifest).items()}
+            for name, server in servers_in(replace(manifest, servers=given)).items():
+                _claim(owners, f"a server named {name}", manifest.name)
+                servers[name] = server
             for name, definition in definitions_in(replace(manifest, tools=tools)):
-                if manifest.name and (owner := owners.get(name)) not in (None, manifest.name):
-                    raise Invalid(f"the manifest {owner} has a tool named {name} too")
-                definitions[name], owners[name] = definition, owners.get(name, manifest.name)
+                _claim(owners, f"a tool named {name}", manifest.name)
+                definitions[name] = definition
             with at_place("policy"):
                 overrides = patch_overrides(overrides, manifest.policy or {}, whole_rules=True)
                 build_policy(overrides)
-    policy = build_policy(overrides)
+    policy, readers = build_policy(overrides), readers_of(servers)
+    if not partial:
+        check_servers(servers, readers, {name: each.server for name, each in definitions.items()})
+    definitions |= readers
     linked = {name: definition.as_tool(name, 1, policy) for name, definition in definitions.items()}
     return OfflineProject(linked, policy, review_project(linked, policy), untiered)
 
 
+def _claim(owners: dict[str, str | None], thing: str, manifest: str | None) -> None:
+    if (owner := owners.setdefault(thing, manifest)) and manifest not in (None, owner):
+        raise Invalid(f"the manifest {owner} has {thing} too")
+
+
 def _with_stand_ins(tool: dict[str, Any]) -> dict[str, Any]:
+    return tool | {"upstream": _filled(tool["upstream"])} if "upstream" in tool else tool
+
+
+def _filled(remote: Any) -> Any:
     """A variable that is not set may be a URL's start, its port, or its path."""
 
     def fill(text: str) -> str:
         text = _A_PORT.sub(":1", re.sub(f"^{_UNSET}(?!://)", _NOWHERE, text))
         return _AFTER_A_PORT.sub(r"\1/", re.sub(f"^{_UNSET}", "https", text))
 
-    upstream = tool.get("upstream")
-    if not isinstance(upstream, dict):
-        return tool
-    urls = {key: with_texts(upstream[key], fill) for key in ("url", "oauth") if key in upstream}
-    return tool | {"upstream": upstream | urls}
+    if not isinstance(remote, dict):
+        return remote
+    return remote | {
+        key: with_texts(remote[key], fill) for key in ("url", "oauth") if key in remote
+    }

@@ -18,13 +18,14 @@ from sqlmodel.ext.asyncio.session import AsyncSession
 
 from policies.config.policy import Policy, build_policy
 from policies.values.errors import Invalid
-from tool_registry.catalog import Catalog, RegisteredTool
+from tool_registry.catalog import Catalog, RegisteredServer, RegisteredTool
 from tool_registry.credentials import Vault
 from tool_registry.edits import Edit
 from tool_registry.overrides import readable_part
+from tool_registry.pins import check_pins_soon
 from tool_registry.policy_edits import latest_policy
 from tool_registry.reviewing import review_edit
-from tool_registry.tables import ProjectRow, RevocationRow, ToolRow
+from tool_registry.tables import ProjectRow, RevocationRow, ServerRow, ToolRow
 from tool_registry.transactions import transaction
 
 _EDITS = int.from_bytes(b"edit")
@@ -75,6 +76,7 @@ class Registry:
             yield edit
             await session.flush()
             edit.warnings = await review_edit(edit)
+            await check_pins_soon(edit)
             # Last, since a revocation needs the same row.
             await edit.move_revision()
 
@@ -94,6 +96,10 @@ class Registry:
                     select(RevocationRow).where(RevocationRow.project == project)
                 )
                 revoked = {(r.kind, r.value): r.revoked_at.timestamp() for r in revocations}
+                of_servers = select(ServerRow).filter_by(project=project)
+                servers = self._load_servers(
+                    await session.exec(of_servers.order_by(ServerRow.name))
+                )
                 rows = await session.exec(
                     select(ToolRow).where(ToolRow.project == project).order_by(col(ToolRow.name))
                 )
@@ -102,13 +108,14 @@ class Registry:
             except Invalid as error:
                 log.error("policy needs a newer gateway", project=project, cause=str(error))
                 policy, policy_is_unreadable = readable_part(overrides), True
-            tools, unreadable_tools = self._load_tools(project, rows, policy)
+            tools, unreadable_tools = self._load_tools(project, rows, policy, servers)
             catalog = self._catalogs[project] = Catalog(
                 revision=row.revision,
                 has_erased=bool(row.has_erased),
                 policy=policy,
                 policy_version=policy_version,
                 tools=tools,
+                servers=servers,
                 revocations=revoked,
                 unreadable_tools=unreadable_tools,
                 policy_is_unreadable=policy_is_unreadable,
@@ -117,8 +124,21 @@ class Registry:
         finally:
             del self._loading[project]
 
+    def _load_servers(self, rows: Iterable[ServerRow]) -> dict[str, RegisteredServer]:
+        servers = {}
+        for row in rows:
+            try:
+                servers[row.name] = RegisteredServer(row, self._vault)
+            except Invalid as error:
+                log.error("server needs a newer gateway", server=row.name, cause=str(error))
+        return servers
+
     def _load_tools(
-        self, project: str, rows: Iterable[ToolRow], policy: Policy
+        self,
+        project: str,
+        rows: Iterable[ToolRow],
+        policy: Policy,
+        servers: dict[str, RegisteredServer],
     ) -> tuple[dict[str, RegisteredTool], dict[str, str]]:
         known = {}
         # Each tool carries those of policy's rules and limits that apply to it.
@@ -127,12 +147,13 @@ class Registry:
         ):
             known = before.tools
         tools, unreadable = {}, {}
-        for row in rows:
-            if (tool := known.get(row.name)) and tool.is_stored_as(row):
+        readers = [each for server in servers.values() for each in server.readers(project)]
+        for row, reads in [*readers, *((row, None) for row in rows)]:
+            if (tool := known.get(row.name)) and tool.is_stored_as(row, servers):
                 tools[row.name] = tool
                 continue
             try:
-                tools[row.name] = RegisteredTool(row, self._vault, policy)
+                tools[row.name] = RegisteredTool(row, self._vault, policy, servers, reads)
             except Invalid as error:
                 cause = unreadable[row.name] = str(error)
                 log.error("tool needs a newer gateway", project=project, tool=row.name, cause=cause)

@@ -57,6 +57,36 @@ class ToolVersionRow(SQLModel, table=True):
     created_at: datetime = time_of_insert()
 
 
+class ServerRow(SQLModel, table=True):
+    """Its fields are as in `ToolRow`."""
+
+    __tablename__ = "servers"
+
+    project: str = text_key()
+    name: str = text_key()
+    version: int
+    definition: str = text_field()
+    sealed_secrets: str | None = text_field(default=None)
+    owner: str | None = text_field(default=None)
+
+
+class PinRow(SQLModel, table=True):
+    """What is known of how a pinned tool's server lists it."""
+
+    __tablename__ = "pins"
+    __table_args__ = (Index("pins_due", "due_at"),)
+
+    project: str = text_key()
+    tool: str = text_key()
+    due_at: datetime = time_field()
+    # The JSON that the server last gave while it fitted the pin.
+    pinned: str | None = text_field(default=None)
+    # Once it has drifted: the JSON that it gives instead, which is `null` if it lists no such tool.
+    listed: str | None = text_field(default=None)
+    drifted_from: str | None = text_field(default=None)
+    drifted_at: datetime | None = time_field(default=None)
+
+
 class PolicyVersionRow(SQLModel, table=True):
     __tablename__ = "policy_versions"
 

@@ -3,14 +3,15 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
+from policies.values.listed_schemas import for_vendors
 from tool_registry.catalog import RegisteredTool
 
 Vendor = Literal["openai", "anthropic"]
 
 
 def object_schema(tool: RegisteredTool) -> dict[str, Any]:
-    """Vendors refuse a schema that leaves these two unsaid."""
-    return {"type": "object", "properties": {}, **tool.rules.schema.document}
+    # A host runs a local tool's arguments as they are, so it could not take an alias.
+    return for_vendors(tool.rules.schema, aliased=not tool.rules.local)
 
 
 def _openai(tool: RegisteredTool) -> dict[str, Any]:

@@ -31,7 +31,7 @@ from gateway.operations.decisions import withdraw
 from gateway.paging import Page
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
-from policies.access.principals import Principal, Role
+from policies.access.principals import OVERSEERS, Principal, Role
 from policies.replies.local_results import LocalResult
 from policies.state.calls import CallRecord, CallState
 from policies.state.runs import FollowedCall, Run
@@ -85,7 +85,7 @@ async def call_tool(request: AnyRequest, name: FromPath[str]) -> ASGIApp:
     return envelope_response(await services.calls.call(credential, asked))
 
 
-@get("/v1/calls", guards=allow(*Role))
+@get("/v1/calls", guards=allow(Role.AGENT, *OVERSEERS))
 async def find_calls(
     visit: Visiting,
     paging: Paged,
@@ -107,7 +107,7 @@ async def find_calls(
     return page.map(lambda call: CallView.of(call, with_lookups=visit.caller.reviews))
 
 
-@get("/v1/calls/{call_id:str}", guards=allow(*Role))
+@get("/v1/calls/{call_id:str}", guards=allow(Role.AGENT, *OVERSEERS))
 async def get_call(visit: Visiting, call_id: FromPath[str]) -> Envelope:
     """A call's current envelope."""
     async with visit.reading() as reader:

@@ -17,6 +17,8 @@ async def serve_mcp(request: AnyRequest) -> ASGIApp:
         return refusals.refuse_origin()
     try:
         credential = await bearer(headers, services)
+        if request.method == HttpMethod.GET:
+            return await door.stream(services, credential, request)
         if request.method != HttpMethod.POST:
             return refusals.refuse_method()
         body = await read_bytes(request, settings.max_call_bytes, settings.call_too_large)

@@ -4,6 +4,7 @@ from litestar import Router
 from litestar.di import Provide
 
 from gateway.api import (
+    accounts,
     agents,
     audit,
     calls,
@@ -16,6 +17,7 @@ from gateway.api import (
     revocations,
     run_control,
     runs,
+    servers,
     suggestions,
     switches,
     tools,
@@ -26,7 +28,8 @@ from gateway.api.requests import provide_paging
 
 _MODULES = (
     *(calls, hooks, tools, runs, run_control, escalations, grants, erasures),
-    *(policy, suggestions, agents, switches, revocations, webhooks, audit, health),
+    *(servers, accounts, policy, suggestions, agents, switches, revocations),
+    *(webhooks, audit, health),
 )
 
 

@@ -21,7 +21,7 @@ from policies.state.stops import StopKind
 from policies.values.json_values import decode_stored
 
 
-@get("/v1/runs", guards=allow(*Role))
+@get("/v1/runs", guards=allow(Role.AGENT, *OVERSEERS))
 async def list_runs(
     visit: Visiting,
     paging: Paged,
@@ -41,13 +41,13 @@ async def list_runs(
     return page.map(lambda run: RunView.of(as_seen(visit, run), visit.catalog.policy, switches))
 
 
-@get("/v1/runs/{run_id:str}", guards=allow(*Role))
+@get("/v1/runs/{run_id:str}", guards=allow(Role.AGENT, *OVERSEERS))
 async def get_run(visit: Visiting, run_id: FromPath[str]) -> RunView:
     """A run's state and why it is in it, what it has used, and the steps that repeat."""
     return await view_run(visit, run_id)
 
 
-@get("/v1/runs/{run_id:str}/calls", guards=allow(*Role))
+@get("/v1/runs/{run_id:str}/calls", guards=allow(Role.AGENT, *OVERSEERS))
 async def list_calls(visit: Visiting, run_id: FromPath[str], paging: Paged) -> Page[CallView]:
     """Every call in order, with its arguments, result and verdict. An agent gets its own."""
     await find_run(visit, run_id)

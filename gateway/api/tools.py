@@ -16,7 +16,7 @@ from gateway.api.responses import JsonResponse
 from gateway.api.tool_views import AnthropicTool, OpenAiTool, ToolSummary, ToolView
 from gateway.operations.visit import Visit
 from gateway.paging import Page
-from policies.access.principals import Role
+from policies.access.principals import OVERSEERS, Role
 from policies.config.project import warnings_of
 from policies.values.errors import NotFound
 from policies.values.names import check_simple_name, quoted
@@ -25,6 +25,7 @@ from tool_registry.catalog import RegisteredTool
 from tool_registry.definitions import ToolDefinition, parse_definition
 from tool_registry.edits import Change
 from tool_registry.manifests import apply_manifest, at_place
+from tool_registry.servers import ServerDefinition
 from tool_registry.tables import ToolVersionRow
 from tool_registry.vendor_formats import VENDOR_FORMATS, Vendor
 
@@ -42,12 +43,17 @@ class ManifestTool(ToolDefinition, frozen=True, kw_only=True):
     name: str
 
 
+class ManifestServer(ServerDefinition, frozen=True, kw_only=True):
+    name: str
+
+
 class Manifest(Struct, forbid_unknown_fields=True):
     """Tools and policy, to be applied together. `name` says who owns the tools."""
 
     name: str | None = None
     tools: list[ManifestTool] | None = None
     policy: PolicyPatch | None = None
+    servers: dict[str, ServerDefinition] | list[ManifestServer] | None = None
 
 
 class Applied(Struct):
@@ -58,7 +64,7 @@ class Applied(Struct):
 
 @get(
     "/v1/tools",
-    guards=allow(*Role),
+    guards=allow(Role.AGENT, *OVERSEERS),
     answers=Page[ToolView] | Page[ToolSummary] | Page[OpenAiTool] | Page[AnthropicTool],
 )
 async def list_tools(
@@ -72,7 +78,7 @@ async def list_tools(
     tools = [
         tool
         for name, tool in sorted(visit.catalog.tools.items())
-        if name > (cursor or "") and caller.sees_tool(tool.rules)
+        if name > (cursor or "") and caller.sees_tool(tool.rules) and not tool.reads
     ]
     if vendor or Role.ADMIN not in caller.roles:
         tools = [tool for tool in tools if tool.name not in disabled]
@@ -83,7 +89,7 @@ async def list_tools(
     return page.map(VENDOR_FORMATS[vendor] if vendor else lambda t: _view(visit, t, disabled))
 
 
-@get("/v1/tools/{name:str}", guards=allow(*Role))
+@get("/v1/tools/{name:str}", guards=allow(Role.AGENT, *OVERSEERS))
 async def get_tool(visit: Visiting, name: FromPath[str]) -> ToolView | ToolSummary:
     """One tool. An admin also gets its upstream and the rules in force."""
     tool = visit.catalog.tool(name)

@@ -82,7 +82,9 @@ class Dispatcher:
                 request = None
                 if stored := await self.ledger.arguments_of(order.call_id):
                     arguments = with_fills(stored[0], stored[1].fills)
-                    request = request_for(prepared.tool, arguments, writes=tool.writes)
+                    request = request_for(
+                        prepared.tool, arguments, writes=tool.writes, is_heard=True
+                    )
             rules, unsent = policy.tier_rules(tool, order.profile), False
             report = await self.executor.execute(order, tool, rules, request, lease)
         except Exception as error:
@@ -95,7 +97,7 @@ class Dispatcher:
         if not report.attempts or lease.stop is not None:
             return report
         seen = observed(lambda: prepared.call.action, report.outcome)
-        outcome = report.outcome.without(prepared.call.meaning.secrets)
+        outcome = report.outcome.noting(report.notices).without(prepared.call.meaning.secrets)
         return replace(report, seen=seen, outcome=outcome)
 
     async def _insist(

@@ -5,13 +5,16 @@ import random
 import time
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from cachetools import LRUCache
 
 from gateway.calls.leases import Lease, Leases
+from gateway.calls.questions import Questions
 from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.results import is_large
 from gateway.telemetry import metrics
+from gateway.upstreams.callers import Caller
 from gateway.upstreams.sending import Request, Upstreams
 from policies.config.tiers import TierRules
 from policies.config.tools import Tool
@@ -27,8 +30,8 @@ _BYTES_A_SECOND = 150 * 2**20
 
 
 class Executor:
-    def __init__(self, upstreams: Upstreams, leases: Leases) -> None:
-        self._upstreams, self._leases = upstreams, leases
+    def __init__(self, upstreams: Upstreams, leases: Leases, questions: Questions) -> None:
+        self._upstreams, self._leases, self._questions = upstreams, leases, questions
         self._turn = asyncio.Lock()
         # By version too, so that mending a tool closes its breaker.
         self.health: LRUCache[tuple[str, str, int], ToolHealth] = LRUCache(maxsize=50_000)
@@ -64,6 +67,10 @@ class Executor:
         health: ToolHealth,
     ) -> Report:
         outcome, attempts, landed, retrying, on_the_wire = None, 0, False, False, False
+        caller = Caller(
+            order.project, order.agent, order.on_behalf_of, order.run_id, order.question_modes
+        )
+        notices: tuple[str, ...] = ()
         try:
             async with asyncio.timeout(None) as lease.sending:
                 while await self._holds(lease):
@@ -76,12 +83,14 @@ class Executor:
                     metrics.ATTEMPTS[tool.tier,].inc()
                     reply = await self._upstreams.send(
                         request,
-                        (order.project, order.agent, order.on_behalf_of),
+                        caller,
                         key=order.key,
                         timeout_seconds=rules.timeout_seconds,
                         safe=tool.safe,
+                        ask=partial(self._ask, lease),
                         on_unanswered=partial(setattr, lease, "late_reply"),
                     )
+                    notices += reply.notices
                     metrics.UPSTREAM_SECONDS[tool.tier].observe(time.monotonic() - began)
                     if is_large(reply.body) and lease.stop is None:
                         await self._wait_for_a_turn(lease, len(reply.body))
@@ -106,7 +115,13 @@ class Executor:
             outcome=outcome or faults.not_sent(),
             attempts=attempts,
             landed_earlier=landed,
+            notices=tuple(dict.fromkeys(notices)),
         )
+
+    async def _ask(self, lease: Lease, requests: dict[str, Any]) -> dict[str, Any] | None:
+        answers = requests and await self._questions.put(lease.call_id, requests, lease.on_question)
+        # Its tool acts on them, so this is as good as another attempt.
+        return answers if await self._holds(lease) else None
 
     async def _wait_for_a_turn(self, lease: Lease, size: int) -> None:
         """Reading a large reply holds the event loop, so many at once would starve other calls."""

@@ -6,9 +6,11 @@ ends sooner than by the database's.
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
+from gateway.calls.questions import Question
 from gateway.ledger.documents import load_run
 from gateway.ledger.ledger import Ledger
 from policies.checks.stops import refuse_inactive, refuse_switched_off
@@ -26,6 +28,8 @@ class Lease:
     granted_at: float
     # The run that resumed it. That run's kill cuts it, as does the kill of the run that began it.
     resumed_in: str | None = None
+    # Hears its tool's question, for a request that is waiting on this replica.
+    on_question: Callable[[Question], None] | None = None
     # Set once a kill switch has caught the call. Expiring `sending` cuts it off.
     stop: Envelope | None = None
     sending: asyncio.Timeout | None = None

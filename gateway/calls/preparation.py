@@ -8,15 +8,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.calls.lookups import Lookups
+from gateway.calls.questions import Question
 from gateway.ledger.keys import LedgerKey
+from gateway.upstreams.callers import Caller
 from gateway.upstreams.mcp.messages import OnProgress
+from gateway.upstreams.oauth.accounts import Accounts
 from gateway.upstreams.sending import Request, request_for
 from policies.access import screening
 from policies.access.principals import Principal
 from policies.config.tools import Tool
 from policies.lifecycle.erasing import with_erased_forms
+from policies.lifecycle.settlement import verdict_of
 from policies.loops.actions import Action, describe_action
 from policies.preparation.drafts import Draft
+from policies.replies import faults
 from policies.state.calls import Call
 from policies.state.hooks import Hook
 from policies.values.clipping import clip_json
@@ -27,6 +32,7 @@ from policies.values.json_values import encode_json
 from policies.values.names import IMPLICIT_PREFIX, implicit_run_id, is_simple_name, quoted
 from policies.values.redaction import masked
 from tool_registry.catalog import Catalog, RegisteredTool
+from tool_registry.remotes import is_personal
 
 # Of each text in a hook call that is held, since a person has to see what they decide on.
 _KEPT_IF_HELD = 100_000
@@ -49,6 +55,11 @@ class CallRequest(Struct, frozen=True, kw_only=True):
     hook: Hook | None = None
     # Hears the upstream's reports of progress, as (progress, total, message). It must not block.
     on_progress: OnProgress | None = None
+    # How its client can put a tool's question to its user, and who hears of one at once.
+    question_modes: tuple[str, ...] = ()
+    on_question: Callable[[Question], None] | None = None
+    # As in `McpRequest`.
+    answers: dict[str, Any] | None = None
     has_hung_up: Callable[[], Awaitable[bool]] | None = None
 
 
@@ -70,6 +81,7 @@ def run_of(caller: Principal, asked: str | None) -> str:
 @dataclass(frozen=True)
 class Preparer:
     lookups: Lookups
+    accounts: Accounts
     lease_seconds: float
     key: LedgerKey
     hook_text_characters: int
@@ -114,13 +126,24 @@ class Preparer:
         if self.key.is_lost and rules.limits:
             # Its totals cannot be found, and would start again from nothing.
             draft.fail(screening.key_is_lost(rules.name))
+        if tool and tool.remote and is_personal(tool.remote) and draft.refusal is None:
+            # Before it is judged, or a person might approve a call that cannot be made.
+            person = Caller(caller.project, caller.sub, caller.on_behalf_of)
+            if not await self.accounts.is_connected(tool.remote, person):
+                link = self.accounts.connect_url(tool.remote, person)
+                draft.fail(verdict_of(faults.no_account(tool.name, link)))
         if rules.lookups:
             await self.lookups.make(draft, catalog)
-        call, request = draft.finish(**own), None
+        call, request = draft.finish(**own, question_modes=asked.question_modes), None
         try:
             if tool and call.refusal is None and call.meaning.failure is None:
                 request = request_for(
-                    tool, draft.to_send, writes=draft.tool.writes, on_progress=asked.on_progress
+                    tool,
+                    draft.to_send,
+                    writes=draft.tool.writes,
+                    is_heard=True,
+                    on_progress=asked.on_progress,
+                    answers=asked.answers,
                 )
         except Invalid as problem:
             said = masked(str(problem), call.meaning.secrets) or ""

@@ -15,6 +15,7 @@ from gateway.calls.leases import Lease
 from gateway.calls.preparation import CallRequest, Prepared, Preparer, action_of
 from gateway.calls.recording import Recorder, observed
 from gateway.calls.verifier import Verifier
+from gateway.ledger.documents import load_call
 from gateway.ledger.errors import OUTAGES, LedgerUnavailable, StaleCatalog
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.reads.reader import StoredCall
@@ -28,13 +29,13 @@ from policies.access.capacity import Capacity, Seat, refuse_crowded, seats_of
 from policies.access.principals import Role
 from policies.lifecycle import resends
 from policies.lifecycle.settlement import Report, verdict_of
-from policies.lifecycle.steps import admitting, collecting
+from policies.lifecycle.steps import admitting, collecting, step_on
 from policies.replies import faults
 from policies.replies.local_results import LocalResult, local_outcome
 from policies.state.books import Step
-from policies.state.calls import Call, CallRecord, Decision, Send, Wait
+from policies.state.calls import Call, CallRecord, CallState, Decision, Send, Wait
 from policies.values.envelope import Envelope
-from policies.values.errors import Conflict
+from policies.values.errors import Conflict, NotFound
 from policies.values.json_values import decode_stored
 from policies.values.names import is_simple_name
 from policies.values.redaction import secrets_in
@@ -130,6 +131,18 @@ class Calls:
             return pending
         return envelope and await self.results.fill(envelope)
 
+    async def stored(self, call_id: str) -> CallRecord:
+        for (document,) in await self.ledger.fetch("call_document", call_id):
+            return load_call(document)
+        raise NotFound(f"There is no call {call_id}")
+
+    async def outcome_of(self, call_id: str, agent: str) -> Envelope:
+        """How a call stands, for an agent that is known to be waiting for it."""
+        if (call := await self.stored(call_id)).state is CallState.RUNNING:
+            return call.envelope()
+        step = step_on(call, partial(resends.collect, agent=agent, request_id=call_id))
+        return await self.results.fill(await self.ledger.submit(step))
+
     async def note_read(self, call: CallRecord, run_id: str, agent: str) -> None:
         step = Step(
             project=call.project,
@@ -188,7 +201,7 @@ class Calls:
         if not isinstance(decision, Send):
             return decision, call
         resumed_in = None if decision.call_id == call.id else call.run_id
-        lease = Lease(decision.call_id, call.id, started, resumed_in)
+        lease = Lease(decision.call_id, call.id, started, resumed_in, asked.on_question)
         sent = await self.dispatcher.send(decision, lease, prepared, catalog.policy)
         if lease.stop is None:
             sent = await self.verifier.before_answering(sent, call.tool)

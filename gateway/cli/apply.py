@@ -13,7 +13,7 @@ from gateway.cli.remote import calls_api
 
 def _show_changes(applied: Any) -> None:
     for change in applied["changes"]:
-        name = f"tool {change['name']}" if change["kind"] == "tool" else "policy"
+        name = "policy" if change["kind"] == "policy" else f"{change['kind']} {change['name']}"
         version = f" (version {change['version']})" if change["version"] else ""
         say(f"{change['action']:<9} {name}{version}")
         for field in change["fields"]:

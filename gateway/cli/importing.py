@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,18 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
             default=60,
             help="Seconds to wait for a server.  [default: 60]",
         ),
+        click.option(
+            "--check",
+            is_flag=True,
+            help="With --update: print no manifest, and exit 1 if it is out of date.",
+        ),
+        click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out these tools."),
+        click.option(
+            "--include",
+            multiple=True,
+            metavar="GLOB",
+            help="Take only these tools, by name or by 'GET /path'.",
+        ),
         click.option("--update", type=Path, help="An earlier manifest, whose edits are kept."),
         click.option(
             "--header", "headers", multiple=True, help="'Name: value'. The value is not printed."
@@ -54,23 +67,52 @@ def openapi(document: str, base_url: str, **options: Any) -> None:
 
 
 @importing.command()
-@click.argument("target", nargs=-1, required=True, metavar="URL | -- COMMAND...")
+@click.argument("target", nargs=-1, metavar="[URL | -- COMMAND...]")
+@click.option(
+    "--config",
+    type=Path,
+    help="A client's mcp.json, for all its servers. It starts their commands.",
+)
 @click.option("--env", multiple=True, help="NAME or NAME=value, for a command. Not printed.")
+@click.option(
+    "--as-server",
+    is_flag=True,
+    help="Name it under `servers`, which can pass its resources and prompts.",
+)
 @_shared_options
-def mcp(target: tuple[str, ...], env: tuple[str, ...], **options: Any) -> None:
+def mcp(
+    target: tuple[str, ...],
+    config: Path | None,
+    env: tuple[str, ...],
+    as_server: bool,
+    **options: Any,
+) -> None:
     """The tools of an MCP server, at a URL or started by a command."""
+    from gateway.upstreams.mcp.survey import survey
+    from tool_registry.importers.mcp_clients import import_config
     from tool_registry.importers.mcp_server import import_command, import_url
 
-    if "://" in target[0]:
-        if env or len(target) > 1:
-            raise Invalid("A URL takes --header, but no --env and no further argument")
-        _print(lambda **given: import_url(target[0], **given), **options)
-    elif options["headers"]:
+    ask = partial(survey, seconds=options["timeout"])
+    if bool(target) == bool(config):
+        raise click.UsageError("Give a URL, a command after --, or --config FILE")
+    if config and (env or options["headers"]):
+        raise Invalid("--config takes no --env and no --header, since the file has them")
+    if target and "://" in target[0] and (env or len(target) > 1):
+        raise Invalid("A URL takes --header, but no --env and no further argument")
+    if target and "://" not in target[0] and options["headers"]:
         raise Invalid(
             "A command takes --env, but no --header. A URL starts with http:// or https://"
         )
-    else:
-        _print(lambda headers, **given: import_command([*target], env=[*env], **given), **options)
+
+    def read(headers: list[str], timeout: float, **given: Any) -> "Draft":
+        if config:
+            # Or a server that is only down would lose its tools.
+            return import_config(config, ask, must_all_answer=bool(options["update"]), **given)
+        if "://" in target[0]:
+            return import_url(target[0], ask, headers=headers, as_server=as_server, **given)
+        return import_command([*target], ask, env=[*env], as_server=as_server, **given)
+
+    _print(read, **options)
 
 
 def _print(
@@ -80,22 +122,35 @@ def _print(
     prefix: str,
     headers: tuple[str, ...],
     update: Path | None,
+    include: tuple[str, ...],
+    exclude: tuple[str, ...],
+    check: bool,
     timeout: float,
 ) -> None:
     from tool_registry.importers import naming, updating, writing
 
     if prefix and len(check_simple_name(prefix, "--prefix")) > _MAX_PREFIX:
         raise Invalid(f"--prefix can have at most {_MAX_PREFIX} characters")
+    if check and not update:
+        raise Invalid("--check compares with an earlier manifest; name that with --update")
     earlier = updating.Earlier(update) if update else None
     if name := name or (earlier.manifest.name if earlier else None):
         check_simple_name(name, "The manifest's name")
     draft = read(name=name, headers=[*headers], environ=os.environ, timeout=timeout)
-    if not draft.tools:
+    naming.name_tools(draft.tools, prefix)
+    draft.narrow(include, exclude)
+    if not draft.tools and (include or not draft.servers):
         _tell(writing.remarks(draft))
         raise Invalid("There is no tool to import")
-    naming.name_tools(draft.tools, prefix)
     footer = updating.footer(draft.tools)
     changes = updating.update(draft, earlier) if earlier else []
+    if check:
+        _tell(changes)
+        if any(line.startswith(updating.CHANGES) for line in changes):
+            raise click.ClickException(
+                f"{update} is out of date. Import it again, without --check."
+            )
+        return
 
     # As bytes, so that a redirected manifest is UTF-8 in any locale.
     click.echo(writing.to_yaml(draft, footer).encode(), nl=False)

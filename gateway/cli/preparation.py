@@ -23,10 +23,10 @@ def prepare_database(url: str, *, may_migrate: bool) -> None:
         raise Invalid("The database's schema is out of date. Run `tiergate migrate` first.")
 
 
-def apply_manifest(settings: Settings, project: str, manifest: dict[str, Any]) -> str:
+def apply_manifests(settings: Settings, project: str, manifests: dict[str, Any]) -> str:
     from gateway.cli.config_file import apply_config
 
-    return _run(apply_config(settings, project, manifest))
+    return _run(apply_config(settings, project, manifests))
 
 
 def reseal_secrets(settings: Settings, replace_lost: bool) -> dict[str, bool]:

@@ -14,11 +14,17 @@ from gateway.cli.options import project_option
     "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 picks one."
 )
 @click.option("--workers", type=click.IntRange(min=1), default=1, show_default=True)
-@click.option("--config", type=Path, metavar="FILE", help="A manifest to apply at start.")
+@click.option(
+    "--config",
+    type=Path,
+    multiple=True,
+    metavar="FILE",
+    help="A manifest to apply at start. Several are applied in order, all or nothing.",
+)
 @project_option(help="The project that --config is applied to.")
 @click.option("--no-migrate", is_flag=True, help="Leave the database's schema as it is.")
 def serve(
-    host: str, port: int, workers: int, config: Path | None, project: str, no_migrate: bool
+    host: str, port: int, workers: int, config: tuple[Path, ...], project: str, no_migrate: bool
 ) -> None:
     """Run the gateway, on an embedded Postgres unless TIERGATE_DATABASE_URL is set."""
     from gateway.cli.server import listen, run_gateway
@@ -28,7 +34,7 @@ def serve(
         run_gateway(
             listener,
             workers=workers,
-            manifest=read_manifest(config, os.environ) if config else None,
+            manifests={str(path): read_manifest(path, os.environ) for path in config},
             project=project,
             migrate=not no_migrate,
         )

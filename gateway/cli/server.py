@@ -32,7 +32,7 @@ def run_gateway(
     listener: socket.socket,
     *,
     workers: int = 1,
-    manifest: dict[str, Any] | None = None,
+    manifests: dict[str, Any] | None = None,
     project: str = "default",
     migrate: bool = True,
     when_ready: WhenReady | None = None,
@@ -48,7 +48,7 @@ def run_gateway(
     gc.disable()
     with suppress(KeyboardInterrupt), ExitStack() as cleanup:
         from gateway.cli.local import advertise
-        from gateway.cli.preparation import apply_manifest, prepare_database
+        from gateway.cli.preparation import apply_manifests, prepare_database
         from gateway.cli.workers import serve_in_process, serve_in_workers
         from gateway.database.location import database_url
         from gateway.services import LOCAL_URL
@@ -60,8 +60,8 @@ def run_gateway(
         # The app reads the environment, in this process or in a worker.
         os.environ.update(TIERGATE_DATABASE_URL=database, TIERGATE_SECRET_KEY=keys)
         prepare_database(database, may_migrate=migrate)
-        if manifest is not None:
-            click.echo(apply_manifest(load_settings(), project, manifest))
+        if manifests:
+            click.echo(apply_manifests(load_settings(), project, manifests))
 
         host, port = listener.getsockname()[:2]
         url = _url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)

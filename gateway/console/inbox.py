@@ -18,7 +18,7 @@ from gateway.ledger.reads.inbox import database_time, entries
 from gateway.ledger.reads.waiting import waiting_for
 from gateway.operations.decisions import Deny
 from gateway.operations.visit import Visit
-from policies.access.principals import Role
+from policies.access.principals import PEOPLE, Role
 from policies.decisions.reviewers import why_not_reviewer
 from policies.state.escalations import EscalationKind
 from policies.values.errors import Conflict, Forbidden, Invalid, NotFound
@@ -28,7 +28,7 @@ _PAGE = 50
 _ROWS = "tiergate-rows"
 
 
-@get("/", guards=signed_in())
+@get("/", guards=signed_in(*PEOPLE))
 async def inbox(
     request: AnyRequest,
     visit: Visiting,
@@ -37,7 +37,7 @@ async def inbox(
     skip: Annotated[int, QueryParameter(ge=0, le=10**9)] = 0,
 ) -> Response[Any]:
     if not visit.caller.reviews:
-        return browser.redirect(path("runs"))
+        return browser.redirect(path("runs" if visit.caller.oversees else "accounts"))
     chosen = filters(request, "kind", "agent", "tool")
     async with visit.reading() as reader:
         now, waiting = await database_time(reader), await waiting_for(reader, visit.caller)

@@ -70,6 +70,7 @@ def render(request: AnyRequest, template: str, status: int = 200, **context: Any
         "me": visit and visit.caller,
         "shadow": visit and visit.catalog.policy.shadow,
         "slack": visit and bool(visit.services.settings.slack_bot_token),
+        "has_accounts": visit and bool(visit.catalog.personal_remotes),
         "csrf": csrf_token(request),
         "here": browser.address(request),
         "back": browser.way_back(request),

@@ -5,6 +5,7 @@ from litestar.di import Provide
 
 from gateway.api.guards import provide_visit
 from gateway.console import (
+    accounts,
     assets,
     audit,
     browser,
@@ -25,7 +26,7 @@ from gateway.console.sessions import provide_form
 
 _MODULES = (
     *(inbox, escalations, grants, runs, extending, stopping, calls, overview, tools, audit),
-    *(suggestions, sign_in, slack, assets),
+    *(suggestions, sign_in, slack, accounts, assets),
 )
 
 

@@ -16,7 +16,7 @@ from gateway.api.requests import AnyRequest, read_bytes, services_of
 from gateway.auth.tokens import Credential, Tokens
 from gateway.console import browser
 from gateway.operations.visit import Visit
-from policies.access.principals import OVERSEERS, Principal, Role
+from policies.access.principals import OVERSEERS, PEOPLE, Principal, Role
 from policies.values.errors import Forbidden, Malformed, Unauthenticated
 
 SESSION = browser.Cookie("session")
@@ -26,7 +26,7 @@ Form = NamedDependency[MultiDict[str]]
 
 
 def signed_in(*roles: Role) -> list[Guard]:
-    """With no roles named, anyone who may use the console."""
+    """With no roles named, anyone who oversees the project."""
 
     async def guard(connection: ASGIConnection[Any, Any, Any, Any], _: BaseRouteHandler) -> None:
         request = cast(AnyRequest, connection)
@@ -73,7 +73,7 @@ def start_session(
     request: AnyRequest, person: Principal, then: str | None, parent: Credential | None = None
 ) -> Response[Any]:
     """A session made from a token expires, and is revoked, with that token."""
-    person.require(*OVERSEERS)
+    person.require(*PEOPLE)
     token = _signer(request).issue(person, _SESSION_SECONDS, parent=parent)
     response = browser.redirect(browser.own_page(then))
     SESSION.write(request, response, token, _SESSION_SECONDS)

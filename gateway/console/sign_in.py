@@ -10,6 +10,7 @@ from gateway.auth.oidc import Provider
 from gateway.console import browser, links
 from gateway.console.pages import path, render
 from gateway.console.sessions import SESSION, Form, signed_in, start_session, visit_of
+from policies.access.principals import PEOPLE
 from policies.values.errors import Forbidden, NotFound, Refused, Unauthenticated
 from tool_registry import stops
 
@@ -74,7 +75,7 @@ async def from_provider(request: AnyRequest) -> Response[Any]:
     return response
 
 
-@post("/sign-out", guards=signed_in())
+@post("/sign-out", guards=signed_in(*PEOPLE))
 async def sign_out(request: AnyRequest, visit: Visiting) -> Response[Any]:
     session = visit.credential
     async with visit.stopping() as edit:

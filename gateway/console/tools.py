@@ -4,20 +4,22 @@ import time
 from copy import copy
 from typing import Any
 
-from litestar import Response, get
+from litestar import Response, get, post
 from litestar.params import FromPath
 from msgspec.structs import asdict
 from sqlmodel import col, select
 
 from gateway.api.guards import Visiting
 from gateway.api.requests import AnyRequest
-from gateway.console.pages import page
-from gateway.console.sessions import signed_in
+from gateway.console.pages import act, page, path
+from gateway.console.sessions import Form, signed_in
+from gateway.operations.drifts import Acceptance, accept, drifts
 from gateway.operations.visit import Visit
 from gateway.paging import Paging
 from policies.access.principals import Role
 from policies.checks.outlook import when_held
 from policies.config.spend import THRESHOLDS, Spend, threshold_text
+from policies.config.tiers import Tier, parse_tier
 from policies.replies.retries import ToolHealth
 from policies.values.json_values import decode_stored
 from tool_registry.catalog import RegisteredTool
@@ -32,7 +34,9 @@ _VERSIONS = Paging(21)
 async def list_tools(request: AnyRequest, visit: Visiting) -> Response[str]:
     switches = await _switches(visit)
     tools = [_standing(visit, tool, switches) for tool in visit.catalog.tools.values()]
-    return await page(request, visit, "tools.html", tools=tools, switches=switches)
+    return await page(
+        request, visit, "tools.html", tools=tools, switches=switches, drifts=await drifts(visit)
+    )
 
 
 @get("/tools/{name:str}", guards=_ADMIN)
@@ -48,11 +52,24 @@ async def show_tool(request: AnyRequest, visit: Visiting, name: FromPath[str]) -
         visit,
         "tool.html",
         versions=versions,
+        drift=(await drifts(visit)).get(name),
+        tiers=list(Tier),
         spend=_spend(tool.rules.spend),
         loops=loops,
         own_loops={key: loops.pop(key) for key in tool.rules.overrides.loops or ()},
         **standing,
     )
+
+
+@post("/tools/{name:str}/accept", guards=_ADMIN)
+async def accept_drift(
+    request: AnyRequest, visit: Visiting, form: Form, name: FromPath[str]
+) -> Response[Any]:
+    async def take() -> str:
+        await accept(visit, name, Acceptance(form.get("pin", ""), parse_tier(form.get("tier", ""))))
+        return f"{name} is now as its server lists it, from the very next call."
+
+    return await act(request, take(), path("tools", name))
 
 
 @get("/policy", guards=_ADMIN)
@@ -105,4 +122,4 @@ def _standing(visit: Visit, tool: RegisteredTool, switches: list[dict[str, Any]]
     }
 
 
-routes = [list_tools, show_tool, show_policy]
+routes = [list_tools, show_tool, accept_drift, show_policy]

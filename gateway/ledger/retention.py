@@ -35,3 +35,4 @@ async def retire_old_rows(ledger: Ledger, days: float) -> None:
             metrics.RETIRED[kind,].inc(deleted)
             # So that it never takes more than a fifth of one connection's time.
             await asyncio.sleep(4 * (time.monotonic() - began))
+    await ledger.fetch("retire_upstream_rows", days)

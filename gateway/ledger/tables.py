@@ -370,3 +370,74 @@ class SlackLinkRow(SQLModel, table=True):
     # The identity, signed, so that it is revoked as any token is. It serves nowhere else.
     token: str = text_field()
     expires_at: datetime = time_field()
+
+
+class McpSessionRow(SQLModel, table=True):
+    """A session on an MCP server, for every replica to use."""
+
+    __tablename__ = "mcp_sessions"
+    __table_args__ = (
+        Index("mcp_sessions_live", "used_at", postgresql_where=text("session IS NOT NULL")),
+    )
+
+    # Digests: of whose it is and where, and of where alone.
+    key: str = text_key()
+    server: str = text_field()
+    project: str = text_field()
+    # The run that it ends with.
+    run_id: str | None = text_field()
+    # Sealed. Null once it has ended, so that whoever comes back to it can be told.
+    session: str | None = text_field()
+    used_at: datetime = time_of_insert()
+
+
+class QuestionRow(SQLModel, table=True):
+    """What a running call's tool is asking its user. Both texts are sealed."""
+
+    __tablename__ = "questions"
+
+    call_id: str = text_key()
+    id: str = text_field()
+    asked: str = text_field()
+    answers: str | None = text_field()
+
+
+class AccountRow(SQLModel, table=True):
+    """A person's own account at an upstream."""
+
+    __tablename__ = "accounts"
+    __table_args__ = (Index("accounts_of_person", "project", "person"),)
+
+    id: str = text_key()
+    project: str = text_field()
+    person: str = text_field()
+    # The origin or URL that its tokens go to.
+    upstream: str = text_field()
+    sealed_tokens: str = text_field()
+    renew_at: datetime | None = time_field()
+    # Until then one replica has the right to use its refresh token.
+    claimed_until: datetime | None = time_field()
+    created_at: datetime = time_of_insert()
+
+
+class OAuthClientRow(SQLModel, table=True):
+    """Who the gateway is to an authorization server."""
+
+    __tablename__ = "oauth_clients"
+
+    key: str = text_key()
+    sealed: str = text_field()
+    created_at: datetime = time_of_insert()
+
+
+class SubscriptionRow(SQLModel, table=True):
+    """A resource whose changes an MCP client wants to hear of."""
+
+    __tablename__ = "subscriptions"
+
+    # A digest of the project, the agent, its person and its run.
+    client: str = text_key()
+    # A digest of `uri`, which is sealed.
+    key: str = text_key()
+    uri: str = text_field()
+    used_at: datetime = time_of_insert()

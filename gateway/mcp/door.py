@@ -14,10 +14,12 @@ from gateway.auth.authorization import authorize
 from gateway.auth.tokens import Credential
 from gateway.calls.preparation import CallRequest
 from gateway.incoming import has_hung_up
-from gateway.mcp import shortcut
+from gateway.mcp import shortcut, subscriptions
 from gateway.mcp.calling import call_tool, is_mcp
 from gateway.mcp.messages import Message
-from gateway.mcp.refusals import refuse
+from gateway.mcp.offers import Offered
+from gateway.mcp.refusals import refuse, refuse_method
+from gateway.mcp.revisions import MODERN
 from gateway.services import Services
 from gateway.settings import Settings
 from policies.access.principals import Role
@@ -41,7 +43,7 @@ async def answer(
     body: bytes,
     wait_seconds: float,
 ) -> ASGIApp:
-    body, asked = body.removeprefix(BOM_UTF8), None
+    body = body.removeprefix(BOM_UTF8)
     try:
         try:
             message = Message.exactly(body, services.settings)
@@ -52,41 +54,74 @@ async def answer(
         catalog = await _catalog(services.registry, credential.principal.project, message)
         credential.check_not_revoked(catalog.revocations)
         credential.principal.require(Role.AGENT)
-        if message.is_call:
-            asked = CallRequest(
-                tool=message.tool,
-                arguments=message.arguments,
-                sources=(body,),
-                run_id=message.run_id(request.headers, request.query_params),
-                key=message.key(),
-                wait_seconds=wait_seconds,
-                trace=message.trace(request.headers),
-                over_mcp=True,
-                has_hung_up=partial(has_hung_up, request.receive),
-            )
+        tool = catalog.tools.get(message.tool) if message.is_call else None
+        may_ask = (is_mcp(tool) or not message.is_call) and request.headers.get(
+            "mcp-protocol-version"
+        ) == MODERN
+        # Any request may come to be a call, as a read of a resource does.
+        asked = CallRequest(
+            tool=message.tool,
+            arguments=message.arguments,
+            sources=(body,),
+            run_id=message.run_id(request.headers, request.query_params)
+            if message.has_run
+            else None,
+            key=message.key() if message.is_call else None,
+            wait_seconds=wait_seconds,
+            trace=message.trace(request.headers),
+            over_mcp=True,
+            question_modes=message.question_modes if may_ask else (),
+            answers=message.param("inputResponses"),
+            has_hung_up=partial(has_hung_up, request.receive),
+        )
     except Exception as error:
         return refuse(error, Message.roughly(body))
 
-    tool = catalog.tools.get(asked.tool) if asked else None
     # A stream costs more than the rest of a call, and only MCP upstreams report progress.
     streams = (
         is_mcp(tool)
         and message.meta("progressToken") is not None
         and "text/event-stream" in request.headers.get("accept", "")
     )
-    if asked and not streams and (revision := shortcut.revision_of(message, request.headers, tool)):
+    if not streams and (revision := shortcut.revision_of(message, request.headers, tool)):
         try:
             result = await call_tool(services, credential, asked, tool, revision)
         except Unauthenticated as error:
             return refuse(error, message)
         return shortcut.respond(message, result, revision)
 
+    if (listening := subscriptions.asked_for(message, request.headers)) and catalog.readers[
+        "resources"
+    ]:
+        return subscriptions.listen(
+            Offered(services, credential, catalog, asked.run_id), message, listening
+        )
+
     # The SDK takes a second to import, which a gateway with no MCP client never has to spend.
     # On the event loop, that second would hold up every call and its open transaction.
     await asyncio.to_thread(import_module, "gateway.mcp.exchange")
     from gateway.mcp.exchange import Exchange
 
-    return Exchange(services, credential, catalog, body, asked, streams)
+    original = request.query_params.get("schemas") == "original"
+    return Exchange(services, credential, catalog, message, body, asked, streams, original)
+
+
+async def stream(
+    services: Services, credential: Credential, request: Request[Any, Any, Any]
+) -> ASGIApp:
+    """A GET, by which a client on the handshake hears of changes to its resources."""
+    try:
+        catalog = await services.registry.current(credential.principal.project)
+        run_id = Message().run_id(request.headers, request.query_params)
+        offered = Offered(services, credential, catalog, run_id)
+        if "text/event-stream" in request.headers.get("accept", "") and offered.readers(
+            "resources"
+        ):
+            credential.check_not_revoked(catalog.revocations)
+            return subscriptions.of_the_handshake(offered)
+    except Exception as error:
+        return refuse(error)
+    return refuse_method()
 
 
 async def _catalog(registry: Registry, project: str, message: Message) -> Catalog:

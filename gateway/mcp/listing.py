@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from cachetools import cached
 
+from gateway.mcp.names import servers_own
 from gateway.mcp.notices import widen
 from policies.config.tiers import Tier
 from policies.values.documents import to_document
@@ -25,15 +26,16 @@ _TTL_MS = 2000
 
 
 def tools_page(
-    tools: Iterable[RegisteredTool], cursor: str | None, *, handshake: bool
+    tools: Iterable[RegisteredTool], cursor: str | None, *, handshake: bool, original: bool
 ) -> dict[str, Any]:
+    """With `original`, input schemas are as they are enforced, which some vendors refuse."""
     after = _read_cursor(cursor) if cursor else ""
     rest = sorted((tool for tool in tools if tool.name > after), key=lambda tool: tool.name)
     page = rest[:PAGE_SIZE]
     more = len(rest) > PAGE_SIZE
     return {
         "resultType": "complete",
-        "tools": [_describe(tool, handshake=handshake) for tool in page],
+        "tools": [_describe(tool, handshake=handshake, original=original) for tool in page],
         "nextCursor": urlsafe_b64encode(page[-1].name.encode()).decode() if more else None,
         "ttlMs": _TTL_MS,
         "cacheScope": "private",
@@ -58,28 +60,37 @@ def _compiled_output(tool: RegisteredTool) -> ArgumentSchema | None:
     return None
 
 
-def _describe(tool: RegisteredTool, *, handshake: bool) -> dict[str, Any]:
+def _describe(tool: RegisteredTool, *, handshake: bool, original: bool) -> dict[str, Any]:
     definition = tool.definition
     # `compute` is no write to the gateway, but it includes shells.
     reads = tool.rules.tiers == {Tier.READ_ONLY}
+    schema = {"type": "object", "properties": {}, **tool.rules.schema.document}
     described = {
         "name": tool.name,
         "description": definition.description,
-        "inputSchema": _for_clients(object_schema(tool)),
+        "inputSchema": _for_clients(schema if original else object_schema(tool)),
         "annotations": {
             "readOnlyHint": reads,
             "destructiveHint": not reads,
             "idempotentHint": reads or definition.idempotent,
         },
-        "_meta": {"dev.tiergate/tier": definition.tier.value},
+        "_meta": servers_own(_plain(definition.meta))
+        | {"dev.tiergate/tier": definition.tier.value},
     }
+    if definition.title:
+        described["title"] = definition.title
     if promised_output(tool, handshake=handshake):
         described["outputSchema"] = widen(_for_clients(definition.output_schema))
     return described
 
 
+def _plain(document: Any) -> dict[str, Any]:
+    """The SDK would quote a Decimal."""
+    return dict(json.loads(encode_json(document)))
+
+
 def _for_clients(schema: dict[str, Any] | None) -> dict[str, Any]:
-    plain: dict[str, Any] = json.loads(encode_json(schema))  # The SDK would quote a Decimal.
+    plain = _plain(schema)
     # The TypeScript SDK refuses a list in which a property's schema is `true` or `false`.
     for name, inner in plain.get("properties", {}).items():
         if isinstance(inner, bool):

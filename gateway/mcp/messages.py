@@ -10,12 +10,14 @@ from gateway.incoming import header_text
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
 from policies.replies.body import field, string
+from policies.replies.questions import modes_in
 from policies.values.errors import Invalid, Refused, TooLarge
 from policies.values.json_values import decode_json, encode_json
 from policies.values.names import check_label, check_run_id
 
 RUN_ID = "dev.tiergate/run-id"
 KEY = "dev.tiergate/idempotency-key"
+_PASSED_ON = ("resources/", "prompts/", "completion/", "subscriptions/")
 # Where Codex and VS Code name the task that a call belongs to.
 _TASK_IDS = (("x-codex-turn-metadata", "turn_id"), ("vscode.requestId",))
 
@@ -56,6 +58,11 @@ class Message:
         return self.method == "tools/call" and self.id is not None
 
     @property
+    def has_run(self) -> bool:
+        """Whether it goes to a server in a run's name."""
+        return self.is_call or self.method.startswith(_PASSED_ON)
+
+    @property
     def tool(self) -> str:
         return string(self.document, "params", "name")
 
@@ -63,8 +70,16 @@ class Message:
     def arguments(self) -> Any:
         return field(self.document, "params", "arguments") or {}
 
+    @property
+    def question_modes(self) -> tuple[str, ...]:
+        """Only the newer revision declares capabilities in each request."""
+        return modes_in(self.meta("io.modelcontextprotocol/clientCapabilities"))
+
+    def param(self, *path: str) -> Any:
+        return field(self.document, "params", *path)
+
     def meta(self, *path: str) -> Any:
-        return field(self.document, "params", "_meta", *path)
+        return self.param("_meta", *path)
 
     def trace(self, headers: Mapping[str, str]) -> dict[str, str]:
         in_meta = {name: value for name in CARRIERS if isinstance(value := self.meta(name), str)}

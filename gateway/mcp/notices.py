@@ -10,7 +10,8 @@ _SCHEMA = {"type": "string", "description": "A message from the gateway about th
 
 
 def notice_of(envelope: Envelope) -> str:
-    return " ".join(filter(None, (envelope.message, envelope.next_action)))
+    headers = (f"{name}: {value}" for name, value in envelope.headers.items())
+    return " ".join(filter(None, (envelope.message, envelope.next_action, "\n".join(headers))))
 
 
 def widen(schema: dict[str, Any]) -> dict[str, Any]:

@@ -20,12 +20,12 @@ async def load_types() -> None:
         await asyncio.to_thread(import_module, "mcp_types.methods")
 
 
-def as_carried(revision: str, result: dict[str, Any]) -> dict[str, Any]:
+def as_carried(revision: str, result: dict[str, Any], method: str = "tools/call") -> dict[str, Any]:
     """`result` as that revision has it. Raises ValueError if it is no result there."""
     if not _is_plain(result):
         from mcp_types.methods import serialize_server_result
 
-        return serialize_server_result("tools/call", revision, result)
+        return serialize_server_result(method, revision, result)
     return {key: result[key] for key in result if key != "resultType" or revision == MODERN}
 
 

@@ -72,7 +72,7 @@ def revision_of(message: Message, headers: Headers, tool: RegisteredTool | None)
 def respond(message: Message, result: Result, revision: str) -> ASGIResponse:
     result = as_carried(revision, result)
     if revision == MODERN:
-        result["_meta"][f"{_RESERVED}serverInfo"] = SERVER
+        result.setdefault("_meta", {})[f"{_RESERVED}serverInfo"] = SERVER
     return rpc_response(200, {"id": message.id, "result": result})
 
 

@@ -35,6 +35,8 @@ def with_links(event: Event, base_url: str) -> Event:
         page = f"/escalations/{data['escalation_id']}"
     elif "run_id" in data:
         page = f"/runs/{quote(data['run_id'], safe='')}"
+    elif event["type"] == Topic.TOOL_DRIFTED:
+        page = f"/tools/{data['tool']}"
     return event | {"data": data | {"url": f"{base_url}/console{page}"}}
 
 

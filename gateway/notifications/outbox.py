@@ -9,9 +9,11 @@ from sqlalchemy.orm import aliased
 from sqlmodel import col, delete, exists, func, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
+from gateway.ledger.queries import SQL
 from gateway.ledger.tables import DeliveryRow, EscalationRow, ThreadRow, WebhookRow
 from gateway.notifications import formats
 from policies.replies import pacing
+from policies.state.notices import Notice
 from policies.state.subscriptions import Subscription
 from policies.values.json_values import decode_stored, encode_json
 
@@ -39,6 +41,15 @@ class Receipt:
     # The receiver's `Retry-After`, in seconds.
     asked_to_wait: float | None = None
     handle: str | None = None
+
+
+async def post_notice(session: AsyncSession, notice: Notice) -> None:
+    """For one that is about no escalation, from outside the ledger's steps."""
+    event = notice.as_event((await database_now(session)).timestamp())
+    connection = await session.connection()
+    await connection.exec_driver_sql(
+        SQL["write_notice"], (notice.project, notice.topic, event, None)
+    )
 
 
 async def claim(session: AsyncSession, webhook_id: str) -> Claim | None:

@@ -15,12 +15,14 @@ from gateway.upstreams.event_stream import EventStream
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.scrubbing import scrub
-from policies.replies.reply import TELLING_HEADERS, Fault, Reply
+from policies.replies.body import as_utf8
+from policies.replies.reply import PASSED_HEADERS, TELLING_HEADERS, Fault, Reply
 
 # A request that crosses the server's closing of an idle connection looks like one that was cut
 # off. A safe tool is just sent again, but any other would end as `outcome_unknown`, so those
 # reuse a connection only within a second. Common servers wait two or more.
 _IDLE_SECONDS_IF_SAFE = {True: 15.0, False: 1.0}
+_LONGEST_HEADER = 8192
 _DEFAULT_HEADERS = {"User-Agent": "tiergate", "Accept-Encoding": "gzip, deflate"}
 # Our own words, because the text of an exception can hold the URL or the reply's bytes.
 _CAUSES = (
@@ -75,6 +77,7 @@ class HttpSender:
         timeout_seconds: float,
         safe: bool,
         is_answer: Callable[[bytes], bool] | None = None,
+        time_limit: Callable[[float], asyncio.Timeout] = asyncio.timeout,
     ) -> Reply:
         """Every failure comes back as a `Reply`. Redirects are reported, not followed.
 
@@ -92,7 +95,7 @@ class HttpSender:
         response, body = None, bytearray()
         fault, cause, limit, lingers = None, "", self._max_result_bytes, False
         try:
-            async with asyncio.timeout(timeout_seconds):
+            async with time_limit(timeout_seconds):
                 response = await self._sessions[safe].request(
                     request.method, url, headers=headers, data=request.body, allow_redirects=False
                 )
@@ -117,6 +120,13 @@ class HttpSender:
 
         if response is None:
             return Reply(fault=fault, cause=cause)
+        data, kind = (
+            bytes(body),
+            response.content_type if "Content-Type" in response.headers else "",
+        )
+        # Before its secrets are looked for, which are spelt otherwise in UTF-16.
+        if (charset := response.charset) and charset.lower() != "utf-8":
+            data = as_utf8(data, kind, charset)
         return Reply(
             status=response.status,
             headers={
@@ -124,7 +134,9 @@ class HttpSender:
                 for name in TELLING_HEADERS
                 if (value := response.headers.get(name))
             },
-            body=scrub(bytes(body), request.secrets, cut=fault is not None),
+            passed_headers=_passed_headers(response, request),
+            body=scrub(data, request.secrets, cut=fault is not None),
+            media_type=kind,
             path=url.raw_path,
             fault=fault,
             cause=cause,
@@ -168,6 +180,21 @@ class HttpSender:
             raise PermissionError(refusal)
         attempt.dialled = True
         return socket.socket(family, kind, protocol)
+
+
+def _passed_headers(response: aiohttp.ClientResponse, request: HttpRequest) -> dict[str, str]:
+    if request.reply_headers is None:
+        return {}
+    names = list(request.reply_headers)
+    # The address of a redirect often holds a signature or a token.
+    if response.status < 300:
+        usual = filter(None, map(PASSED_HEADERS.get, map(str.lower, response.headers)))
+        names += [name for name in usual if name.lower() not in map(str.lower, names)]
+    return {
+        name: _scrub_header(", ".join(response.headers.getall(name)), request)[:_LONGEST_HEADER]
+        for name in names
+        if name in response.headers
+    }
 
 
 def _scrub_header(value: str, request: HttpRequest) -> str:

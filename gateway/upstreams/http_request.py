@@ -30,9 +30,11 @@ class HttpRequest(Struct, frozen=True, kw_only=True):
     # Already percent-encoded, and to be sent exactly as it is.
     url: str
     headers: dict[str, str]
-    body: bytes | None
-    idempotency_header: str | None
-    secrets: tuple[Secret, ...]
+    body: bytes | None = None
+    idempotency_header: str | None = None
+    secrets: tuple[Secret, ...] = ()
+    # With None, no header of its reply is for the agent.
+    reply_headers: tuple[str, ...] | None = None
 
     def __repr__(self) -> str:
         """Without credentials or arguments."""
@@ -87,6 +89,7 @@ def _build(upstream: HttpUpstream, arguments: dict[str, Any]) -> HttpRequest:
         body=body,
         idempotency_header=upstream.idempotency_header,
         secrets=secrets_in(configured),
+        reply_headers=upstream.reply_headers,
     )
 
 

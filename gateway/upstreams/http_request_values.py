@@ -16,13 +16,15 @@ _PART_NAME_ESCAPES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A", "\\": 
 
 
 def styled(name: str, value: Any, style: str | None) -> Any:
-    """A list as one text, any value as JSON text, or a file as its bytes."""
+    """A list as one text or by its indexes, any value as JSON text, or a file as its bytes."""
     if value is None:
         return None
     if style == "json":
         return encode_json(value).decode()
     if style == "file":
         return [from_base64(name, item) for item in _listed(value)]
+    if style == "indexed" and isinstance(value, list):
+        return {str(index): item for index, item in enumerate(value)}
     if style not in SEPARATORS or not isinstance(value, list | dict):
         return value
     items = value if isinstance(value, list) else [part for pair in value.items() for part in pair]

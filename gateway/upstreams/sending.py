@@ -8,58 +8,60 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gateway.ledger.ledger import Ledger
+from gateway.tasks import Tasks
 from gateway.telemetry import traces
+from gateway.upstreams.callers import Caller
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http import HttpSender
 from gateway.upstreams.http_request import HttpRequest, build_request
-from gateway.upstreams.mcp.messages import McpRequest, OnProgress
-from gateway.upstreams.mcp.over_http import Caller, HttpServers
-from gateway.upstreams.mcp.over_stdio import StdioServers
+from gateway.upstreams.mcp.conversation import Ask
+from gateway.upstreams.mcp.messages import McpRequest
 from gateway.upstreams.mcp.process import OnUnanswered
-from gateway.upstreams.oauth import AuthorizedSender
+from gateway.upstreams.mcp.servers import McpServers
+from gateway.upstreams.oauth.accounts import Accounts
+from gateway.upstreams.oauth.sender import AuthorizedSender
+from gateway.upstreams.oauth.tokens import FETCH_SECONDS
 from policies.replies.reply import Reply
 from tool_registry.catalog import RegisteredTool
 from tool_registry.http_upstream import HttpUpstream
-from tool_registry.oauth_client import OAuthClient
+from tool_registry.servers import method_for
 
 
 class _PlainRequest(Struct, frozen=True):
     http: HttpRequest
-    oauth: OAuthClient | None
-    origin: str
+    upstream: HttpUpstream
 
 
 Request = _PlainRequest | McpRequest
 
 
 def request_for(
-    tool: RegisteredTool,
-    arguments: dict[str, Any],
-    *,
-    writes: bool,
-    on_progress: OnProgress | None = None,
+    tool: RegisteredTool, arguments: dict[str, Any], *, writes: bool, **for_mcp: Any
 ) -> Request | None:
     """None for a local tool, and for one whose credentials cannot be read."""
-    upstream = tool.unsealed.remote if tool.unsealed else None
-    if upstream is None:
+    if (upstream := tool.remote) is None:
         return None
     if isinstance(upstream, HttpUpstream):
-        return _PlainRequest(build_request(upstream, arguments), upstream.oauth, upstream.origin)
+        return _PlainRequest(build_request(upstream, arguments), upstream)
+    if tool.reads:
+        method = method_for(tool.reads, arguments)
+        return McpRequest(upstream=upstream, method=method, params=arguments, **for_mcp)
     return McpRequest(
         upstream=upstream,
-        tool=upstream.tool or tool.name,
-        arguments=arguments,
+        method="tools/call",
+        params={"name": upstream.tool or tool.name, "arguments": arguments},
         input_schema=tool.definition.input_schema,
         writes=writes,
-        on_progress=on_progress,
+        **for_mcp,
     )
 
 
 @dataclass(frozen=True)
 class Upstreams:
     _http: AuthorizedSender
-    _mcp_over_http: HttpServers
-    _mcp_over_stdio: StdioServers
+    mcp: McpServers
+    accounts: Accounts
 
     async def send(
         self,
@@ -69,10 +71,30 @@ class Upstreams:
         key: str,
         timeout_seconds: float,
         safe: bool,
+        ask: Ask,
         on_unanswered: OnUnanswered,
     ) -> Reply:
         with traces.attempt_span(*_described(request)) as span:
-            reply = await self._send(request, caller, key, timeout_seconds, safe, on_unanswered)
+            trace = traces.carried()
+            if isinstance(request, McpRequest):
+                reply = await self.mcp.send(
+                    replace(request, trace=trace),
+                    caller,
+                    timeout_seconds,
+                    safe=safe,
+                    ask=ask,
+                    on_unanswered=on_unanswered,
+                )
+            else:
+                http = request.http
+                reply = await self._http.send(
+                    replace(http, headers=trace | http.headers) if trace else http,
+                    request.upstream,
+                    caller,
+                    key=key,
+                    timeout_seconds=timeout_seconds,
+                    safe=safe,
+                )
             if span.is_recording():
                 if reply.status and not reply.mcp:
                     span.set_attribute("http.response.status_code", reply.status)
@@ -80,53 +102,37 @@ class Upstreams:
                     traces.mark_failed(span, reply.fault.name if reply.fault else str(reply.status))
             return reply
 
-    async def _send(
-        self,
-        request: Request,
-        caller: Caller,
-        key: str,
-        timeout_seconds: float,
-        safe: bool,
-        on_unanswered: OnUnanswered,
-    ) -> Reply:
-        trace = traces.carried()
-        if isinstance(request, _PlainRequest):
-            http = request.http
-            return await self._http.send(
-                replace(http, headers=trace | http.headers) if trace else http,
-                request.oauth,
-                key=key,
-                timeout_seconds=timeout_seconds,
-                safe=safe,
-            )
-        request = replace(request, trace=trace)
-        if request.upstream.command:
-            sending = self._mcp_over_stdio.call(
-                request, caller[0], timeout_seconds, None if safe else on_unanswered
-            )
-        else:
-            sending = self._mcp_over_http.call(
-                request, caller, timeout_seconds=timeout_seconds, safe=safe
-            )
-        return replace(await sending, mcp=True)
-
 
 def _described(request: Request) -> tuple[str, dict[str, str]]:
     """A span's name and attributes. The URL stays out, since arguments go into it."""
-    if isinstance(request, McpRequest):
-        attributes = {"mcp.method.name": "tools/call", "gen_ai.tool.name": request.tool}
-        return f"tools/call {request.tool}", attributes
-    method, origin = request.http.method, request.origin
-    return method, {"http.request.method": method, "tiergate.upstream": origin}
+    if not isinstance(request, McpRequest):
+        method, origin = request.http.method, request.upstream.origin
+        return method, {"http.request.method": method, "tiergate.upstream": origin}
+    if request.method != "tools/call":
+        return request.method, {"mcp.method.name": request.method}
+    tool = request.params["name"]
+    return f"tools/call {tool}", {"mcp.method.name": "tools/call", "gen_ai.tool.name": tool}
 
 
 @asynccontextmanager
 async def open_upstreams(
-    hosts: HostRules, commands: Collection[str], *, max_result_bytes: int
+    hosts: HostRules,
+    commands: Collection[str],
+    ledger: Ledger,
+    *,
+    base_url: str,
+    max_result_bytes: int,
+    max_processes: int,
+    drift_seconds: float,
 ) -> AsyncIterator[Upstreams]:
     async with HttpSender(hosts, max_result_bytes=max_result_bytes) as sender:
-        http, stdio = AuthorizedSender(sender), StdioServers(commands, max_result_bytes)
+        refreshes = Tasks()
+        accounts = Accounts(ledger, sender, refreshes, base_url)
+        http = AuthorizedSender(sender, accounts)
+        limits = {"max_result_bytes": max_result_bytes, "max_processes": max_processes}
+        mcp = McpServers(http, ledger, commands, drift_seconds, **limits)
         try:
-            yield Upstreams(http, HttpServers(http), stdio)
+            yield Upstreams(http, mcp, accounts)
         finally:
-            await stdio.close()
+            await mcp.close()
+            await refreshes.finish(FETCH_SECONDS)

@@ -9,7 +9,13 @@ from msgspec.structs import replace
 from policies.config.tiers import HIGH_STAKES, Tier
 from policies.config.tools import Tool
 from policies.values.errors import Conflict, Forbidden, Invalid
-from policies.values.names import IMPLICIT_PREFIX, check_label, check_run_id, check_simple_name
+from policies.values.names import (
+    IMPLICIT_PREFIX,
+    check_label,
+    check_run_id,
+    check_simple_name,
+    quoted,
+)
 
 DEFAULT_TIERS = frozenset(Tier) - HIGH_STAKES
 
@@ -19,11 +25,15 @@ class Role(StrEnum):
     HOST = "host"
     APPROVER = "approver"
     ADMIN = "admin"
+    # A person whom agents act for, and who signs in only to connect their own accounts.
+    USER = "user"
 
 
 # Those who read escalations, and may let a looping run go on.
 REVIEWERS = (Role.APPROVER, Role.ADMIN)
 OVERSEERS = (Role.HOST, *REVIEWERS)
+# Those who may sign in to the console.
+PEOPLE = (*OVERSEERS, Role.USER)
 
 
 class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -98,6 +108,14 @@ class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def is_party_to(self, *subjects: str | None) -> bool:
         """Nobody rules on what they did, or what was done for them, under any name."""
         return any(subject.casefold() in self.names for subject in subjects if subject)
+
+    def require_being(self, person: str, project: str) -> None:
+        """By its subject alone: at some providers people choose their other names themselves."""
+        if (self.sub, self.project) != (person, project):
+            raise Forbidden(
+                f"This link is for {quoted(person)} in the project {quoted(project)}, and you are "
+                f"signed in as {quoted(self.sub)} in {quoted(self.project)}"
+            )
 
     def may_rule_on(self, tier: Tier | None, tool: str) -> bool:
         """A token that also calls tools has its `tiers` and `tools` for that."""

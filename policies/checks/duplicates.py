@@ -97,7 +97,8 @@ def guards_twins(tool: Tool, rules: TierRules) -> bool:
 def still_stands(facts: Facts, twin: CallRecord, call: Candidate) -> bool:
     """Whether a twin that succeeded leaves this call nothing to do."""
     run, strict = facts.run, call.rules.dedupe == "strict"
-    if call.record.repeatable:
+    # Its tool asked "are you sure?", heard no, and said so as a success. It will ask again.
+    if call.record.repeatable or (twin.question_declined and twin.tier not in HIGH_STAKES):
         return False
     if not is_remembered(facts, twin, call.rules):
         return strict and call.tool.tier is Tier.FINANCIAL and twin.updated_at > facts.now - HOUR
@@ -126,7 +127,7 @@ def duplicate_of(twin: CallRecord) -> Envelope:
         "Treat this step as done and go on with the next. Do not send it again. If a second one "
         "is really wanted, tell the user that it needs a person's approval.",
     )
-    envelope.duplicate_of = twin.id
+    envelope.duplicate_of, envelope.headers = twin.id, twin.envelope().headers
     return envelope
 
 

@@ -18,6 +18,10 @@ from policies.values.schemas import ArgumentSchema
 
 # How long a write that may have landed can be resent, unless its upstream says otherwise.
 RESEND_SECONDS = 3600
+_NOT_OF_THE_EFFECT = (
+    *("headers", "oauth", "env", "key_seconds", "reply_headers"),
+    *("session", "pin", "on_drift", "server"),
+)
 
 
 def digest_of(
@@ -25,10 +29,10 @@ def digest_of(
 ) -> str:
     """A digest of what an approver agrees to. Calls store it, so every release must give the same.
 
-    Credentials and the life of a key are left out, so that changing one voids no approval.
+    What does not change its effect is left out, so that changing that voids no approval.
     """
     destination = without_defaults(upstream)
-    for left_out in ("headers", "oauth", "env", "key_seconds"):
+    for left_out in _NOT_OF_THE_EFFECT:
         destination.pop(left_out, None)
     return fingerprint(to_document((tier, destination, schema, spend, *([fills] if fills else []))))
 

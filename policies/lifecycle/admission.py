@@ -133,6 +133,7 @@ def _record(facts: Facts, call: Call) -> CallRecord:
         fingerprint=call.fingerprint,
         note=call.note,
         hook=call.hook,
+        question_modes=call.question_modes,
         repaired=call.meaning.repaired,
         amount_is_secret=tool is not None and tool.redacts_amount,
         cost_usd=tool.cost_usd if tool else Decimal(0),

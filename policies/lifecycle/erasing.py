@@ -22,6 +22,7 @@ _FREE_TEXT = {"note", "message", "failure", "reason", "decision_reason", "detail
 _MAY_QUOTE = {
     *("next_action", "labels", "repaired", "edited_arguments", "when", "goal", "end_reason"),
     *("pauses", "what", "on_behalf_of", "aliases", "acts_for", "cwd", "folder"),
+    *("headers", "connect_url"),
 }
 # What neither JSON nor a URL spells in another way.
 _PLAIN_RUN = re.compile(r"[a-z0-9_.-]+")
@@ -67,6 +68,8 @@ class Eraser:
             prints, call.on_behalf_of = _keyed(prints, self._key, person), None
         call.erased, (call.fingerprint, call.asked) = True, (prints[0] or "", prints[1])
         call.labels, call.edited_arguments = {} if labelled else call.labels, None
+        if labelled and call.verdict is not None:
+            call.verdict.headers = {}
         if call.verification is not None:
             call.verification.next_at = call.due_at = None
 

@@ -72,7 +72,8 @@ def _due_at(facts: Facts, call: CallRecord) -> float | None:
 
 def _end_without_effect(facts: Facts, call: CallRecord, verdict: Envelope, *, sent: bool) -> None:
     # A tool's own "no" still counts as a call.
-    give_back(facts, call, only_the_amount=sent and not verdict.retryable)
+    is_final = not (verdict.retryable or verdict.connect_url)
+    give_back(facts, call, only_the_amount=sent and is_final)
     if call.waived and call.escalation is not None:
         detail = {"call_id": call.id, "tool": call.tool, "status": verdict.status}
         facts.audit(GATEWAY, "escalation.call_failed", call.escalation.id, **detail)

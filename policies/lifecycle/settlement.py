@@ -37,13 +37,15 @@ class Report(Struct, frozen=True, kw_only=True):
     seen: Observation | None = None
     # The tool has the request, and for this long could still act on it. Another report follows.
     busy_seconds: float = 0
+    # As in `Reply`. They join the outcome once the loop rules have seen it.
+    notices: tuple[str, ...] = ()
 
 
 def verdict_of(outcome: Outcome) -> Envelope:
     wait = outcome.retry_after_seconds
     if wait is None and outcome.status is Status.RATE_LIMITED:
         wait = _UNSTATED_WAIT
-    return answer(
+    verdict = answer(
         outcome.status,
         outcome.message,
         outcome.next_action,
@@ -51,6 +53,8 @@ def verdict_of(outcome: Outcome) -> Envelope:
         terminate=outcome.terminate,
         retry_after_seconds=None if wait is None else ceil(wait),
     )
+    verdict.headers, verdict.connect_url = outcome.headers, outcome.connect_url
+    return verdict
 
 
 def settle(facts: Facts, call: CallRecord, report: Report, policy: Policy) -> Envelope:
@@ -101,6 +105,7 @@ def _conclude(
         # An earlier sending may have left the body of its failure.
         facts.changes.results[call.id] = "null"
     call.attempts += report.attempts
+    call.question_declined = outcome.question_declined
     if report.seen is not None:
         call.answered_at = facts.now
         call.failure = outcome.message if report.seen.failed else None

@@ -106,6 +106,7 @@ def go_ahead(facts: Facts, call: CallRecord) -> Decision:
         landed=call.landed_at is not None,
         on_behalf_of=call.on_behalf_of,
         sealed=call.sealed,
+        question_modes=call.question_modes,
         key=f"{call.id}_{call.retries}" if call.retries else call.id,
         resend_seconds=call.sending.resend_seconds - (facts.now - (call.landed_at or facts.now)),
     )

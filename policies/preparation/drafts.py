@@ -33,6 +33,7 @@ from policies.values.envelope import Envelope
 from policies.values.errors import Invalid
 from policies.values.fingerprints import fingerprint
 from policies.values.json_values import encode_json
+from policies.values.listed_schemas import with_own_names
 from policies.values.redaction import masked, secrets_in
 
 
@@ -130,7 +131,8 @@ class Draft:
         tool = self.tool
         for source in sources if tool.has_expressions else ():
             refuse_repeated_keys(source)
-        given = without_fills(self.arguments, tool.fills) if tool.fills else self.arguments
+        given = self.arguments if tool.local else with_own_names(tool.schema, self.arguments)
+        given = without_fills(given, tool.fills) if tool.fills else given
         if not tool.schema.accepts(given):
             if tool.local or not self._policy.tier_rules(tool, "default").repair:
                 tool.schema.check(given)

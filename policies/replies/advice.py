@@ -13,6 +13,14 @@ CUT_READ = (
     "The result is only the start of the answer, as text. Repeating the call will not bring more; "
     "to see the rest, ask for less at a time, with a filter or a smaller page."
 )
+CUT_FILE = (
+    "Its answer is a file, and a part of one is of no use. Repeating the call will not bring more; "
+    "ask for a smaller one, or tell the user."
+)
+ONLY_A_LOCATION = (
+    "The call was taken. Do not repeat it: that address has what it made, or will have once it is "
+    "ready."
+)
 CUT_WRITE = (
     "The action was carried out, so do not repeat this call. If you need the rest of its answer, "
     "look it up with a tool that only reads."
@@ -22,6 +30,10 @@ CHECK_FIRST = (
     "Do not send this call again, in this or any other form: it may already have taken effect. "
     "If a read-only tool can show whether it did, use that. Tell the user that the outcome is "
     "not known and that a person has to check it."
+)
+CONNECT_FIRST = (
+    "Nothing was done. Ask the user to open `connect_url` and connect their account. Once they "
+    "say that they have, send the same call again."
 )
 STOP = "Make no more calls. Tell the user what the message says."
 

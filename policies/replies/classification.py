@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from policies.config.error_rules import ErrorRule
 from policies.config.tiers import Tier
 from policies.config.tools import Tool
-from policies.replies import advice, mcp, meanings, retry_headers
+from policies.replies import advice, faults, mcp, meanings, retry_headers
 from policies.replies.body import Body
 from policies.replies.meanings import ReplyMeaning
 from policies.replies.outcomes import Outcome
@@ -22,6 +22,8 @@ from policies.values.envelope import RETRYABLE, Executed, Status
 _BY_FAULT = {
     Fault.HOST_DENIED: (meanings.MISDIRECTED, "was not called, because its host is not allowed"),
     Fault.NO_CREDENTIALS: (meanings.BAD_CREDENTIALS, "was not called, for lack of a token"),
+    Fault.NO_ACCOUNT: (meanings.BAD_CREDENTIALS, "was not given its answers"),
+    Fault.NO_ROOM: (meanings.NO_ROOM, "was not called"),
     Fault.NEVER_LEFT: (meanings.UNREACHABLE, "could not be reached, and nothing was sent"),
     Fault.TIMED_OUT: (meanings.TIMED_OUT, "was sent the call, but did not finish answering"),
     Fault.BROKEN: (meanings.UNSURE, "was sent the call, but did not finish answering"),
@@ -35,12 +37,25 @@ _REJECTIONS = frozenset(
 
 def classify(reply: Reply, tool: Tool, now: float) -> Outcome:
     """`now`, in seconds since the epoch, turns the dates in headers into waits."""
+    outcome = _classify(reply, tool, now)
+    if reply.passed_headers:
+        outcome = replace(outcome, headers=reply.passed_headers)
+    return replace(outcome, question_declined=True) if reply.question_declined else outcome
+
+
+def _classify(reply: Reply, tool: Tool, now: float) -> Outcome:
+    if reply.fault is Fault.NO_ACCOUNT and not reply.continued:
+        return faults.no_account(tool.name, reply.connect_url)
     if reply.fault in _BY_FAULT and not _status_suffices(reply, tool):
         meaning, what = _BY_FAULT[reply.fault]
         return _failure(meaning, f"{tool.name} {what}: {reply.cause}.", reply, tool, now)
 
     unwrapped = mcp.unwrap(reply, writes=tool.writes) if reply.mcp else None
-    body = Body(unwrapped.result if unwrapped else reply.body)
+    body = (
+        Body(unwrapped.result, "application/json")
+        if unwrapped
+        else Body(reply.body, reply.media_type)
+    )
     meaning = unwrapped.meaning if unwrapped else _usual_meaning(reply, body, tool)
     said = f"{tool.name} {unwrapped.what}." if unwrapped and unwrapped.what else None
     for rule in tool.errors:
@@ -88,7 +103,13 @@ def _success(meaning: ReplyMeaning, reply: Reply, body: Body, tool: Tool) -> Out
         how = "was cut off at" if reply.fault is Fault.TOO_LARGE else "was cut short:"
         message = f"{tool.name} succeeded, but its answer {how} {reply.cause}."
         next_action = advice.CUT_WRITE if tool.writes else advice.CUT_READ
-        result = body.as_string()
+        if body.is_binary:
+            next_action = advice.CUT_WRITE if tool.writes else advice.CUT_FILE
+        else:
+            result = body.as_string()
+    elif not body.text.strip() and "Location" in reply.passed_headers:
+        message = f"{tool.name} answered {reply.status}, with only a `Location` in `headers`."
+        next_action = advice.ONLY_A_LOCATION
     elif not body.text or body.text.isspace():
         message = f"{tool.name} succeeded, and its answer was empty."
         next_action = advice.EMPTY
@@ -99,6 +120,10 @@ def _success(meaning: ReplyMeaning, reply: Reply, body: Body, tool: Tool) -> Out
             next_action = meaning.next_action
         elif reply.status == 206:
             message = f"{tool.name} answered 206, so this is only a part of what it has."
+        elif reply.media_type.startswith("text/") and body.is_garbled:
+            message = (
+                f"{tool.name} answered in a charset that it did not name; \ufffd marks each loss."
+            )
     return Outcome(
         status=Status.OK,
         executed=Executed.YES,
@@ -109,6 +134,8 @@ def _success(meaning: ReplyMeaning, reply: Reply, body: Body, tool: Tool) -> Out
 
 
 def _failure(meaning: ReplyMeaning, message: str, reply: Reply, tool: Tool, now: float) -> Outcome:
+    if reply.continued:
+        meaning = replace(meaning, may_have_landed=True, declined=False)
     status = meaning.status
     write_may_have_landed = tool.writes and meaning.may_have_landed
     # `in_progress` is exempt: the upstream has just shown that it recognises this call.

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from policies.config.tools import Tool
-from policies.replies.advice import CHECK_FIRST
+from policies.replies.advice import CHECK_FIRST, CONNECT_FIRST
 from policies.replies.outcomes import Outcome
 from policies.values.envelope import Envelope, Executed, Status
 
@@ -39,6 +39,25 @@ def unreadable_credentials(tool: str) -> Outcome:
         message=f"The credentials of {tool} were stored under a key that the gateway now lacks.",
         next_action=f"Do not call {tool} again. Tell the user that an administrator has to "
         "register its credentials anew.",
+    )
+
+
+def no_account(tool: str, connect_url: str | None) -> Outcome:
+    """There is no link where the call names nobody."""
+    message = f"{tool} acts under its user's own account, and this call is for no user."
+    advice = (
+        f"Do not call {tool} again. Tell the user that whoever runs this agent has to name them "
+        "in its token, as `on_behalf_of`."
+    )
+    if connect_url is not None:
+        message = f"{tool} acts under its user's own account, which is not connected."
+        advice = CONNECT_FIRST
+    return Outcome(
+        status=Status.UPSTREAM_AUTH,
+        executed=Executed.NO,
+        message=message,
+        next_action=advice,
+        connect_url=connect_url,
     )
 
 

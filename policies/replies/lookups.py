@@ -5,6 +5,7 @@ from math import ceil
 from typing import Any
 
 from policies.expressions.inputs import MAX_CHARACTERS
+from policies.replies.advice import CONNECT_FIRST
 from policies.replies.outcomes import Outcome
 from policies.values.envelope import RETRYABLE, Envelope, Status, answer
 from policies.values.errors import Refused
@@ -21,13 +22,19 @@ _GIVE_UP = "Do not send it again. Tell the user that an administrator has to loo
 
 
 class NoAnswer(Exception):
-    def __init__(self, status: Status, retry_after_seconds: float | None = None) -> None:
+    def __init__(
+        self,
+        status: Status,
+        retry_after_seconds: float | None = None,
+        connect_url: str | None = None,
+    ) -> None:
         self.status, self.retry_after_seconds = status, retry_after_seconds
+        self.connect_url = connect_url
 
 
 def result_of(outcome: Outcome, *, from_mcp: bool) -> Any:
     if outcome.status is not Status.OK:
-        raise NoAnswer(outcome.status, outcome.retry_after_seconds)
+        raise NoAnswer(outcome.status, outcome.retry_after_seconds, outcome.connect_url)
     # A success has a message only where its result was cut off or lost.
     if outcome.message or len(outcome.result or "") > MAX_CHARACTERS:
         raise NoAnswer(Status.TOO_LARGE)
@@ -45,7 +52,10 @@ def not_sent(name: str, failure: NoAnswer) -> Envelope:
     elif status not in (*_ADVICE, Status.DISABLED, Status.UPSTREAM_AUTH):
         status = Status.TOOL_ERROR
     message = f"Not sent: this call needs the lookup {name}, which failed as `{failure.status}`."
-    return answer(status, message, _ADVICE.get(status, _GIVE_UP), retry_after_seconds=wait)
+    advice = CONNECT_FIRST if failure.connect_url else _ADVICE.get(status, _GIVE_UP)
+    refusal = answer(status, message, advice, retry_after_seconds=wait)
+    refusal.connect_url = failure.connect_url
+    return refusal
 
 
 def _data_in(result: dict[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,9 @@ _UNREAD = frozenset({-32020, _UNSUPPORTED_REVISION})
 # And a malformed request, though with no id servers say the same of any failure of their own. A
 # tool can raise any other code itself, after it has acted.
 _NEVER_RAN = _UNREAD | {-32700, -32600}
-_INVALID_PARAMS = -32602
+_INVALID_PARAMS, _NO_SUCH_METHOD, _NO_SUCH_RESOURCE = -32602, -32601, -32002
+# It needs a capability that the client lacks, or needs the user to visit a page first.
+_NEEDS_THE_CLIENT = (-32021, -32042)
 # Servers give that code also to a result that fails its schema, and the Python SDK gives it, in
 # these last words, to any validation error from inside a tool.
 _PERHAPS_AFTERWARDS = re.compile(
@@ -28,14 +30,15 @@ _SAYS_ERROR = re.compile(rb'"isError"\s*:\s*true')
 _NEEDS_INPUT = ReplyMeaning(
     Status.TOOL_ERROR,
     may_have_landed=True,
-    next_action="Do not repeat this call: the tool wants to ask a question, which the gateway "
-    "cannot pass on. Give it all that it needs in its arguments, or tell the user.",
+    next_action="Do not repeat this call: the tool wants to ask a question, which cannot be "
+    "passed on. Give it all that it needs in its arguments, or tell the user.",
 )
 
 
 class _Error(msgspec.Struct):
     code: int = 0
     message: str = ""
+    data: Any = None
 
 
 class _Response(msgspec.Struct):
@@ -80,7 +83,7 @@ def unwrap(reply: Reply, *, writes: bool) -> Unwrapped | None:
         return Unwrapped(meanings.MISDIRECTED, what=f"answered {reply.status}, not as MCP does")
     if response.error is not None and (reply.status < 300 or reply.status in (400, 404)):
         return _protocol_error(
-            response.error, rejected=reply.status >= 400 and not answers_the_call
+            response.error, rejected=reply.status >= 400 and not answers_the_call, writes=writes
         )
     if reply.status >= 300:
         return None
@@ -94,10 +97,16 @@ def unwrap(reply: Reply, *, writes: bool) -> Unwrapped | None:
     return Unwrapped(meanings.SAID_IT_FAILED, result, _failed(_text_of(Body(result).document)))
 
 
-def _protocol_error(error: _Error, *, rejected: bool) -> Unwrapped:
+def _protocol_error(error: _Error, *, rejected: bool, writes: bool) -> Unwrapped:
+    if error.code in _NEEDS_THE_CLIENT:
+        pages = (string(each, "url") for each in items(error.data, "elicitations"))
+        said = one_line(" ".join([error.message, *pages]))
+        return Unwrapped(_NEEDS_INPUT, what=f"needs something of the user or the client: {said}")
     meaning = meanings.REJECTED if rejected or error.code in _NEVER_RAN else meanings.SAID_IT_FAILED
     if error.code == _INVALID_PARAMS and not _PERHAPS_AFTERWARDS.search(error.message):
         meaning = meanings.INVALID
+    if error.code == _NO_SUCH_RESOURCE and not writes:
+        meaning = meanings.NOT_FOUND
     return Unwrapped(meaning, what=_failed(error.message))
 
 
@@ -118,6 +127,12 @@ def is_stale(reply: Reply, call_id: int | None) -> bool:
     if reply.status not in (400, 404):
         return False
     return field(Body(reply.body).document, "id") != call_id or _refuses_revision(reply)
+
+
+def is_session_lost(pong: Reply) -> bool:
+    """By the answer to a ping, which has no error of its own, whatever id that carries."""
+    code = field(Body(pong.body).document, "error", "code") if pong.status >= 400 else None
+    return pong.status in (400, 404) and code != _NO_SUCH_METHOD
 
 
 def may_send_again(stale: Reply, *, writes: bool) -> bool:

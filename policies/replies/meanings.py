@@ -29,6 +29,8 @@ PARTIAL = ReplyMeaning(
 )
 
 UNREACHABLE = ReplyMeaning(Status.UNAVAILABLE, unhealthy=True)
+# Of the gateway's own, which says nothing of the tool's health.
+NO_ROOM = ReplyMeaning(Status.UNAVAILABLE, wait_seconds=30)
 UNSURE = ReplyMeaning(Status.UNAVAILABLE, may_have_landed=True, unhealthy=True)
 TIMED_OUT = ReplyMeaning(Status.TIMEOUT, may_have_landed=True, unhealthy=True)
 REDIRECTED = ReplyMeaning(Status.UNAVAILABLE, may_have_landed=True)

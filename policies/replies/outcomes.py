@@ -23,7 +23,19 @@ class Outcome(Struct, frozen=True, kw_only=True):
     # The upstream weighed this very request and said no, as a bank does. It was not merely
     # turned away at the door, so an upstream that deduplicates has no earlier success to show.
     declined: bool = False
+    headers: dict[str, str] = {}
+    # As in `Reply`.
+    question_declined: bool = False
+    connect_url: str | None = None
+
+    def noting(self, notices: tuple[str, ...]) -> "Outcome":
+        if not notices:
+            return self
+        return replace(self, message=" ".join(filter(None, (self.message, *notices))))
 
     def without(self, secrets: set[str]) -> "Outcome":
         """A tool's error may quote a redacted value, and only its result is stored sealed."""
-        return replace(self, message=masked(self.message, secrets)) if secrets else self
+        if not secrets:
+            return self
+        headers = {name: masked(value, secrets) or "" for name, value in self.headers.items()}
+        return replace(self, message=masked(self.message, secrets), headers=headers)

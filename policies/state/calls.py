@@ -50,6 +50,8 @@ class Call(Struct, frozen=True, kw_only=True):
     # A coding agent's. Only a part of its arguments is stored, and a larger one if it is held.
     hook: Hook | None = None
     arguments_if_held: str | None = None
+    # How its client can put a tool's question to its user: `form`, `url`.
+    question_modes: tuple[str, ...] = ()
 
 
 class CallState(StrEnum):
@@ -195,6 +197,9 @@ class CallRecord(Struct, kw_only=True, omit_defaults=True):
     screened_out: bool = False
     failure: str | None = None
     answered_at: float | None = None
+    # As in `Call` and in `Reply`.
+    question_modes: tuple[str, ...] = ()
+    question_declined: bool = False
 
     # Its tool has a `verify`, and a person is asked only this long after the outcome is unknown.
     ask_after_seconds: float | None = None
@@ -354,6 +359,7 @@ class Send(Struct, frozen=True):
     key: str = ""
     resend_seconds: float = RESEND_SECONDS
     sealed: bool = False
+    question_modes: tuple[str, ...] = ()
 
 
 class Wait(Struct, frozen=True):

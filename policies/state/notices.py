@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from policies.config.tools import Tool
 from policies.state.calls import CallRecord
 from policies.state.escalations import EscalationKind
 from policies.state.runs import Run
@@ -22,6 +23,7 @@ class Topic(StrEnum):
     BUDGET_WARNING = "run.budget_warning"
     RUN_PAUSED = "run.paused"
     AGENT_SURGE = "agent.surge"
+    TOOL_DRIFTED = "tool.drifted"
 
 
 # Every webhook gets these two, whatever topics it chose.
@@ -93,3 +95,12 @@ def about_call(topic: Topic, call: CallRecord) -> Notice:
 def about_run(topic: Topic, run: Run, what: str, **data: Any) -> Notice:
     summary = f"The run {run.id} of {run.agent} {what}"
     return Notice(run.project, topic, summary, {"run_id": run.id, "agent": run.agent, **data})
+
+
+def about_drift(project: str, tool: Tool, *, quarantined: bool) -> Notice:
+    then = (
+        "It is quarantined until an admin accepts that." if quarantined else "It is still in use."
+    )
+    summary = f"The server of {tool.name} has changed it since it was imported. {then}"
+    data = {"tool": tool.name, "tier": tool.tier, "quarantined": quarantined}
+    return Notice(project, Topic.TOOL_DRIFTED, summary, data)

@@ -92,6 +92,10 @@ class Envelope(Struct, kw_only=True):
     # Its outcome was unknown, and the gateway found it out.
     verified: bool = False
     edited_arguments: Any = None
+    # Of an HTTP tool's reply: those that say where its result is, or how to get the rest.
+    headers: dict[str, str] = {}
+    # Where the person whom the call is for can connect their own account.
+    connect_url: str | None = None
 
     @property
     def shows_result(self) -> bool:

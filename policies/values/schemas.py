@@ -1,5 +1,6 @@
 """Checking arguments against a tool's JSON Schema."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
@@ -8,9 +9,11 @@ from typing import Any, NamedTuple
 import jsonschema_rs
 
 from policies.values.errors import Invalid
+from policies.values.fingerprints import fingerprint
 from policies.values.json_values import resolve_pointer
 
 _MAX_PROBLEMS = 10
+_FIT_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 class _Part(NamedTuple):
@@ -43,6 +46,17 @@ class ArgumentSchema:
             raise Invalid(f"input_schema{place}: {_short(error.message)}") from None
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise Invalid(f"input_schema: {_short(str(error))}") from None
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """Each argument whose name a model's vendor would refuse, by a name that it would not."""
+        names, aliases = self.fields(self.document), {}
+        for name in sorted(name for name in names if not _FIT_NAME.fullmatch(name)):
+            alias = "_".join(_FIT_NAME.findall(name))
+            if not _FIT_NAME.fullmatch(alias) or alias in names or alias in aliases:
+                alias = f"{alias[:55]}_{fingerprint(name)[:8]}"
+            aliases[alias] = name
+        return aliases
 
     def accepts(self, arguments: dict[str, Any]) -> bool:
         return self._validator.is_valid(arguments)
@@ -85,7 +99,7 @@ class ArgumentSchema:
     def _find_forms(self, node: dict[str, Any]) -> list[dict[str, Any]]:
         found = [node]
         for form in found:
-            linked = [self._referred_by(form)]
+            linked = [self.referred_by(form)]
             for key in ("allOf", "anyOf", "oneOf"):
                 linked += form[key] if isinstance(form.get(key), list) else []
             found += [
@@ -106,7 +120,7 @@ class ArgumentSchema:
         if not isinstance(node, dict) or depth > 16:
             return node
         node, (name, *rest) = dict(node), path
-        if isinstance(referred := self._referred_by(node), dict):
+        if isinstance(referred := self.referred_by(node), dict):
             # A copy, since other fields may refer to it too.
             del node["$ref"]
             node["allOf"] = [*node.get("allOf", ()), referred]
@@ -120,7 +134,7 @@ class ArgumentSchema:
             node["required"] = [each for each in node["required"] if each != name]
         return node
 
-    def _referred_by(self, node: dict[str, Any]) -> Any:
+    def referred_by(self, node: dict[str, Any]) -> Any:
         link = node.get("$ref")
         is_local = isinstance(link, str) and link.startswith("#")
         return resolve_pointer(self.document, str(link)[1:]) if is_local else None

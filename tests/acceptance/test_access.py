@@ -36,6 +36,8 @@ ALLOWED = {
     "POST /v1/runs/{}/usage": {"host"},
     "POST /v1/runs/{}/extend": OVERSEERS,
     "GET /v1/runs/{}/export": OVERSEERS,
+    "GET /v1/accounts": {*OVERSEERS, "user"},
+    "DELETE /v1/accounts/{}": {*OVERSEERS, "user"},
     "GET /v1/suggestions": {"admin"},
     "GET /v1/agents": {"approver", "admin"},
     "GET /v1/escalations": {"approver", "admin"},
@@ -139,7 +141,7 @@ async def test_every_route_wants_a_token(project):
     assert codes == dict.fromkeys(codes, 401)
 
 
-@pytest.mark.parametrize("role", [*sorted(ROLES), None])
+@pytest.mark.parametrize("role", [*sorted(ROLES), "user", None])
 async def test_a_role_passes_only_the_guards_of_its_own_routes(project, role):
     token = project.token("someone", *filter(None, [role]))
     passed, expected = set(), set()

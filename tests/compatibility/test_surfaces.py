@@ -12,6 +12,8 @@ from tests.compatibility.surfaces import SURFACES
 
 # A threshold comes back as a map by currency only to those who have registered it as one.
 ECHOED = re.compile(r".* answer\S*\.spend\.(approve_above|max_per_\w+) now demands: object")
+# A request may now leave these out, and its schema is an answer's too. Answers still have them.
+STILL_GIVEN = re.compile(r".* answer\S*\.oauth no longer offers: always the field \w+")
 BODY = {
     "type": "object",
     "required": ["name"],
@@ -31,7 +33,9 @@ def test_nothing_that_a_release_offered_has_changed(release, name):
 
     assert released
     found = breaks(released, SURFACES[name]())
-    assert [each for each in found if not ECHOED.fullmatch(each)] == []
+    assert [
+        each for each in found if not (ECHOED.fullmatch(each) or STILL_GIVEN.fullmatch(each))
+    ] == []
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.importers.conftest import BASE
+from tool_registry.remotes import secrets_of
 
 KEY = {"type": "apiKey", "name": "key", "in": "header"}
 CLIENT = {"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": "/token"}}}
@@ -47,7 +48,7 @@ def test_a_key_for_the_query_is_stored_as_a_secret_and_is_no_argument(importer):
     imported = secured(importer, {"k": KEY | {"in": "query"}}, parameters=parameters)
     request = imported.request({})
     assert (request.url, request.headers) == (f"{BASE}/x?key=value-of-SHOP_API_KEY", {})
-    assert imported.definition().secrets == {"headers.key": "value-of-SHOP_API_KEY"}
+    assert secrets_of(imported.definition().upstream) == {"headers.key": "value-of-SHOP_API_KEY"}
 
 
 def test_a_token_parameter_is_a_credential_only_if_it_authenticates(importer):

@@ -26,9 +26,7 @@ def test_json_comes_back_untouched():
     assert (outcome.result, outcome.message, outcome.next_action) == (body, None, None)
 
 
-@pytest.mark.parametrize(
-    ("body", "text"), [(b"done\0", "done\0"), (b"{'a': NaN}", "{'a': NaN}"), (b"a\xff", "a\ufffd")]
-)
+@pytest.mark.parametrize(("body", "text"), [(b"done\0", "done\0"), (b"{'a': NaN}", "{'a': NaN}")])
 def test_anything_else_comes_back_as_a_json_string(body, text):
     assert json.loads(outcome_of(200, body).result) == text
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 from policies.values.errors import Refused
@@ -25,6 +26,10 @@ class Proposal:
     reason: str
     notes: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        # `name` goes on to be fitted and prefixed.
+        self.own_name = self.name
+
 
 @dataclass
 class Draft:
@@ -35,6 +40,7 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     # What each `${VAR}` stands for.
     variables: dict[str, str] = field(default_factory=dict)
+    servers: dict[str, Any] = field(default_factory=dict)
     policy: Any = None
 
     def add(self, tool: Proposal) -> None:
@@ -43,6 +49,25 @@ class Draft:
         parse_definition("tool", with_texts(tool.definition, _as_read))
         tool.notes = list(dict.fromkeys(tool.notes))
         self.tools.append(tool)
+
+    def narrow(self, include: tuple[str, ...], exclude: tuple[str, ...]) -> None:
+        """A glob goes by a tool's name, by its source, or by the path or name in its source."""
+
+        def fits(glob: str, source: str, *names: str) -> bool:
+            return any(
+                fnmatchcase(n, glob) for n in (source, source.partition(" ")[2], *names) if n
+            )
+
+        def is_taken(*names: str) -> bool:
+            is_included = not include or any(fits(glob, *names) for glob in include)
+            return is_included and not any(fits(glob, *names) for glob in exclude)
+
+        for glob in (*include, *exclude):
+            if not any(fits(glob, tool.source, tool.name, tool.own_name) for tool in self.tools):
+                self.notes.append(f"No tool fits {glob}.")
+        self.tools = [
+            tool for tool in self.tools if is_taken(tool.source, tool.name, tool.own_name)
+        ]
 
     @contextmanager
     def skipping(self, source: str) -> Iterator[None]:
@@ -65,9 +90,11 @@ def define(
         definition["policy"] = {"dedupe": "strict"}
     if guess.repeatable:
         definition["repeatable"] = True
-    if guess.amount:
+    if guess.spend:
         # With no threshold at all, every amount would pass unreviewed.
-        definition["spend"] = {"amount": literal(guess.amount), "approve_above": 0}
+        definition["spend"] = literal(guess.spend) | {"approve_above": 0}
+    if guess.labels:
+        definition["labels"] = guess.labels
     if description := description.strip():
         definition["description"] = literal(shortened(description, _MAX_DESCRIPTION))
     given = {key: literal(schema) for key, schema in schemas.items() if schema is not None}

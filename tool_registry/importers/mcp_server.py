@@ -1,166 +1,143 @@
-"""Tools from a running MCP server. It is asked for its list, and no tool is called."""
+"""Tools from what a running MCP server lists."""
 
-import asyncio
-import logging
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from logging.handlers import BufferingHandler
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import httpx2
-from mcp import Client, StdioServerParameters
-from mcp.client.stdio import stdio_client
-from mcp.client.streamable_http import streamable_http_client
-from mcp.types import Tool
+from mcp.shared.inbound import find_invalid_x_mcp_header
 
+from policies.config.pins import pin_of
+from policies.replies.body import field, string
+from policies.values.documents import parse
 from policies.values.errors import Invalid
 from policies.values.schemas import ArgumentSchema
 from tool_registry.importers.drafts import Draft, Proposal, define, shortened
 from tool_registry.importers.naming import name_of_command, name_of_url
 from tool_registry.importers.schemas import Schemas
-from tool_registry.importers.tiers import Signs, propose
+from tool_registry.importers.tiers import propose_for_mcp
 from tool_registry.importers.variables import Variables
-from tool_registry.manifest_file import literal
+from tool_registry.manifest_file import literal, with_texts
 from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.servers import MAX_NAME
 
-_MAX_EVENT_BYTES = 32 * 2**20
+COMMANDS_NOTE = "A command is declared only in a file given to `tiergate serve --config`."
+
+
+class Survey(NamedTuple):
+    tools: list[dict[str, Any]]
+    # What else it has, of `resources`, `prompts` and `instructions`.
+    offers: list[str]
+
+
+Ask = Callable[[McpUpstream], Survey]
+
+
+@dataclass(frozen=True)
+class Source:
+    # With its real secrets, and as the manifest spells it.
+    upstream: McpUpstream
+    printed: dict[str, Any]
+    variables: Variables
 
 
 def import_url(
-    url: str, *, name: str | None, headers: list[str], environ: Mapping[str, str], timeout: float
+    url: str,
+    ask: Ask,
+    *,
+    name: str | None,
+    headers: list[str],
+    environ: Mapping[str, str],
+    as_server: bool,
 ) -> Draft:
     try:
-        origin = McpUpstream(url=url).origin
+        McpUpstream(url=url)
     except ValueError as error:
         raise Invalid(f"{error}. To start a server, put its command after --") from None
     draft = Draft(name or name_of_url(url))
     variables = Variables(draft, environ)
     sent, printed = variables.headers(headers)
-    upstream = {"kind": "mcp", "url": variables.url(url)} | ({"headers": printed} if sent else {})
-    statuses: list[int] = []
-
-    async def note_status(response: httpx2.Response) -> None:
-        # The SDK reports a 401 like any other failure.
-        if response.request.method == "POST":
-            statuses.append(response.status_code)
-
-    async def ask() -> list[Tool]:
-        hooks = {"response": [note_status]}
-        async with httpx2.AsyncClient(headers=sent, timeout=None, event_hooks=hooks) as http:
-            link = streamable_http_client(
-                url, http_client=http, max_sse_event_size=_MAX_EVENT_BYTES
-            )
-            return await _list(Client(link))
-
-    try:
-        with _warnings_noted(draft, variables):
-            tools = asyncio.run(asyncio.wait_for(ask(), timeout))
-    except Exception as error:
-        cause = _cause(error, timeout)
-        if statuses and statuses[-1] >= 300:
-            hint = "; give credentials with --header" if statuses[-1] in (401, 403) else ""
-            cause = f"it answered HTTP {statuses[-1]}{hint}"
-        raise Invalid(f"Cannot list the tools at {origin}: {variables.masked(cause)}") from None
-    return _drafted(draft, tools, upstream, variables)
+    place = {"url": variables.url(url)} | ({"headers": printed} if sent else {})
+    source = Source(parse({"url": url, "headers": sent}, McpUpstream), place, variables)
+    add_server(draft, source, ask, draft.name[:MAX_NAME] if as_server else None)
+    return draft
 
 
 def import_command(
     command: list[str],
+    ask: Ask,
     *,
     name: str | None,
     env: list[str],
     environ: Mapping[str, str],
-    timeout: float,
+    as_server: bool,
 ) -> Draft:
-    draft = Draft(name or name_of_command(command))
+    draft = Draft(name or name_of_command(command), notes=[COMMANDS_NOTE])
     variables = Variables(draft, environ)
     given, printed = variables.environment(env)
-    upstream: dict[str, Any] = {"kind": "mcp", "command": variables.command(command)}
-    upstream |= {"env": printed} if printed else {}
-    server = StdioServerParameters(command=command[0], args=command[1:], env=given)
-    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
-        try:
-            with _warnings_noted(draft, variables):
-                asking = _list(Client(stdio_client(server, errlog=log)))
-                tools = asyncio.run(asyncio.wait_for(asking, timeout))
-        except Exception as error:
-            log.seek(0)
-            last = [f"its last words: {line}" for line in log.read().strip().splitlines()[-1:]]
-            cause = shortened(variables.masked("; ".join([_cause(error, timeout), *last])), 500)
-            raise Invalid(f"Cannot list the tools of {command[0]}: {cause}") from None
-    draft.notes.append("A command is declared only in the file given to `tiergate serve --config`.")
-    return _drafted(draft, tools, upstream, variables)
-
-
-async def _list(client: Client) -> list[Tool]:
-    tools: list[Tool] = []
-    cursors: list[str | None] = [None]
-    async with client:
-        while True:
-            page = await client.list_tools(cursor=cursors[-1])
-            tools += page.tools
-            # An empty cursor is a cursor like any other.
-            if page.next_cursor is None:
-                return tools
-            if page.next_cursor in cursors:
-                raise Invalid("its list never ends, since it gave the same cursor twice")
-            cursors.append(page.next_cursor)
-
-
-def _drafted(
-    draft: Draft, tools: list[Tool], upstream: dict[str, Any], variables: Variables
-) -> Draft:
-    seen = set()
-    for tool in tools:
-        with draft.skipping(tool.name):
-            if tool.name in seen:
-                raise Invalid("the server lists it again, and only the first is imported")
-            seen.add(tool.name)
-            draft.add(_proposal(tool, upstream, variables))
+    place = {"command": variables.command(command)} | ({"env": printed} if printed else {})
+    source = Source(McpUpstream(command=tuple(command), env=given), place, variables)
+    add_server(draft, source, ask, draft.name[:MAX_NAME] if as_server else None)
     return draft
 
 
-def _proposal(tool: Tool, upstream: dict[str, Any], variables: Variables) -> Proposal:
-    if tool.execution and tool.execution.task_support == "required":
+def add_server(
+    draft: Draft, source: Source, ask: Ask, name: str | None, *, prefixed: bool = False
+) -> None:
+    """With a `name` it goes under `servers`. Without, each tool says where it is."""
+    try:
+        found = ask(source.upstream)
+    except Invalid as error:
+        where = (
+            f"of {source.upstream.command[0]}"
+            if source.upstream.command
+            else f"at {source.upstream.origin}"
+        )
+        cause = shortened(source.variables.masked(str(error)), 500)
+        raise Invalid(f"Cannot list the tools {where}: {cause}") from None
+    offers = " and ".join(", ".join(found.offers).rsplit(", ", 1))
+    if name is not None:
+        draft.servers[name] = source.printed | dict.fromkeys(found.offers, False)
+        draft.notes += [f"{name} also has {offers}. Set each to true to pass it through."] * bool(
+            offers
+        )
+    elif offers:
+        draft.notes.append(f"The server also has {offers}. To pass those through, add --as-server.")
+    place = {"kind": "mcp"} | (source.printed if name is None else {"server": name})
+    seen = set()
+    for listed in found.tools:
+        own = string(listed, "name")
+        with draft.skipping(label := f"{name} {own}" if prefixed else own):
+            if own in seen:
+                raise Invalid("the server lists it again, and only the first is imported")
+            seen.add(own)
+            draft.add(_proposal(label, listed, place, source.variables))
+
+
+def _proposal(
+    label: str, listed: dict[str, Any], place: dict[str, Any], variables: Variables
+) -> Proposal:
+    name, schema = string(listed, "name"), listed.get("inputSchema")
+    if not name or not isinstance(schema, dict):
+        raise Invalid("it lacks a name or an input schema")
+    if field(listed, "execution", "taskSupport") == "required":
         raise Invalid("it runs only as an MCP task, which the gateway does not start")
+    if fault := find_invalid_x_mcp_header(schema):
+        raise Invalid(f"clients would drop it: {fault}")
     notes: list[str] = []
-    schema = tool.input_schema
     try:
         ArgumentSchema(schema).compile()
     except Invalid as error:
         notes.append(f"its schema is rewritten, since it cannot be used as it is: {error}")
         schema = Schemas(schema).standalone(schema, notes)
-    hints = tool.annotations
-    description = variables.masked(tool.description or tool.title or "")
-    reads = bool(hints and hints.read_only_hint)
-    guess = propose(Signs(tool.name, description, schema, read_only_hint=reads))
-    upstream = upstream | {"tool": literal(tool.name)}
+    title = string(listed, "title") or string(listed, "annotations", "title")
+    shown = {"title": shortened(title, 1000) or None, "meta": listed.get("_meta") or None}
+    guess = propose_for_mcp(listed | {"inputSchema": schema})
     definition = define(
-        guess, description, upstream, input_schema=schema, output_schema=tool.output_schema
+        guess,
+        variables.masked(string(listed, "description") or title),
+        place | {"tool": literal(name), "pin": pin_of(listed)},
+        **with_texts(shown, variables.masked),
+        input_schema=schema,
+        output_schema=listed.get("outputSchema"),
     )
-    return Proposal(tool.name, tool.name, definition, guess.reason, notes)
-
-
-@contextmanager
-def _warnings_noted(draft: Draft, variables: Variables) -> Iterator[None]:
-    """The SDK drops a malformed tool with only a line in its log, where it also puts tracebacks."""
-    handler = BufferingHandler(capacity=10_000)
-    handler.setLevel(logging.WARNING)
-    logging.root.addHandler(handler)
-    try:
-        yield
-        said = dict.fromkeys(variables.masked(record.getMessage()) for record in handler.buffer)
-        draft.notes += [f"The MCP client warns: {shortened(text, 300)}" for text in said]
-    finally:
-        logging.root.removeHandler(handler)
-
-
-def _cause(error: BaseException, timeout: float) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, TimeoutError):
-        return f"no list came within {timeout:g} s; raise --timeout if it is only slow"
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror
-    return " ".join(str(error).split()) or type(error).__name__
+    return Proposal(label, label, definition, guess.reason, notes + guess.notes)

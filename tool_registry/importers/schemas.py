@@ -27,8 +27,9 @@ _MAX_DESCRIPTION = 400
 
 
 class Schemas:
-    def __init__(self, document: Schema) -> None:
-        self._document = document
+    def __init__(self, document: Schema, unread: dict[str, str] | None = None) -> None:
+        """`unread` says why a `$ref` to another file was not followed."""
+        self._document, self._unread = document, unread or {}
         self._names: dict[str, str] = {}
         # For each reference: its schema, the references in that, and the notes on it.
         self._converted: dict[str, tuple[Any, list[str], list[str]]] = {}
@@ -92,7 +93,8 @@ class Schemas:
 
     def _target(self, ref: str) -> Any:
         if not ref.startswith("#"):
-            raise Invalid(f"the $ref {quoted(ref)} is outside the document, and is not fetched")
+            why = self._unread.get(ref, "it is outside the document, and is not fetched")
+            raise Invalid(f"the $ref {quoted(ref)} is not followed: {why}")
         pointer = unquote(ref[1:])
         target = resolve_pointer(self._document, pointer)
         if target is MISSING or pointer[:1] not in ("", "/"):

@@ -9,10 +9,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from policies.config.effects import ON_A_SCREEN, REPEATING, infer_effect
+from policies.config.effects import ON_A_SCREEN, REPEATING, Effect, infer_effect
 from policies.config.tiers import WRITES, Tier
+from policies.replies.body import field as member
+from policies.replies.body import string
 from tool_registry.definitions import argument_names
 from tool_registry.importers import words as vocabulary
+from tool_registry.importers.meanings import labels_of, spend_of
 from tool_registry.importers.words import spelt, words
 
 
@@ -37,9 +40,10 @@ class TierGuess:
     tier: Tier
     reason: str
     creates: bool = False
-    # A pointer to the amount, where there can be no doubt of it.
-    amount: str | None = None
     repeatable: bool = False
+    spend: dict[str, Any] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
 def propose(signs: Signs) -> TierGuess:
@@ -63,9 +67,20 @@ def propose(signs: Signs) -> TierGuess:
             f"{why}, and {sign or 'its name suggests a step that does something new each time'}"
         )
         return TierGuess(tier, reason, repeatable=True)
-    creates = signs.method == "POST" and tier in WRITES and _creates(signs, said)
-    amount = _amount(signs.schema) if tier is Tier.FINANCIAL else None
-    return TierGuess(tier, f"{why}, and {sign}" if sign else why, creates, amount)
+    creates = tier in WRITES and _creates(signs, said, effect)
+    spend, notes = spend_of(signs.schema) if tier is Tier.FINANCIAL else ({}, [])
+    labels = labels_of(signs.schema, tier, signs.path)
+    reason = f"{why}, and {sign}" if sign else why
+    return TierGuess(tier, reason, creates, spend=spend, labels=labels, notes=notes)
+
+
+def propose_for_mcp(listed: dict[str, Any]) -> TierGuess:
+    """For a tool as its server lists it, which may be anything at all."""
+    said = string(listed, "description") or string(listed, "title")
+    schema = listed.get("inputSchema")
+    schema = schema if isinstance(member(schema, "properties"), dict) else {}
+    reads = member(listed, "annotations", "readOnlyHint") is True
+    return propose(Signs(string(listed, "name"), said, schema or {}, read_only_hint=reads))
 
 
 class _Wording:
@@ -191,31 +206,15 @@ def _secret(signs: Signs, said: _Wording) -> str | None:
     return named[0] if named else _any(said.action, vocabulary.SECRETS)
 
 
-def _creates(signs: Signs, said: _Wording) -> bool:
+def _creates(signs: Signs, said: _Wording, effect: Effect) -> bool:
     """A POST that names no other verb is taken to add to the collection at its path."""
+    if signs.method != "POST":
+        # An MCP tool has only its name to go by, and `add` is as often a step that can be undone.
+        return signs.method is None and effect is Effect.CREATE and not said.deletes
     if signs.answers_created or _any(said.name + said.summary[:1], vocabulary.CREATES):
         return signs.answers_created or not said.deletes
     verbs = vocabulary.DOUBTFUL_EFFECTS - {"post", "start"}
     return not _any(said.name + said.summary[:1], verbs | vocabulary.READS)
-
-
-def _amount(schema: dict[str, Any]) -> str | None:
-    """The one required number called `amount`. Left out, an amount often means "all of it"."""
-    named = [n for n in schema.get("properties", {}) if _any(words(n), ("amount", "quantity"))]
-    if len(named) != 1 or _id(named[0]) != "amount":
-        return None
-    pointer, node = "", schema
-    for step in (named[0], "value"):
-        if not step.isalpha() or step not in node.get("required", ()):
-            return None
-        pointer, node = f"{pointer}/{step}", node.get("properties", {}).get(step)
-        if isinstance(node, dict) and "$ref" in node:
-            node = schema.get("$defs", {}).get(node["$ref"].removeprefix("#/$defs/"))
-        if not isinstance(node, dict):
-            return None
-        if node.get("type") in ("number", "integer"):
-            return pointer
-    return None
 
 
 def _sentence(text: str) -> list[str]:

@@ -19,7 +19,7 @@ from tool_registry.differences import differences
 from tool_registry.importers.drafts import Draft, Proposal
 from tool_registry.importers.naming import marked
 from tool_registry.manifest_file import parse_document, read_bytes
-from tool_registry.manifests import Manifest
+from tool_registry.manifests import Manifest, server_entries
 
 Entry = dict[str, Any]
 
@@ -30,7 +30,9 @@ _CREDENTIALS = tuple(f"upstream.{k}" for k in ("headers", "oauth", "env", "crede
 _SETTINGS = (*_CREDENTIALS, "upstream.idempotency_header")
 _SHAPE = ("description", "input_schema", "output_schema", "upstream.body", "upstream.placement")
 # The order of a record's digests, which people's files hold. A new field goes at the end.
-_FIELDS = (*_ROUTE, *_SETTINGS, *_SHAPE)
+_FIELDS = (*_ROUTE, *_SETTINGS, *_SHAPE, "upstream.server", "upstream.pin", "title", "meta")
+# The lines of a report that tell of a change upstream.
+CHANGES = ("added", "removed", "changed", "conflict")
 _RECORD = re.compile(r"# imported ([\w-]+) (\w+) (\w*\.[\w.]*)")
 _NO_RECORDS = (
     "The earlier manifest has no `# imported` lines, so deleted tools return, "
@@ -56,6 +58,12 @@ class Earlier:
             self.entries = {_name_of(entry): entry for entry in self.manifest.tools or ()}
             if len(self.entries) < len(self.manifest.tools or ()):
                 raise Invalid("two tools have the same name")
+            self.servers = {
+                name: {
+                    key: value for key, value in parse(entry, Entry, name).items() if key != "name"
+                }
+                for name, entry in server_entries(self.manifest).items()
+            }
         except Invalid as error:
             raise Invalid(f"{path}: {error}") from None
         lines = content.decode(json.detect_encoding(content)).splitlines()
@@ -92,6 +100,14 @@ def update(draft: Draft, earlier: Earlier) -> list[str]:
 
     draft.tools, draft.policy = [], earlier.manifest.policy
     report = [] if earlier.records else [_NO_RECORDS]
+    for name, server in draft.servers.items():
+        if name not in earlier.servers:
+            report.append(f"added    the server {name}")
+        elif any(server.get(key) != earlier.servers[name].get(key) for key in ("url", "command")):
+            report.append(
+                f"kept     the server {name} where the manifest has it, which is elsewhere"
+            )
+    draft.servers |= earlier.servers
     for tool in fresh:
         base = bases.get(tool.source)
         draft.tools += [_merged(tool, entry, base, report) for entry in claims[tool.source]]
@@ -188,7 +204,7 @@ def _digests(entry: Entry) -> dict[str, str]:
 
 
 def _route(digests: dict[str, str]) -> tuple[str, ...]:
-    return tuple(digests[field] for field in _ROUTE)
+    return tuple(digests[field] for field in (*_ROUTE, "upstream.server"))
 
 
 def _digest(value: Any) -> str:

@@ -21,21 +21,29 @@ _SECRET_IN_WORD = re.compile(
     | (?P<random> (?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{{20,}} )"""
 )
 _MIN_SECRET = 6
+_SECRET_PART = r"(?i)key|token|secret|pass|pwd|credential|auth|pin|_pat$"
+# A word, a small number, a path, or a URL with no more than a host.
+_PLAIN_SETTING = re.compile(r"[A-Za-z]{1,10}|\d{1,5}|[/~][\w./ -]*|https?://[\w.:-]+/?", re.ASCII)
 
 
 def without_secrets(text: str) -> str:
     return _SECRET_IN_WORD.sub("", text)
 
 
+def _of_header(name: str, scheme: str) -> str:
+    return f"the {name} header" + (f", after {scheme.strip()}" if scheme else "")
+
+
 class Variables:
-    def __init__(self, draft: Draft, environ: Mapping[str, str]) -> None:
-        self._draft, self._environ = draft, environ
+    def __init__(self, draft: Draft, environ: Mapping[str, str], owner: str = "") -> None:
+        """They are named after `owner`, or else after the manifest."""
+        self._draft, self._environ, self._owner = draft, environ, owner or draft.name
         self._meanings: dict[str, dict[str, int]] = {}
         self._secrets: set[str] = set()
 
     def placeholder(self, suffix: str, meaning: str) -> str:
-        """The same for the same meaning, and named after the manifest."""
-        name = re.sub(r"[^A-Z0-9]+", "_", f"{self._draft.name}_{suffix}".upper())
+        """The same for the same meaning."""
+        name = re.sub(r"[^A-Z0-9]+", "_", f"{self._owner}_{suffix}".upper())
         name = name if name[0].isalpha() else f"API_{name}"
         meanings = self._meanings.setdefault(name, {})
         number = meanings.setdefault(meaning, len(meanings) + 1)
@@ -48,19 +56,36 @@ class Variables:
             name, colon, value = (part.strip() for part in line.partition(":"))
             if not colon or not (parts := _HEADER_VALUE.fullmatch(value)):
                 raise Invalid("--header: write it as 'Name: value'")
-            scheme, variable, secret = parts.groups("")
-            meaning = f"the {name} header" + (f", after {scheme.strip()}" if scheme else "")
+            scheme, variable, _ = parts.groups("")
             if variable:
-                secret, placeholder = self._read(variable), self._declared(variable, meaning)
+                secret, placeholder = self.existing(variable, _of_header(name, scheme))
+                sent[name], printed[name] = scheme + secret, scheme + placeholder
             else:
-                placeholder = self.placeholder(name, meaning)
-            self._secrets.add(secret)
-            sent[name], printed[name] = scheme + secret, scheme + placeholder
+                sent[name], printed[name] = value, self.header(name, value)
         try:
             HttpUpstream(url="http://localhost", headers=sent)
         except ValueError as error:
             raise Invalid(f"--header: {error}") from None
         return sent, printed
+
+    def header(self, name: str, value: str) -> str:
+        parts = _HEADER_VALUE.fullmatch(value)
+        scheme = (parts and parts[1]) or ""
+        self._secrets.add(value.removeprefix(scheme))
+        return scheme + self.placeholder(name, _of_header(name, scheme))
+
+    def setting(self, name: str, value: str) -> str:
+        """A command's variable. Only what is plainly no secret is printed."""
+        if not value or (_PLAIN_SETTING.fullmatch(value) and not re.search(_SECRET_PART, name)):
+            return self.word(value)
+        self._secrets.add(value)
+        own = re.sub(rf"(?i)^{re.escape(self._owner)}_", "", name)
+        return self.placeholder(own, f"the command's {name}")
+
+    def existing(self, name: str, meaning: str) -> tuple[str, str]:
+        """The value of one that the operator has named, and its placeholder."""
+        self._secrets.add(value := self._read(name))
+        return value, self._declared(name, meaning)
 
     def environment(self, settings: Iterable[str]) -> tuple[dict[str, str], dict[str, str]]:
         """From `NAME` or `NAME=value`: the variables to set now, and those to print."""
@@ -81,8 +106,8 @@ class Variables:
         pairs = []
         for name, equals, value in (pair.partition("=") for pair in query.split("&")):
             hidden = self._hidden(value, f"the URL's {name}, percent-encoded") if value else ""
-            pairs.append(self._word(name, "the URL") + equals + hidden)
-        return origin + self._word(path, "the URL") + mark + "&".join(pairs)
+            pairs.append(self.word(name, "the URL") + equals + hidden)
+        return origin + self.word(path, "the URL") + mark + "&".join(pairs)
 
     def command(self, words: list[str]) -> list[str]:
         printed = [literal(words[0])]
@@ -90,7 +115,7 @@ class Variables:
             if _SECRET_OPTION.fullmatch(words[index - 1]) and not word.startswith("-"):
                 printed.append(self._hidden(word, f"the command's {words[index - 1]}"))
             else:
-                printed.append(self._word(word, f"the command's argument {index}"))
+                printed.append(self.word(word, f"the command's argument {index}"))
         return printed
 
     def masked(self, text: str) -> str:
@@ -100,7 +125,7 @@ class Variables:
                 text = text.replace(secret, "[redacted]")
         return text
 
-    def _word(self, word: str, place: str) -> str:
+    def word(self, word: str, place: str = "its settings") -> str:
         printed, end = "", 0
         for found in _SECRET_IN_WORD.finditer(word):
             part = "random" if found["random"] else "secret"

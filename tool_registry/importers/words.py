@@ -50,6 +50,11 @@ MONEY = PAYMENTS | _set(
 AMOUNTS = _set("amount currency")
 # These spend money if they take a price. A price alone may be a product's, or a cap on an SMS.
 BOOKS = _set("book reserve")
+# What people set limits on, search by and ask to have erased.
+SUBJECTS = _set(
+    "booking charge contact customer dispute invoice order patient payee payment payment_intent "
+    "payment_psp payout reservation shopper subscription ticket transaction transfer"
+)
 # Beside these, a checkout is no purchase.
 VERSION_CONTROL = _set("branch git repo repository")
 

@@ -17,7 +17,11 @@ _BLOCK_LEVELS = 3
 def to_yaml(draft: Draft, footer: Iterable[str]) -> str:
     lines = ["# Proposed by `tiergate import`. Review each tier, and delete the tools not needed."]
     lines += map(_comment, remarks(draft))
-    lines += [f"name: {_flow(draft.name)}", "tools:"]
+    lines += [f"name: {_flow(draft.name)}", *["servers:"] * bool(draft.servers)]
+    for name, server in draft.servers.items():
+        lines += [f"  {_flow(name)}:"]
+        lines += [line for key in server for line in _block(key, server[key], "    ", 1)]
+    lines.append("tools:")
     for tool in draft.tools:
         lines += ["", *(f"  {_comment(text)}" for text in (tool.source, *tool.notes) if text)]
         lines.append(f"  - name: {_flow(tool.name)}")
@@ -32,7 +36,7 @@ def to_yaml(draft: Draft, footer: Iterable[str]) -> str:
 
 def remarks(draft: Draft) -> list[str]:
     """What concerns the manifest as a whole."""
-    upstreams = _flow([tool.definition.get("upstream") for tool in draft.tools])
+    upstreams = _flow([draft.servers, *(tool.definition.get("upstream") for tool in draft.tools)])
     used = dict.fromkeys(filter(None, REFERENCE.findall(upstreams)))
     return [
         *(f"Export {name}: {draft.variables.get(name, 'as before')}" for name in used),

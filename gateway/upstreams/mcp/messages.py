@@ -1,43 +1,63 @@
 """The JSON-RPC messages that the gateway sends to a server, and those that it gets unasked."""
 
+import asyncio
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from importlib.metadata import version
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
+from policies.replies.questions import as_capabilities
 from policies.values.json_values import encode_json
 from tool_registry.http_upstream import HEADER_NAME
 from tool_registry.mcp_upstream import McpUpstream
 
 OnProgress = Callable[[float, float | None, str | None], None]
+Respond = Callable[["Outgoing"], None]
 
+LIST_CHANGED = "notifications/tools/list_changed"
 MODERN = "2026-07-28"
 HANDSHAKES = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 
 _CLIENT = {"name": "tiergate", "version": version("tiergate")}
-_MODERN_META = {
-    "io.modelcontextprotocol/protocolVersion": MODERN,
-    "io.modelcontextprotocol/clientCapabilities": {},
-    "io.modelcontextprotocol/clientInfo": _CLIENT,
-}
+# The parameter that the newer revision repeats in a header.
+_NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 _ids = count(1)
 
 
 class McpRequest(msgspec.Struct, frozen=True, kw_only=True):
     upstream: McpUpstream
-    tool: str
-    arguments: dict[str, Any]
-    input_schema: dict[str, Any]
-    writes: bool
+    method: str
+    params: dict[str, Any]
+    input_schema: dict[str, Any] = {}
+    writes: bool = False
+    # Its outcome goes to an agent, which can thus be told that its session was lost.
+    is_heard: bool = False
     on_progress: OnProgress | None = None
+    # The user's, to its questions. Only the newer revision has a place for them.
+    answers: dict[str, Any] | None = None
     trace: dict[str, str] = {}
 
     def __repr__(self) -> str:
-        return f"<McpRequest {self.tool}>"
+        return f"<McpRequest {self.method}>"
+
+
+class Listener(Protocol):
+    """Hears what a server sends while it works on one request."""
+
+    @property
+    def may_be_asked(self) -> bool: ...
+
+    def progress(self, step: "Progress") -> None: ...
+
+    def question(self, asked: "Incoming", respond: Respond) -> None: ...
+
+    def turn_down(self, asked: "Incoming", why: str) -> None: ...
+
+    def time_limit(self, seconds: float) -> asyncio.Timeout: ...
 
 
 class Outgoing(msgspec.Struct, frozen=True):
@@ -46,7 +66,7 @@ class Outgoing(msgspec.Struct, frozen=True):
     body: bytes
     # What the newer revision repeats in headers, over HTTP.
     headers: dict[str, str] = {}
-    on_progress: OnProgress | None = None
+    listener: Listener | None = None
 
 
 class Incoming(msgspec.Struct):
@@ -66,12 +86,17 @@ def read(data: bytes) -> Incoming:
 
 
 def discover() -> Outgoing:
-    return _request("server/discover", {"_meta": _MODERN_META}, {})
+    return _request("server/discover", {"_meta": _modern_meta(())}, {})
 
 
-def initialize() -> Outgoing:
-    params = {"protocolVersion": HANDSHAKES[0], "capabilities": {}, "clientInfo": _CLIENT}
-    return _request("initialize", params, None)
+def initialize(modes: tuple[str, ...]) -> Outgoing:
+    offer = {"capabilities": as_capabilities(modes), "clientInfo": _CLIENT}
+    return _request("initialize", {"protocolVersion": HANDSHAKES[0], **offer}, None)
+
+
+def listen() -> Outgoing:
+    params = {"notifications": {"toolsListChanged": True}, "_meta": _modern_meta(())}
+    return _request("subscriptions/listen", params, {})
 
 
 def ping(revision: str) -> Outgoing:
@@ -83,26 +108,29 @@ def notification(method: str, **params: Any) -> Outgoing:
     return Outgoing(None, encode_json({"jsonrpc": "2.0", "method": method, "params": params}))
 
 
-def tool_call(request: McpRequest, revision: str) -> Outgoing:
-    message_id = next(_ids)
+def outgoing(
+    request: McpRequest, revision: str, modes: tuple[str, ...], listener: Listener | None = None
+) -> Outgoing:
+    message_id, params = next(_ids), request.params
     meta: dict[str, Any] = {"progressToken": message_id} if request.on_progress else {}
     meta |= request.trace
     headers = None
     if revision == MODERN:
-        meta |= _MODERN_META
-        mirrored = _mirrored(request.input_schema, request.arguments)
-        headers = {"Mcp-Name": _header_value(request.tool), **dict(mirrored)}
-    params = {"name": request.tool, "arguments": request.arguments}
-    message = _request(
-        "tools/call", params | ({"_meta": meta} if meta else {}), headers, message_id
-    )
-    return msgspec.structs.replace(message, on_progress=request.on_progress)
+        meta |= _modern_meta(modes)
+        headers = dict(_mirrored(request.input_schema, params.get("arguments")))
+        if request.method in _NAMED_BY:
+            headers["Mcp-Name"] = _header_value(params[_NAMED_BY[request.method]])
+        if request.answers is not None:
+            params = params | {"inputResponses": request.answers}
+    params = params | ({"_meta": meta} if meta else {})
+    message = _request(request.method, params, headers, message_id)
+    return msgspec.structs.replace(message, listener=listener)
 
 
-def answer_to(asked: Incoming) -> Outgoing:
-    """The gateway offers a server nothing but a pong, and must not leave it waiting."""
-    refusal = {"error": {"code": -32601, "message": "The gateway does not support this"}}
-    answer = {"result": {}} if asked.method == "ping" else refusal
+def answer_to(asked: Incoming, result: Any = None) -> Outgoing:
+    """With no result, a pong or a refusal: a server must not be left waiting."""
+    refusal = {"error": {"code": -32601, "message": "The gateway cannot pass this on"}}
+    answer = {"result": result or {}} if result or asked.method == "ping" else refusal
     return Outgoing(None, encode_json({"jsonrpc": "2.0", "id": asked.id, **answer}))
 
 
@@ -119,6 +147,14 @@ def progress_in(message: Incoming) -> Progress | None:
         return msgspec.convert(message.params, Progress) if is_progress else None
     except msgspec.ValidationError:
         return None
+
+
+def _modern_meta(modes: tuple[str, ...]) -> dict[str, Any]:
+    return {
+        "io.modelcontextprotocol/protocolVersion": MODERN,
+        "io.modelcontextprotocol/clientCapabilities": as_capabilities(modes),
+        "io.modelcontextprotocol/clientInfo": _CLIENT,
+    }
 
 
 def _request(

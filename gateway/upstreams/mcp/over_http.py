@@ -1,142 +1,168 @@
-"""MCP servers over Streamable HTTP, in both generations."""
+"""Calls to MCP servers at a URL, each in the session that it belongs to."""
 
 import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import msgspec
-from cachetools import LRUCache
+from cachetools import TTLCache
 
-from gateway.upstreams.deadline import NOT_READY, Deadline
-from gateway.upstreams.http_request import HttpRequest
+from gateway.ledger.errors import LedgerUnavailable
+from gateway.upstreams.callers import Caller
+from gateway.upstreams.deadline import NO_DATABASE, NOT_READY, Deadline
 from gateway.upstreams.mcp import messages
-from gateway.upstreams.mcp.messages import MODERN, McpRequest, Outgoing
-from gateway.upstreams.mcp.negotiation import SESSION_HEADER, Agreement, negotiate
-from gateway.upstreams.oauth import AuthorizedSender
-from gateway.upstreams.scrubbing import secrets_in
-from policies.replies.mcp import is_stale, may_send_again
+from gateway.upstreams.mcp.conversation import Conversation
+from gateway.upstreams.mcp.endpoint import HANDSHAKE_SECONDS, Endpoint
+from gateway.upstreams.mcp.negotiation import Agreement
+from gateway.upstreams.mcp.sessions import Place, Sessions, modes_to_declare, place_of
+from gateway.upstreams.oauth.sender import AuthorizedSender
+from policies.replies.mcp import is_session_lost, is_stale, may_send_again
+from policies.replies.questions import SESSION_LOST
 from policies.replies.reply import Fault, Reply
 from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.urls import parse_url
+from tool_registry.remotes import is_personal
 
-# A project, an agent, and whom it acts for.
-Caller = tuple[str, str, str | None]
-Negotiation = asyncio.Task[Agreement | Reply]
+OnChange = Callable[[McpUpstream, Caller], None]
+# After this a session is looked up again, which also records that it is in use.
+_REMEMBERED_SECONDS = 60
+_AGREED_SECONDS = 300
 
-_HANDSHAKE_SECONDS = 10
-_HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+
+class _Stored(msgspec.Struct):
+    agreement: Agreement
+    # Whose account ends it.
+    person: str | None
+
+
+@dataclass(slots=True)
+class _Link:
+    agreement: Agreement
+    # As the database has it. None where the server keeps no sessions.
+    stored: str | None = None
+    is_new: bool = True
+    # It took the place of a lost one, and no agent has heard of that yet.
+    is_untold: bool = False
 
 
 class HttpServers:
-    def __init__(self, sender: AuthorizedSender) -> None:
-        self._sender = sender
-        # A session may hold state, so each caller has its own, for all the server's tools.
-        self._sessions: LRUCache[tuple[Caller, bytes], Negotiation] = LRUCache(maxsize=10_000)
-        self._asides: set[asyncio.Task[Reply]] = set()
+    def __init__(self, sender: AuthorizedSender, sessions: Sessions, on_change: OnChange) -> None:
+        self._sender, self._sessions, self._on_change = sender, sessions, on_change
+        self._links: TTLCache[Place, asyncio.Task[_Link | Reply]]
+        self._links = TTLCache(10_000, _REMEMBERED_SECONDS)
+        # One agreement serves every caller of a server without sessions, and needs no database.
+        self._sessionless: TTLCache[Place, _Link] = TTLCache(10_000, _AGREED_SECONDS)
 
-    async def call(
-        self, request: McpRequest, caller: Caller, *, timeout_seconds: float, safe: bool
-    ) -> Reply:
-        upstream, deadline = request.upstream, Deadline(timeout_seconds)
-        key = (caller, msgspec.json.encode((upstream.url, upstream.headers, upstream.oauth)))
+    def endpoint(self, upstream: McpUpstream, caller: Caller) -> Endpoint:
+        return Endpoint(self._sender, upstream, caller, partial(self._on_change, upstream, caller))
+
+    async def agreement(
+        self, upstream: McpUpstream, caller: Caller, seconds: float
+    ) -> Agreement | Reply:
+        endpoint = self.endpoint(upstream, caller)
+        link = await self._link(endpoint, place_of(upstream, caller), Deadline(seconds))
+        return link if isinstance(link, Reply) else link.agreement
+
+    async def call(self, talk: Conversation, timeout_seconds: float, *, safe: bool) -> Reply:
+        request, deadline = talk.request, Deadline(timeout_seconds)
+        endpoint = self.endpoint(request.upstream, talk.caller)
+        place = place_of(request.upstream, talk.caller)
         for last_try in (False, True):
-            negotiation = self._negotiation(key, upstream, timeout_seconds)
-            was_kept = negotiation.done()
-            if not await deadline.waited_for(negotiation):
-                return NOT_READY
-            if isinstance(agreement := negotiation.result(), Reply):
-                return agreement
+            if isinstance(link := await self._link(endpoint, place, deadline), Reply):
+                return link
+            agreement, was_new, link.is_new = link.agreement, link.is_new, False
             # A lost session's answer looks like that of a server which acted and then failed.
             # So a write asks first, with a request that is harmless.
-            asks_first = request.writes and was_kept and agreement.session_id and not last_try
-            if asks_first and await self._is_forgotten(upstream, agreement, timeout_seconds / 4):
-                self._forget(key, negotiation)
+            asks_first = request.writes and link.stored and not (was_new or last_try)
+            if asks_first and await self._is_lost(endpoint, agreement, timeout_seconds / 4):
+                await self._forget(endpoint, place, link)
                 continue
             if (seconds := deadline.seconds_to_send()) is None:
                 return NOT_READY
-            message = messages.tool_call(request, agreement.revision)
+            if link.is_untold and request.is_heard:
+                link.is_untold = False
+                talk.notices.append(SESSION_LOST)
+            message = talk.message(agreement.revision)
             try:
-                reply = await self._post(upstream, message, agreement, seconds, safe=safe)
+                reply = await endpoint.send(message, agreement, seconds, safe=safe)
             except asyncio.CancelledError:
-                self._withdraw(upstream, message, agreement)
+                endpoint.withdraw(message, agreement)
                 raise
             if reply.fault is Fault.TIMED_OUT:
-                self._withdraw(upstream, message, agreement)
-            if not is_stale(reply, message.id):
+                endpoint.withdraw(message, agreement)
+            if reply.status not in (400, 404):
                 break
-            self._forget(key, negotiation)
+            # A tool's own error can have either status too, and must not cost its session.
+            if link.stored and not await self._is_lost(endpoint, agreement, timeout_seconds / 4):
+                break
+            if not (link.stored or is_stale(reply, message.id)):
+                break
+            await self._forget(endpoint, place, link)
             if not may_send_again(reply, writes=request.writes):
                 break
         return msgspec.structs.replace(reply, request_id=message.id)
 
-    async def _is_forgotten(
-        self, upstream: McpUpstream, agreement: Agreement, seconds: float
-    ) -> bool:
-        ping = messages.ping(agreement.revision)
-        return is_stale(await self._post(upstream, ping, agreement, seconds), ping.id)
-
-    def _forget(self, key: tuple[Caller, bytes], negotiation: Negotiation) -> None:
-        if self._sessions.get(key) is negotiation:
-            del self._sessions[key]
-
-    def _negotiation(
-        self, key: tuple[Caller, bytes], upstream: McpUpstream, timeout_seconds: float
-    ) -> Negotiation:
-        known = self._sessions.get(key)
-        if known is None or (known.done() and isinstance(known.result(), Reply)):
-            seconds = min(timeout_seconds, _HANDSHAKE_SECONDS)
-            exchange = partial(self._post, upstream, timeout_seconds=seconds)
-            known = self._sessions[key] = asyncio.create_task(
-                negotiate(exchange, modern_first=True)
+    async def end(self, upstream: McpUpstream, project: str, session: str) -> None:
+        """Tell its server of a session that the database has ended."""
+        if stored := self._read(session):
+            await self.endpoint(upstream, Caller(project, person=stored.person)).end(
+                stored.agreement
             )
-        return known
 
-    async def _post(
-        self,
-        upstream: McpUpstream,
-        message: Outgoing,
-        agreement: Agreement | None,
-        timeout_seconds: float,
-        *,
-        safe: bool = False,
-    ) -> Reply:
-        def is_answer(data: bytes) -> bool:
-            incoming = messages.read(data)
-            if incoming.method is None:
-                return incoming.id in (message.id, None)
-            if incoming.id is not None:
-                self._aside(upstream, messages.answer_to(incoming), agreement)
-            elif message.on_progress and (step := messages.progress_in(incoming)):
-                message.on_progress(step.progress, step.total, step.message)
-            return False
-
-        headers = upstream.headers | _HEADERS | message.headers
-        if agreement is not None:
-            headers["MCP-Protocol-Version"] = agreement.revision
-            if agreement.session_id is not None:
-                headers[SESSION_HEADER] = agreement.session_id
-        request = HttpRequest(
-            method="POST",
-            url=parse_url(upstream.url or "").start,
-            headers=headers,
-            body=message.body,
-            idempotency_header=None,
-            secrets=secrets_in(tuple(upstream.headers.items())),
-        )
-        return await self._sender.send(
-            request,
-            upstream.oauth,
-            timeout_seconds=timeout_seconds,
-            safe=safe,
-            is_answer=is_answer,
+    async def _is_lost(self, endpoint: Endpoint, agreement: Agreement, seconds: float) -> bool:
+        return is_session_lost(
+            await endpoint.send(messages.ping(agreement.revision), agreement, seconds)
         )
 
-    def _withdraw(self, upstream: McpUpstream, message: Outgoing, agreement: Agreement) -> None:
-        # To the newer revision, hanging up has said this already.
-        if agreement.revision != MODERN:
-            cancel = messages.notification("notifications/cancelled", requestId=message.id)
-            self._aside(upstream, cancel, agreement)
+    async def _forget(self, endpoint: Endpoint, place: Place, link: _Link) -> None:
+        if link.stored is None:
+            self._sessionless.pop(_whole_server(endpoint, place), None)
+        else:
+            # First, or another call could find it there again.
+            await self._sessions.lose(place, link.stored)
+        opening = self._links.get(place)
+        if opening is not None and opening.done() and opening.result() is link:
+            self._links.pop(place, None)
 
-    def _aside(self, upstream: McpUpstream, message: Outgoing, agreement: Agreement | None) -> None:
-        task = asyncio.create_task(self._post(upstream, message, agreement, _HANDSHAKE_SECONDS))
-        self._asides.add(task)
-        task.add_done_callback(self._asides.discard)
+    async def _link(self, endpoint: Endpoint, place: Place, deadline: Deadline) -> _Link | Reply:
+        if link := self._sessionless.get(_whole_server(endpoint, place)):
+            return link
+        opening = self._links.get(place)
+        if opening is None or (opening.done() and not getattr(opening.result(), "stored", None)):
+            seconds = min(deadline.seconds, HANDSHAKE_SECONDS)
+            opening = self._links[place] = asyncio.create_task(self._open(endpoint, place, seconds))
+        return opening.result() if await deadline.waited_for(opening) else NOT_READY
+
+    async def _open(self, endpoint: Endpoint, place: Place, seconds: float) -> _Link | Reply:
+        try:
+            found = await self._sessions.use(place)
+            if found.session and (stored := self._read(found.session)):
+                return _Link(stored.agreement, found.session, is_new=False)
+            modes = modes_to_declare(endpoint.upstream, endpoint.caller)
+            if isinstance(agreement := await endpoint.agree(modes, seconds), Reply):
+                return agreement
+            if agreement.session_id is None:
+                link = self._sessionless[_whole_server(endpoint, place)] = _Link(agreement)
+                return link
+            # They can be long, and are only ever taken from a shared session.
+            kept = msgspec.structs.replace(agreement, instructions="") if place.agent else agreement
+            own = self._sessions.key.seal(msgspec.json.encode(_Stored(kept, place.person)).decode())
+            # One that is there already could not be read, for its key is lost.
+            standing = await self._sessions.open(place, own, replace=found.session is not None)
+        except LedgerUnavailable:
+            return NO_DATABASE
+        if standing != own and (stored := self._read(standing)):
+            await endpoint.end(agreement)
+            return _Link(stored.agreement, standing)
+        return _Link(agreement, own, is_untold=found.has_begun)
+
+    def _read(self, session: str) -> _Stored | None:
+        try:
+            return msgspec.json.decode(self._sessions.key.open(session), type=_Stored)
+        except msgspec.DecodeError:
+            return None
+
+
+def _whole_server(endpoint: Endpoint, place: Place) -> Place:
+    person = place.person if is_personal(endpoint.upstream) else None
+    return Place(place.project, place.server, person)

@@ -8,14 +8,17 @@ import asyncio
 import os
 import re
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from typing import Any
 
 import structlog
 
 from gateway.upstreams.mcp import messages
-from gateway.upstreams.mcp.messages import HANDSHAKES, Outgoing
+from gateway.upstreams.mcp.messages import HANDSHAKES, LIST_CHANGED, MODERN, Incoming, Outgoing
+from gateway.upstreams.mcp.negotiation import Agreement, negotiate
 from gateway.upstreams.scrubbing import scrub, secrets_in_variables
+from policies.replies.questions import NOT_WHOSE
 from policies.replies.reply import Fault, Reply
 from tool_registry.mcp_upstream import McpUpstream
 
@@ -34,9 +37,13 @@ log = structlog.get_logger()
 
 class ServerProcess:
     def __init__(
-        self, process: asyncio.subprocess.Process, upstream: McpUpstream, max_bytes: int
+        self,
+        process: asyncio.subprocess.Process,
+        upstream: McpUpstream,
+        max_bytes: int,
+        on_change: Callable[[], None],
     ) -> None:
-        self._process, self._max_bytes = process, max_bytes
+        self._process, self._max_bytes, self._on_change = process, max_bytes, on_change
         self._name = (upstream.command or ("",))[0]
         self._secrets = secrets_in_variables(upstream.env)
         self._waiting: dict[int | str | None, tuple[Outgoing, asyncio.Future[Reply]]] = {}
@@ -46,31 +53,66 @@ class ServerProcess:
         self._watches: set[asyncio.Task[None]] = set()
         # While this is pending, the server may be hung, and is given no more calls.
         self.sign_of_life: asyncio.Future[Reply] | None = None
-        self.revision, self.retired = HANDSHAKES[0], False
+        self.agreement, self._retired = Agreement(HANDSHAKES[0]), False
         self._last_words = b""
         # From then on, what it prints may quote them, and stays out of the log.
         self.has_seen_arguments = False
+        self.is_quiet = False
         self._complaints = asyncio.create_task(self._read_errors())
         self._reading = asyncio.create_task(self._read_answers())
 
     @classmethod
-    async def start(cls, upstream: McpUpstream, max_bytes: int) -> "ServerProcess":
+    async def start(
+        cls, upstream: McpUpstream, max_bytes: int, on_change: Callable[[], None] = lambda: None
+    ) -> "ServerProcess | Reply":
+        """`on_change` hears the server say that its tools have changed."""
         inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        process = await asyncio.create_subprocess_exec(
-            *upstream.command or (),
-            env=inherited | upstream.env,
-            cwd=upstream.cwd,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-            # Or Ctrl-C would end it before the gateway has finished its calls.
-            start_new_session=True,
-        )
-        return cls(process, upstream, max_bytes)
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *upstream.command or (),
+                env=inherited | upstream.env,
+                cwd=upstream.cwd,
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                # Or Ctrl-C would end it before the gateway has finished its calls.
+                start_new_session=True,
+            )
+        except OSError as error:
+            return Reply(fault=Fault.NEVER_LEFT, cause=f"its server cannot start: {error.strerror}")
+        return cls(process, upstream, max_bytes, on_change)
 
     @property
     def alive(self) -> bool:
         return not self._reading.done() and self._process.returncode is None
+
+    @property
+    def takes_calls(self) -> bool:
+        return self.alive and not self._retired
+
+    async def agree(self, modes: tuple[str, ...], seconds: float) -> Reply | None:
+        """What stood in the way, if anything."""
+        # An older server may hang or die on a request that it does not know.
+        agreed = await negotiate(
+            lambda message, _: self.exchange(message, seconds), modes, modern_first=False
+        )
+        if isinstance(agreed, Reply):
+            return agreed
+        self.agreement = agreed
+        if agreed.revision == MODERN and agreed.announces_changes:
+            self._write(messages.listen())
+        return None
+
+    def retire(self) -> None:
+        """Give it no more calls, and stop it once it has finished those that it has."""
+        if not self._retired:
+            self._retired = True
+            self._watch(self._finish())
+
+    async def last_words(self) -> str:
+        """The end of its standard error."""
+        await asyncio.wait([self._complaints], timeout=1)
+        return scrub(self._last_words, self._secrets).decode(errors="replace")[-500:]
 
     async def exchange(
         self, message: Outgoing, timeout_seconds: float, on_unanswered: OnUnanswered | None = None
@@ -85,7 +127,8 @@ class ServerProcess:
         cancel = True
         self._callers.add(caller := asyncio.get_running_loop().create_future())
         try:
-            async with asyncio.timeout(timeout_seconds):
+            limit = message.listener.time_limit if message.listener else asyncio.timeout
+            async with limit(timeout_seconds):
                 return await asyncio.shield(answer)
         except TimeoutError:
             # A write that is left to finish gives an outcome, and one that is cancelled does not.
@@ -110,13 +153,16 @@ class ServerProcess:
         on_unanswered: OnUnanswered | None,
     ) -> None:
         if self.sign_of_life is None or self.sign_of_life.done():
-            self.sign_of_life = self._ask(messages.ping(self.revision))
+            self.sign_of_life = self._ask(messages.ping(self.agreement.revision))
         if on_unanswered is None:
             answer.cancel()
         else:
             on_unanswered(answer)
         due = self.sign_of_life if on_unanswered is None else answer
-        watch = asyncio.create_task(self._stop_unless(due, timeout_seconds))
+        self._watch(self._stop_unless(due, timeout_seconds))
+
+    def _watch(self, work: Coroutine[Any, Any, None]) -> None:
+        watch = asyncio.create_task(work)
         self._watches.add(watch)
         watch.add_done_callback(self._watches.discard)
 
@@ -134,9 +180,11 @@ class ServerProcess:
         grace = min(max(timeout_seconds, _SHORTEST_GRACE), _LONGEST_GRACE)
         if (await asyncio.wait([answer], timeout=grace))[0]:
             return
-        self.retired = True
-        await self._drain()
         log.warning("MCP server left a call unanswered, and is stopped", command=self._name)
+        self.retire()
+
+    async def _finish(self) -> None:
+        await self._drain()
         await self.stop()
 
     async def _drain(self) -> None:
@@ -174,13 +222,9 @@ class ServerProcess:
             for _, answer in self._waiting.values():
                 if not answer.done():
                     answer.set_result(_GONE)
-        await asyncio.wait([self._complaints], timeout=1)
-        said = scrub(self._last_words, self._secrets).decode(errors="replace")
-        log.info(
-            "MCP server ended",
-            command=self._name,
-            last_output=None if self.has_seen_arguments else said[-500:],
-        )
+        said = None if self.has_seen_arguments else await self.last_words()
+        if not self.is_quiet:
+            log.info("MCP server ended", command=self._name, last_output=said)
 
     def _receive(self, line: bytes, tail: bytes) -> None:
         if len(line) > self._max_bytes:
@@ -198,12 +242,28 @@ class ServerProcess:
             if incoming.error is None or incoming.id not in self._cancelled:
                 self._deliver(incoming.id, Reply(status=200, body=line))
         elif incoming.id is not None:
-            self._write(messages.answer_to(incoming))
+            self._hear_request(incoming)
+        elif incoming.method == LIST_CHANGED:
+            self._on_change()
         elif (step := messages.progress_in(incoming)) and step.progress_token in self._waiting:
             message, _ = self._waiting[step.progress_token]
-            if message.on_progress:
-                message.on_progress(step.progress, step.total, step.message)
+            if message.listener:
+                message.listener.progress(step)
         return None
+
+    def _hear_request(self, asked: Incoming) -> None:
+        """Nothing says which call it is about, and it must never go to another's user."""
+        waiting = (message.listener for message, _ in self._waiting.values())
+        listeners = [
+            each for each in waiting if each and each.may_be_asked and asked.method != "ping"
+        ]
+        if len(listeners) == 1:
+            listeners[0].question(asked, self._write)
+            return
+        # Its words may be about any of them.
+        for listener in listeners:
+            listener.turn_down(Incoming(method=asked.method), NOT_WHOSE)
+        self._write(messages.answer_to(asked))
 
     def _deliver(self, message_id: int | str | None, reply: Reply) -> None:
         if message_id in self._waiting and not (answer := self._waiting[message_id][1]).done():

@@ -123,6 +123,9 @@ class Arguments:
     def _spelling(self, schema: Any, encoding: Encoding, at: str) -> str | None:
         """None is the gateway's own way: a list repeats its key, and an object takes brackets."""
         kinds, style = self._types(schema), encoding.style or "form"
+        is_in_pairs = at == "query" or (at, self.body) == ("body", "form")
+        if style == "deepObject" and "array" in kinds and is_in_pairs:
+            return "indexed"
         if not kinds & {"array", "object"} or style in ("multi", "deepObject"):
             return None
         if style in SEPARATORS:

@@ -11,7 +11,8 @@ from tool_registry.importers.drafts import Draft, Proposal, define
 from tool_registry.importers.naming import name_of_url
 from tool_registry.importers.openapi import parts
 from tool_registry.importers.openapi.arguments import Arguments
-from tool_registry.importers.openapi.loading import load
+from tool_registry.importers.openapi.bundling import bundle
+from tool_registry.importers.openapi.loading import Files
 from tool_registry.importers.openapi.security import Credentials
 from tool_registry.importers.schemas import Schemas
 from tool_registry.importers.tiers import Signs, propose
@@ -45,17 +46,23 @@ def import_openapi(
     draft = Draft(name or name_of_url(base_url))
     variables = Variables(draft, environ)
     sent, printed = variables.headers(headers)
-    raw = load(source, headers=sent, headers_for=base.origin, timeout=timeout)
+    raw, unread = bundle(Files(source, headers=sent, headers_for=base.origin, timeout=timeout))
     with draft.skipping("the document"):
-        _Importer(raw, base_url.rstrip("/"), variables, printed).fill(draft)
+        _Importer(raw, Schemas(raw, unread), base_url.rstrip("/"), variables, printed).fill(draft)
     return draft
 
 
 class _Importer:
     def __init__(
-        self, raw: dict[str, Any], base_url: str, variables: Variables, headers: dict[str, str]
+        self,
+        raw: dict[str, Any],
+        schemas: Schemas,
+        base_url: str,
+        variables: Variables,
+        headers: dict[str, str],
     ) -> None:
-        self._document, self._schemas = parse(raw, parts.Document), Schemas(raw)
+        whole = raw | {"paths": schemas.follow(raw.get("paths"))}
+        self._document, self._schemas = parse(whole, parts.Document), schemas
         self._base_url, self._variables, self._headers = base_url, variables, headers
         # What each POST says of itself, by its path without a suffix such as .json.
         self._posts = {
@@ -113,7 +120,7 @@ class _Importer:
             )
         )
         definition = define(guess, description, upstream, input_schema=schema)
-        return Proposal(f"{method} {path}", name, definition, guess.reason, notes)
+        return Proposal(f"{method} {path}", name, definition, guess.reason, notes + guess.notes)
 
     def _upstream(
         self,

@@ -1,0 +1,59 @@
+"""The secrets of a place that the gateway calls, whether a tool names it or `servers` does."""
+
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from tool_registry.credentials import MASK, Vault
+from tool_registry.http_upstream import HttpUpstream
+from tool_registry.mcp_upstream import McpUpstream
+
+Remote = HttpUpstream | McpUpstream
+AnyRemote = TypeVar("AnyRemote", bound=Remote)
+
+_CLIENT_SECRET = "oauth.client_secret"
+
+
+def urls_of(remote: Remote) -> dict[str, str]:
+    """By their place in it."""
+    of_oauth = {f"oauth.{k}": url for k, url in remote.oauth.urls.items()} if remote.oauth else {}
+    return ({"url": remote.url} if remote.url else {}) | of_oauth
+
+
+def recipients_of(remote: Remote) -> str:
+    """Who gets its secrets. They never follow it to anyone else."""
+    return " ".join([remote.origin, *(remote.oauth.urls.values() if remote.oauth else ())])
+
+
+def secrets_of(remote: Remote) -> dict[str, str]:
+    """By their place in it."""
+    found = {f"headers.{name}": value for name, value in remote.headers.items()}
+    if isinstance(remote, McpUpstream):
+        found |= {f"env.{name}": value for name, value in remote.env.items()}
+    if remote.oauth and remote.oauth.client_secret:
+        found[_CLIENT_SECRET] = remote.oauth.client_secret
+    return found
+
+
+def with_secrets(remote: AnyRemote, secrets: dict[str, str]) -> AnyRemote:
+    changes: dict[str, Any] = {"headers": {n: secrets[f"headers.{n}"] for n in remote.headers}}
+    if isinstance(remote, McpUpstream):
+        changes["env"] = {name: secrets[f"env.{name}"] for name in remote.env}
+    if remote.oauth and remote.oauth.client_secret:
+        changes["oauth"] = replace(remote.oauth, client_secret=secrets[_CLIENT_SECRET])
+    return replace(remote, **changes)
+
+
+def masked(remote: AnyRemote) -> AnyRemote:
+    return with_secrets(remote, dict.fromkeys(secrets_of(remote), MASK))
+
+
+def unsealed(remote: AnyRemote, sealed: str | None, vault: Vault) -> AnyRemote | None:
+    """None if the key that sealed its secrets is gone."""
+    secrets = vault.open(sealed, recipients_of(remote))
+    return None if secrets is None else with_secrets(remote, secrets)
+
+
+def is_personal(remote: Remote) -> bool:
+    """Whether it is called under each person's own account."""
+    return remote.oauth is not None and remote.oauth.grant == "user"
