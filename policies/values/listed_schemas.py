@@ -23,9 +23,10 @@ _MAX_DEPTH = 3
 
 def for_vendors(schema: ArgumentSchema, *, aliased: bool) -> Schema:
     listed: Schema = {"type": "object", "properties": {}, **schema.document}
+    names = {name: alias for alias, name in schema.aliases.items()} if aliased else {}
     if any(keyword in listed for keyword in _REFUSED_AT_THE_ROOT):
-        listed = _flattened(schema, listed)
-    if aliased and (names := {name: alias for alias, name in schema.aliases.items()}):
+        listed = _flattened(schema, listed, names)
+    if names:
         listed["properties"] = {names.get(k, k): v for k, v in listed["properties"].items()}
         listed["required"] = [names.get(name, name) for name in listed.get("required", ())]
     return listed
@@ -41,8 +42,8 @@ def with_own_names(schema: ArgumentSchema, arguments: dict[str, Any]) -> dict[st
     return {aliases.get(name, name): value for name, value in arguments.items()}
 
 
-def _flattened(schema: ArgumentSchema, root: Schema) -> Schema:
-    """It accepts all that the original does. What it cannot say of the choices, it describes."""
+def _flattened(schema: ArgumentSchema, root: Schema, aliases: dict[str, str]) -> Schema:
+    """It has the fields of every choice, and says in words which go together."""
     flat = {key: value for key, value in root.items() if key not in _REFUSED_AT_THE_ROOT}
     flat.pop("unevaluatedProperties", None)
     choices = list(_choices(schema, root))
@@ -62,7 +63,7 @@ def _flattened(schema: ArgumentSchema, root: Schema) -> Schema:
     flat["required"] = required = _required(schema, root, 0)
     hints = [str(flat.get("description", ""))]
     for choice in choices:
-        if any(words := [_described(schema, each, required) for each in choice]):
+        if any(words := [_described(schema, each, required, aliases) for each in choice]):
             hints.append(f"Give one of: {'; '.join(each or 'nothing more' for each in words)}.")
     flat |= {"description": " ".join(hints).strip()} if hints[1:] else {}
     if _INTO_THE_ROOT.search(encode_json(flat)):
@@ -97,11 +98,13 @@ def _either(ways: list[Any]) -> Any:
     return ways[0] if len(ways) == 1 else {"anyOf": ways}
 
 
-def _described(schema: ArgumentSchema, choice: Any, common: list[str]) -> str:
+def _described(
+    schema: ArgumentSchema, choice: Any, common: list[str], aliases: dict[str, str]
+) -> str:
     fixed = {
         name: f"{name}={encode_json(way['const']).decode()}"
         for name, way in schema.fields(choice).items()
         if isinstance(way, dict) and "const" in way
     }
-    names = [name for name in _required(schema, choice, 1) if name not in (*common, *fixed)]
+    names = [aliases.get(n, n) for n in _required(schema, choice, 1) if n not in (*common, *fixed)]
     return " and ".join([*fixed.values(), *names])

@@ -128,7 +128,7 @@ def test_a_schema_keeps_its_meaning(importer, schema, accepted, refused):
         ({"type": "int"}, "the type 'int' cannot be checked"),
         ({"$ref": "#/nowhere"}, "leads nowhere"),
         ({"$ref": "#/s/Loop"}, "leads only to itself"),
-        ({"$ref": "other.yaml#/Pet"}, "is not fetched"),
+        ({"$ref": "other.yaml#/Pet"}, "is not followed: Cannot read"),
     ],
 )
 def test_what_cannot_be_checked_is_let_through_and_noted(importer, schema, note):

@@ -8,6 +8,7 @@ import pytest
 import uvicorn
 from starlette.responses import Response
 
+from policies.config.pins import pin_of
 from tests.importers import listing_server
 from tests.importers.conftest import AnyVariable
 from tests.importers.listing_server import ANY, OUTPUT, TOOLS, listing
@@ -60,6 +61,7 @@ async def test_imports_every_page_over_http(importer, project, revision):
         "url": url,
         "headers": {"Authorization": "Bearer ${FILES_AUTHORIZATION}"},
         "tool": "files.read",
+        "pin": pin_of(TOOLS[0]),
     }
     assert "s3cr3t" not in imported.text + imported.notes
     assert "shell: the pattern '([' cannot be checked" in imported.notes
@@ -81,6 +83,7 @@ def test_imports_a_command_without_its_secrets(importer):
         "command": [*command, f"${{{re.sub('[-.]', '_', name.upper())}_SECRET}}"],
         "env": {"FILES_KEY": "${FILES_KEY}"},
         "tool": "files.read",
+        "pin": pin_of(TOOLS[0] | {"description": "Reads ${HOME} as [redacted]"}),
     }
     assert imported.definition("files_read").description == "Reads ${HOME} as [redacted]"
 
@@ -93,7 +96,7 @@ async def test_a_tool_that_is_left_out_is_named(importer):
         imported = await asyncio.to_thread(importer, "mcp", url, *header, KEY="s3cr3t")
     assert list(imported.tools) == ["list_files", "delete_file"]
     assert "Skipped list_files: the server lists it again" in imported.notes
-    assert "dropping tool 'odd'" in imported.notes
+    assert "Skipped odd: clients would drop it" in imported.notes
     assert "Bearer ${KEY}" in imported.text
 
 

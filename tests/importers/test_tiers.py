@@ -121,7 +121,7 @@ def test_only_a_post_that_creates_is_deduplicated_strictly(importer, line, stric
 def test_an_amount_is_proposed_only_beyond_doubt(properties, required, pointer):
     money = {"required": ["value"], "properties": {"value": NUMBER}}
     schema = {"properties": properties, "required": required, "$defs": {"Money": money}}
-    assert verdict("refund", schema=schema).amount == pointer
+    assert verdict("refund", schema=schema).spend.get("amount") == pointer
 
 
 async def test_the_smallest_imported_payment_waits_for_a_person(importer, project):

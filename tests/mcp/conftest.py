@@ -1,6 +1,7 @@
 import pytest
 
 from tests.mcp.wire import HANDSHAKE, STATELESS, Wire
+from tests.support.scripted_mcp import ScriptedServer
 
 
 @pytest.fixture(params=[HANDSHAKE, STATELESS])
@@ -12,3 +13,22 @@ def mcp(request, project):
 @pytest.fixture
 def stateless(project):
     return Wire(project, STATELESS)
+
+
+@pytest.fixture(params=[HANDSHAKE, STATELESS], ids=["old server", "new server"])
+async def server(request):
+    """Runs a test with a server of each generation behind the gateway."""
+    async with ScriptedServer(request.param) as server:
+        yield server
+
+
+@pytest.fixture
+async def old_server():
+    async with ScriptedServer(HANDSHAKE) as server:
+        yield server
+
+
+@pytest.fixture
+async def new_server():
+    async with ScriptedServer(STATELESS) as server:
+        yield server

@@ -8,6 +8,7 @@ from aiohttp import web
 HANDSHAKE, STATELESS = "2025-11-25", "2026-07-28"
 ENVELOPE = "dev.tiergate/envelope"
 RUN_ID = "dev.tiergate/run-id"
+CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 KEY = "dev.tiergate/idempotency-key"
 
 
@@ -15,7 +16,7 @@ def request(revision, method, params=None, meta=None, id=1):
     meta = dict(meta or {})
     if revision == STATELESS:
         meta["io.modelcontextprotocol/protocolVersion"] = revision
-        meta["io.modelcontextprotocol/clientCapabilities"] = {}
+        meta.setdefault(CAPABILITIES, {})
     params = {**(params or {}), "_meta": meta}
     return {"jsonrpc": "2.0", "id": id, "method": method, "params": params}
 
@@ -47,7 +48,8 @@ class Wire:
         """The HTTP answer, with `.events` for a stream. `raw` is JSON to put in place of "RAW"."""
         body = json.dumps(request(self.revision, method, params, meta))
         body = body if raw is None else body.replace('"RAW"', raw)
-        headers = headers_for(self.revision, method, (params or {}).get("name"))
+        named = (params or {}).get("uri" if method == "resources/read" else "name")
+        headers = headers_for(self.revision, method, named)
         headers |= options.pop("headers", {})
         token = options.pop("token", self.project.agent)
         answer = await self.project.post(path, token, body.encode(), headers=headers, **options)

@@ -70,6 +70,11 @@ class Project:
         assert answer.code in (200, 201), answer
         return answer
 
+    async def apply(self, **manifest):
+        answer = await self.post("/v1/manifests", self.admin, manifest)
+        assert answer.code == 200, answer
+        return answer
+
     async def policy(self, **patch):
         answer = await self.request("PATCH", "/v1/policy", self.admin, patch)
         assert answer.code == 200, answer

@@ -66,9 +66,9 @@ def labels_of(document: dict[str, Any], tier: Tier, path: str) -> dict[str, str]
         said = words(name)
         is_id = bool(said) and said[-1] in _IDS
         thing = said[:-1] if is_id else said
-        # A bare id, or a short one as in /payment_intents/{intent}, is named by its collection.
+        # In a path it is named by its collection, as in /payment_intents/{intent}.
         if found := re.search(rf"([^/]*)/\{{{re.escape(name)}\}}", path):
-            thing, is_id = (words(found[1]) if thing in ([], words(found[1])[-1:]) else thing), True
+            thing, is_id = words(found[1]), True
         label = "_".join(thing)
         is_text = schema.keyword(node, "type") == "string" and not schema.keyword(node, "enum")
         # Without `_id`, only a payment's API is likely to mean an id by it.

@@ -7,6 +7,7 @@ else takes the first tier that fits: financial, admin, compute, communication, m
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from policies.config.effects import ON_A_SCREEN, REPEATING, Effect, infer_effect
@@ -17,6 +18,11 @@ from tool_registry.definitions import argument_names
 from tool_registry.importers import words as vocabulary
 from tool_registry.importers.meanings import labels_of, spend_of
 from tool_registry.importers.words import spelt, words
+
+_SECRET_FIELD = re.compile(
+    r"(password|secret|(access|auth|refresh)_token|(api|private)_key|kube_?config"
+    r"|connection_(string|uri))$"
+)
 
 
 @dataclass(frozen=True)
@@ -93,9 +99,17 @@ class _Wording:
         self.name = words(" ".join(name))
         segments = re.sub(r"\{[^}]*\}|\.(json|xml)$", "", signs.path).rstrip("/").split("/")
         self.last_segment = words(segments[-1])
+        # As in /orders:search and /_count, where it can only be a verb.
+        self.ends_in_a_verb = bool(re.search(r"^_|:", segments[-1]))
         self.action = self.name + self.last_segment
         # A plural, as in /orders, is no verb.
-        self.verbs = name + spelt(segments[-1])
+        self.verbs, self.last_verbs = name + spelt(segments[-1]), spelt(segments[-1])
+        # In issueListLabels, `issue` is only a heading: the path has it as a collection.
+        collections = [words(each) for each in segments if spelt(each) != words(each)]
+        follows = self.name[1:2]
+        self.has_heading = bool(follows) and (
+            self.name[:1] in collections or follows[0] in vocabulary.SURELY_READS
+        )
         # What it belongs to says little, as in /accounts/{id}/notes, but /admin/ says much.
         self.subject = self.action + [w for w in path if w in vocabulary.REALMS]
         self.summary, self.parent_summary = map(_sentence, (signs.summary, signs.parent_summary))
@@ -107,10 +121,16 @@ class _Wording:
 def _reads(signs: Signs, said: _Wording) -> tuple[bool, str]:
     read = _any(said.name, vocabulary.READS)
     effect = _any(said.verbs, vocabulary.EFFECTS)
-    if not read or _any(said.name, ("and", "or", "then")):
-        effect = effect or _any(said.verbs, vocabulary.DOUBTFUL_EFFECTS)
-    elif read != said.name[0]:
-        effect = effect or _any(said.verbs[:1], vocabulary.DOUBTFUL_EFFECTS)
+    told = _any(said.summary[:1], vocabulary.SAYS_IT_READS) if signs.method != "POST" else None
+    # The words that may be verbs, though they are often nouns.
+    doubtful = [after for word, after in pairwise(said.verbs) if word in ("and", "or", "then")]
+    if not (read or told):
+        doubtful = said.verbs
+    elif not read and told == "return":
+        doubtful += said.last_verbs
+    elif [read] != said.name[:1] and not (told or said.has_heading):
+        doubtful += said.verbs[:1]
+    effect = effect or _any(doubtful, vocabulary.DOUBTFUL_EFFECTS)
     lead = vocabulary.EFFECTS if read else vocabulary.DOUBTFUL_EFFECTS
     effect = effect or _any(said.summary[:1], lead)
 
@@ -122,25 +142,33 @@ def _reads(signs: Signs, said: _Wording) -> tuple[bool, str]:
         if effect:
             return False, f'{claim}, but "{effect}" suggests an effect'
         return True, f"{claim}, and no word suggests an effect"
-    if signs.method == "POST" and _is_named_as_a_read(said):
+    if signs.method == "POST" and (read := _verb_of_a_read(said)):
         doubt = effect or signs.answers_created or _any(said.action, vocabulary.MONEY)
         if not (doubt or _program(said) or _takes_a_query_language(said)):
             return True, f'a POST, but "{read}" says that it only reads'
     return False, f"a {signs.method}"
 
 
-def _is_named_as_a_read(said: _Wording) -> bool:
-    verb = _any(said.name[:1], vocabulary.READS_EVEN_BY_POST)
+def _verb_of_a_read(said: _Wording) -> str | None:
+    name, last = (
+        [w for w in each if w not in vocabulary.QUANTIFIERS]
+        for each in (said.name, said.last_segment)
+    )
+    verb = _any(name[:1], vocabulary.READS_EVEN_BY_POST) or _any(name[1:2], vocabulary.SURELY_READS)
+    if said.ends_in_a_verb:
+        verb = verb or _any(last[-1:], vocabulary.READS_EVEN_BY_POST - {"read"})
     # A POST to /listings lists something for sale.
-    if verb == "list" and not _any(said.last_segment, vocabulary.READS_EVEN_BY_POST):
-        return False
-    return verb is not None and not _any(said.verbs, vocabulary.REWRITES)
+    if verb == "list" and not _any(last, vocabulary.READS_EVEN_BY_POST):
+        return None
+    return None if _any(said.verbs, vocabulary.REWRITES) else verb
 
 
 def _write_tier(said: _Wording) -> tuple[Tier, str | None]:
     arguments = words(" ".join(said.arguments))
     of_code = _any(said.subject + arguments, vocabulary.VERSION_CONTROL)
-    money = _any(said.subject, vocabulary.MONEY - {"checkout"} if of_code else vocabulary.MONEY)
+    money = _any(
+        said.subject, vocabulary.MONEY - vocabulary.ALSO_OF_CODE if of_code else vocabulary.MONEY
+    )
     money = money or _any(said.summary, vocabulary.PAYMENTS)
     if _any(said.name[:1], vocabulary.BOOKS):
         money = money or _any(arguments, ("price",))
@@ -148,9 +176,12 @@ def _write_tier(said: _Wording) -> tuple[Tier, str | None]:
         return Tier.FINANCIAL, f'"{money}" suggests money'
     if money := _any(said.parent_summary, vocabulary.PAYMENTS):
         return Tier.FINANCIAL, f'the POST one level up speaks of money ("{money}")'
-    if control := _any(said.subject, vocabulary.CONTROL):
+    if control := _any(said.subject, vocabulary.CONTROL) or _any(said.arguments, vocabulary.GRANTS):
         return Tier.ADMIN, f'"{control}" suggests control of access or of the system'
-    if said.deletes and (whole := _any(said.action, vocabulary.WHOLES)):
+    # In repoDeleteFile, what goes is a file.
+    has_object = said.name[2:] and _any(said.name[1:2], vocabulary.REMOVES)
+    removed = said.action[2:] if has_object else said.action
+    if said.deletes and (whole := _any(removed, vocabulary.WHOLES)):
         return Tier.ADMIN, f'it may remove much at once ("{whole}")'
     about = re.split(r" (?:by|from|id|with)\b", " ".join(said.name))[0].split()
     if set(about) - vocabulary.LIFECYCLE - {"post", "put", "patch"} == {"user"}:
@@ -198,11 +229,11 @@ def _takes_a_query_language(said: _Wording) -> bool:
 
 def _secret(signs: Signs, said: _Wording) -> str | None:
     for name in signs.answer_fields:
-        if re.search(
-            r"(password|secret|(access|auth|refresh)_token|(api|private)_key)$", _id(name)
-        ):
+        if _SECRET_FIELD.search(_id(name)):
             return name
-    named = re.search(r"(api|access|private|signing|ssh)_key", "_".join(said.action))
+    named = vocabulary.CREDENTIAL.search("_".join(said.action))
+    # In a summary, only as what it gets: the rest may say how to sign in.
+    named = named or vocabulary.CREDENTIAL.search("_".join(said.summary[:5]))
     return named[0] if named else _any(said.action, vocabulary.SECRETS)
 
 

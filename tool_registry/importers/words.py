@@ -15,6 +15,12 @@ READS = _set(
 )
 # A POST can also return goods, show a banner or download a model.
 READS_EVEN_BY_POST = READS - _set("download fetch return show screenshot snapshot")
+# These are never nouns, so a word before one only says what it is about, as in issueGetLabels.
+SURELY_READS = _set("describe get retrieve")
+# A summary that starts with one of these says what its name may leave in doubt.
+SAYS_IT_READS = SURELY_READS | _set("check fetch list return search")
+# These say how many, and not what is done.
+QUANTIFIERS = _set("batch bulk multi")
 # After a read word, as in findReplace, these still cast doubt on a POST.
 REWRITES = _set("merge move replace set update")
 CREATES = _set(
@@ -53,17 +59,32 @@ BOOKS = _set("book reserve")
 # What people set limits on, search by and ask to have erased.
 SUBJECTS = _set(
     "booking charge contact customer dispute invoice order patient payee payment payment_intent "
-    "payment_psp payout reservation shopper subscription ticket transaction transfer"
+    "payout reservation shopper subscription ticket transaction transfer"
 )
-# Beside these, a checkout is no purchase.
+# Beside a word of version control, these have nothing to do with money.
 VERSION_CONTROL = _set("branch git repo repository")
+ALSO_OF_CODE = _set("checkout subscription transfer")
 
 SECRETS = _set("apikey credential password secret token")
-CONTROL = SECRETS | _set(
-    "access account acl admin auth authorization authorize certificate cluster firewall grant iam "
-    "install key login logout mfa oauth owner peer permission policy privilege quota reboot "
-    "recover restart restore revoke role shutdown signin signout sso sudo uninstall webhook "
-    "destroy dns domain drop public purge truncate usergroup wipe"
+# Whoever reads one of these can sign in with it. Its words are joined by `_`.
+CREDENTIAL = re.compile(
+    r"(?<![a-z])(kube_?config|pass_?(word|phrase)|credential|key_?(store|tab)|t?otp|jwt|dsn"
+    r"|connection_(string|ur[il])|(recovery|backup)_code"
+    r"|(access|account|api|encryption|master|private|secret|signing|ssh)_key)(?![a-z])"
+)
+# These say who may come in, or have data sent out from then on.
+ACCESS = _set("collaborator hook member membership protection visibility")
+# So does an argument by one of these names.
+GRANTS = _set("access_level acl password permission privilege")
+CONTROL = (
+    SECRETS
+    | ACCESS
+    | _set(
+        "access account acl admin auth authorization authorize certificate cluster firewall grant iam "
+        "install key login logout mfa oauth owner peer permission policy privilege quota reboot "
+        "recover restart restore revoke role shutdown signin signout sso sudo uninstall webhook "
+        "destroy dns domain drop public purge transfer truncate usergroup wipe"
+    )
 )
 # Removing one of these removes all that it holds.
 WHOLES = _set(
@@ -89,6 +110,7 @@ QUERIES = _set("cypher graphql mutation query script sql statement")
 def spelt(text: str) -> list[str]:
     """`listSMSReplies_v2` gives list, sms, replies, v and 2."""
     text = re.sub(r"(?i)(log|sign|shut|top)[_ -]?(in|out|down|up)(?-i:(?![a-z]))", _joined, text)
+    text = re.sub(r"(?<![A-Za-z])m(?=(get|search)\b)", "multi_", text)
     return [word.lower() for word in _WORD.findall(text)]
 
 
