@@ -7,7 +7,9 @@ from pathlib import Path
 import aiohttp
 import pytest
 from hypothesis import settings
+from playwright.async_api import async_playwright
 
+from tests.peers.programs import CHROMIUM
 from tests.support.gateway import Clock, Gateway
 from tests.support.pgbouncer import through_pgbouncer
 from tests.support.postgres import PostgresServer, reachable_folder
@@ -71,3 +73,16 @@ def terminal():
 def project(http, replicas, upstream, clock):
     """Depends on the clock, which starts the day afresh so that no test runs over midnight."""
     return Project(http, replicas, upstream)
+
+
+@pytest.fixture(scope="module")
+async def browser():
+    if not CHROMIUM:
+        pytest.skip("chromium is not on PATH")
+    # No name resolves, so nothing leaves loopback: the provider's own page asks for a stylesheet.
+    flags = ["--disable-gpu", "--disable-quic"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
+        yield browser
+        await browser.close()

@@ -1,16 +1,14 @@
 import re
-import shutil
 from html import unescape
 
 import aiohttp
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 from yarl import URL
 
 from tests.support.project import SPEND
 from tests.support.upstream import reply, reset
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1280, "height": 800}
 # The limit only keeps a failure from hanging.
 expect.set_options(timeout=30_000)
@@ -110,19 +108,6 @@ async def lose(project, upstream):
         return await project.call("pay", {"amount": 20})
 
     return lost_payment
-
-
-@pytest.fixture(scope="module")
-async def browser():
-    if not CHROMIUM:
-        pytest.skip("chromium is not on PATH")
-    # No name resolves, so nothing leaves loopback: the provider's own page asks for a stylesheet.
-    flags = ["--disable-gpu", "--disable-quic"]
-    flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
-        yield browser
-        await browser.close()
 
 
 @pytest.fixture

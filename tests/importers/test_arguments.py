@@ -199,3 +199,21 @@ def test_an_idempotency_header_is_the_gateways_to_fill(importer):
     assert imported.request({}).idempotency_header == "X-Idempotency-Key"
     assert imported.definition().input_schema["properties"] == {}
     assert "may not fit" in imported.notes
+
+
+def test_a_deep_list_goes_by_its_indexes(importer):
+    texts, deep = (
+        {"type": "array", "items": {"type": "string"}},
+        {"style": "deepObject", "explode": True},
+    )
+    schema = {"properties": {"expand": texts, "tags": texts}}
+    form = {"application/x-www-form-urlencoded": {"schema": schema, "encoding": {"expand": deep}}}
+    ids = {"name": "ids", "in": "query", "schema": texts, **deep}
+    imported = importer.operation(
+        "POST /x", {"parameters": [ids], "requestBody": {"content": form}}
+    )
+
+    request = imported.request({"ids": ["a"], "expand": ["b", "c"], "tags": ["d", "e"]})
+
+    assert unquote(request.url).endswith("?ids[0]=a")
+    assert unquote(request.body) == "tags=d&tags=e&expand[0]=b&expand[1]=c"

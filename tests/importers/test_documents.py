@@ -5,8 +5,9 @@ import json
 
 import pytest
 
+from policies.values.schemas import ArgumentSchema
 from tests.importers.conftest import BASE
-from tests.support.upstream import reply
+from tests.support.upstream import Upstream, reply
 from tool_registry.manifest_file import read_manifest
 
 YAML = "openapi: 3.0\npaths:\n  /x:\n    get:\n      summary: Café\n      responses: {200: {}}\n"
@@ -61,17 +62,24 @@ def test_refuses_a_bad_base_url_without_echoing_it(importer, url):
     assert "s3cr3t" not in error
 
 
-async def test_fetches_the_document_and_nothing_that_it_refers_to(importer, upstream):
-    paths = {"/x": {"get": {}}, "/y": {"$ref": f"{upstream.url}/other.json"}}
-    upstream.script("/api", reply(json={"openapi": "3.0.0", "paths": paths}))
-    command = ("openapi", f"{upstream.url}/api", "--header", "X-Key: s3cr3t", "--base-url")
-    imported = await asyncio.to_thread(importer, *command, upstream.url)
-    await asyncio.to_thread(importer, *command, BASE)
-    assert list(imported.tools) == ["get_x"]
-    assert "Skipped /y: the $ref" in imported.notes
+async def test_fetches_only_from_the_documents_origin(importer, upstream):
+    async with Upstream() as other:
+        paths = {
+            "/x": {"$ref": "parts/x.json"},
+            "/y": {"$ref": f"{other.url}/y.json"},
+            "/z": {"$ref": "/moved.json"},
+        }
+        upstream.script("/api", reply(json={"openapi": "3.0.0", "paths": paths}))
+        upstream.script("/parts/x.json", reply(json={"get": {}}))
+        upstream.script("/moved.json", reply(302, headers={"Location": f"{other.url}/z.json"}))
+        command = ("openapi", f"{upstream.url}/api", "--header", "X-Key: s3cr3t", "--base-url")
+        imported = await asyncio.to_thread(importer, *command, upstream.url)
+        await asyncio.to_thread(importer, *command, BASE)
+
+    assert (list(imported.tools), other.requests) == (["get_x"], [])
+    assert "is not followed: it is outside the document's origin" in imported.notes
     # The header goes to the API's own origin, and to no other.
-    seen = [(request.path, request.headers.get("X-Key")) for request in upstream.requests]
-    assert seen == [("/api", "s3cr3t"), ("/api", None)]
+    assert [seen.headers.get("X-Key") for seen in upstream.requests] == ["s3cr3t"] * 3 + [None] * 3
 
     upstream.script("/api", reply(404))
     assert "HTTP 404" in await asyncio.to_thread(importer.error, *command, BASE)
@@ -130,3 +138,70 @@ def test_names_are_short_and_clashes_do_not_depend_on_order(importer):
     assert first["d"] == "zoo_get_d"
     assert first["a"].startswith("zoo_pets_list_")
     assert first["c"] == f"zoo_list{'Very' * 7}LongPets"
+
+
+def test_a_document_may_be_split_over_files_in_its_folder(importer, tmp_path):
+    def body(ref):
+        return {"requestBody": {"content": {"application/json": {"schema": {"$ref": ref}}}}}
+
+    pet = {"properties": {"owner": {"$ref": "../api.yaml#/x-owner"}, "tag": {"$ref": "#/Tag"}}}
+    pet["properties"]["young"] = {"type": "array", "items": {"$ref": "#/Pet"}}
+    files = {
+        "api/api.yaml": {
+            "openapi": "3.1.0",
+            "paths": {"$ref": "paths/all.yaml"},
+            "x-owner": {"type": "integer"},
+        },
+        "api/paths/all.yaml": {
+            "/pets": {"post": {"operationId": "op", **body("../my%20schemas/pet.json#/Pet")}},
+            "/up": {"$ref": "../../outside.yaml"},
+            "/linked": {"$ref": "link.yaml"},
+        },
+        "api/my schemas/pet.json": {"Pet": pet, "Tag": {"enum": ["dog"]}},
+        "outside.yaml": {"get": {}},
+    }
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(json.dumps(content))
+    (tmp_path / "api/paths/link.yaml").symlink_to(tmp_path / "outside.yaml")
+
+    imported = importer("openapi", tmp_path / "api/api.yaml", "--base-url", BASE)
+
+    schema = ArgumentSchema(imported.definition().input_schema)
+    assert schema.accepts({"owner": 1, "young": [{"tag": "dog"}]})
+    assert not schema.accepts({"owner": "me"})
+    assert not schema.accepts({"young": [{"tag": "cat"}]})
+    assert list(imported.tools) == ["op"]
+    assert imported.notes.count("it is outside the document's folder") == 2
+
+
+PETS = {
+    "/pets": {"get": {"operationId": "listPets"}, "post": {"operationId": "addPet"}},
+    "/shops": {"get": {"operationId": "listShops"}},
+}
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        (["--include", "list*"], ["listPets", "listShops"]),
+        (["--include", "/pets*", "--exclude", "POST *"], ["listPets"]),
+        (
+            ["--include", "addPet", "--include", "x_listShops", "--prefix", "x"],
+            ["x_addPet", "x_listShops"],
+        ),
+    ],
+)
+def test_globs_choose_the_tools(importer, options, names):
+    assert list(importer.paths(PETS, *options).tools) == names
+
+
+def test_a_check_fails_only_once_the_upstream_has_changed(importer):
+    earlier = importer.paths(PETS, "--exclude", "addPet")
+    document = importer.folder / "api.json"
+    check = ("openapi", document, "--base-url", BASE, "--exclude", "addPet", "--check")
+
+    assert importer(*check, "--update", earlier.path).text == ""
+    assert "--update" in importer.error(*check)
+    document.write_text(document.read_text().replace("/shops", "/stores"))
+    assert "changed  listShops" in importer.error(*check, "--update", earlier.path)

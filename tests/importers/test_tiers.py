@@ -55,6 +55,29 @@ def verdict(line, summary="", schema=None, **signs):
         ("send_money", "financial"),
         ("checkout", "financial"),
         ("createTopUp", "financial"),
+        ("GET /repos/{repo}/issues issueListIssues", "read_only"),
+        ("GET /repos/{repo}/labels issueGetLabels", "read_only"),
+        ("GET /orders/{id}/lines orderListLines", "read_only"),
+        ("GET /commits/{id} downloadCommitDiffOrPatch", "read_only"),
+        ("GET /results saveSearchResults", "mutation"),
+        ("GET /jobs/{id} getAndLockJob", "mutation"),
+        ("PUT /repos/{repo}/collaborators/{name} repoAddCollaborator", "admin"),
+        ("POST /projects/{id}/hooks addProjectHook", "admin"),
+        ("PUT /groups/{id}/members/{name} addToGroup", "admin"),
+        ("POST /repos/{repo}/transfer repoTransfer", "admin"),
+        ("PUT /repos/{repo}/subscription watchRepo", "mutation"),
+        ("DELETE /repos/{repo}/files/{path} repoDeleteFile", "mutation"),
+        ("DELETE /repos/{repo} repoDelete", "admin"),
+        ("POST /_mget mget", "read_only"),
+        ("POST /{index}/_msearch post /{index}/_msearch", "read_only"),
+        ("POST /{index}/_count post /{index}/_count", "read_only"),
+        ("POST /v1/documents:batchGet firestore.documents.batchGet", "read_only"),
+        ("POST /items batchGetItem", "read_only"),
+        ("POST /_bulk bulk", "mutation"),
+        ("POST /threads:read threads.read", "mutation"),
+        ("GET /clusters/{id}/kubeconfig getClusterKubeConfig", "admin"),
+        ("GET /databases/{id}/connection-string getConnectionString", "admin"),
+        ("browser_press_key", "mutation"),
     ],
 )
 def test_proposes_a_tier_from_the_method_and_the_words(line, tier):
@@ -84,6 +107,10 @@ def test_a_summary_an_argument_or_an_answer_can_make_a_tier_stricter():
     assert verdict("GET /x thing").tier == "read_only"
     assert verdict("GET /x thing", "Resets the counter.").tier == "mutation"
     assert verdict("GET /x thing", answer_fields=["clientSecret"]).tier == "admin"
+    assert verdict("GET /x/merge isMerged", "Check if it has been merged").tier == "read_only"
+    assert verdict("GET /x/stop thing", "Returns its last state").tier == "mutation"
+    assert verdict("GET /x/config thing", "Get the kubeconfig of a cluster").tier == "admin"
+    assert verdict("PUT /x share", schema={"properties": {"permission": {}}}).tier == "admin"
     assert verdict("POST /x queryRows", schema=sql).tier == "mutation"
     priced = {"properties": {"max_price": NUMBER}}
     assert verdict("book_flight", schema=priced).tier == "financial"
@@ -133,3 +160,42 @@ async def test_the_smallest_imported_payment_waits_for_a_person(importer, projec
     tool["upstream"]["url"] = project.upstream.url
     await project.tool(**tool)
     assert (await project.call("op", {"amount": 0.01}))["status"] == "pending_approval"
+
+
+@pytest.mark.parametrize(
+    ("name", "strict"),
+    [
+        ("create_issue", True),
+        ("createPullRequest", True),
+        ("create_or_update_file", False),
+        ("update_issue", False),
+    ],
+)
+def test_an_mcp_tool_that_creates_is_deduplicated_strictly(name, strict):
+    assert verdict(name).creates is strict
+
+
+async def test_a_payments_labels_and_currency_are_proposed_and_work(importer, project):
+    text, cents = (
+        {"type": "string"},
+        {"type": "integer", "description": "In the smallest currency unit."},
+    )
+    properties = {
+        "amount": cents,
+        "currency": text,
+        "customer": text,
+        "account_id": text,
+        "memo": text,
+    }
+    schema = {"properties": properties, "required": ["amount", "currency"]}
+    body = {"requestBody": {"content": {"application/json": {"schema": schema}}}}
+    tool = importer.operation("POST /charges/{id}/refunds", body).tools["op"]
+    tool["upstream"]["url"] = f"{project.upstream.url}/{{id}}"
+    await project.tool(**tool)
+
+    await project.call("op", {"id": "ch_1", "amount": 1500, "currency": "usd", "customer": "c_1"})
+
+    assert tool["labels"] == {"charge": "args.id", "customer": "args.customer"}
+    [held] = await project.escalations()
+    assert "$15.00" in held["reason"]
+    assert len((await project.get("/v1/calls?label=charge:ch_1"))["items"]) == 1

@@ -120,7 +120,9 @@ async def test_after_a_no_only_a_call_of_low_stakes_may_ask_again(
     declined = await send(stateless, await send(stateless), NO)
 
     assert declined["content"] == [text("Not done.")]
-    assert (await send(stateless))["resultType"] == again
+    assert (twin := await send(stateless))["resultType"] == again
+    if again == "input_required":
+        assert (await send(stateless, twin))["content"] == [text("Done.")]
 
 
 async def test_an_approved_calls_question_reaches_its_agent(stateless, project, server):

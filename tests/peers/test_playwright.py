@@ -14,9 +14,10 @@ import pytest
 
 from tests.mcp.wire import HANDSHAKE, Wire, envelope
 from tests.peers import programs
-from tests.support.gateway import Gateway
+from tests.support.gateway import Gateway, free_port
 from tests.support.project import Project
 from tests.support.upstream import reply
+from tool_registry.manifest_file import parse_document
 
 pytestmark = [
     programs.installed,
@@ -172,3 +173,29 @@ async def test_clicking_a_dead_button_is_stopped_and_nobody_is_paged(agent, upst
     assert await agent.project.escalations() == []
     await upstream.wait_for("/clicked", landed)
     assert len(upstream.seen("/clicked")) == landed > 1
+
+
+async def test_two_runs_keep_their_own_pages_across_two_replicas(
+    project, upstream, terminal, tmp_path
+):
+    port = free_port()
+    listening = ("--host", "127.0.0.1", "--port", str(port), "--allowed-hosts", f"127.0.0.1:{port}")
+    async with programs.running(*server_command(tmp_path), *listening, port=port):
+        imported = await asyncio.to_thread(
+            terminal.output, "import", "mcp", f"http://127.0.0.1:{port}/mcp"
+        )
+        await project.apply(**parse_document(imported.encode(), "the import"))
+        first, second = Agent(project), Agent(project)
+        await first.open(SHOP)
+        await second.open(DEAD)
+        # Past the time in which the server gives up on a client that it pings in vain.
+        await asyncio.sleep(9)
+
+        # Each agent's calls go to the two replicas in turn.
+        for agent, own, other in ((first, "Kettles", "Basket"), (second, "Basket", "Kettles")):
+            for _ in range(2):
+                page = await agent.call("snapshot")
+                assert (own in page, other in page) == (True, False)
+
+        assert first.statuses == second.statuses == {"ok"}
+        assert await project.get("/v1/drifts") == {"items": [], "next_cursor": None}

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-COMMITS = {"0.1.0": "f4fd6e2", "before-rules": "4515690"}
+COMMITS = {"0.1.0": "f4fd6e2", "before-rules": "4515690", "before-servers": "d27d3ab"}
 
 
 class NoSuchHistory(Exception):

@@ -76,15 +76,11 @@ CREDENTIAL = re.compile(
 ACCESS = _set("collaborator hook member membership protection visibility")
 # So does an argument by one of these names.
 GRANTS = _set("access_level acl password permission privilege")
-CONTROL = (
-    SECRETS
-    | ACCESS
-    | _set(
-        "access account acl admin auth authorization authorize certificate cluster firewall grant iam "
-        "install key login logout mfa oauth owner peer permission policy privilege quota reboot "
-        "recover restart restore revoke role shutdown signin signout sso sudo uninstall webhook "
-        "destroy dns domain drop public purge transfer truncate usergroup wipe"
-    )
+CONTROL = (SECRETS | ACCESS) | _set(
+    "access account acl admin auth authorization authorize certificate cluster firewall grant "
+    "iam install key login logout mfa oauth owner peer permission policy privilege quota reboot "
+    "recover restart restore revoke role shutdown signin signout sso sudo uninstall webhook "
+    "destroy dns domain drop public purge transfer truncate usergroup wipe"
 )
 # Removing one of these removes all that it holds.
 WHOLES = _set(

@@ -14,6 +14,7 @@ PARTS = {
     "http": peers.http_upstream,
     "mcp": peers.mcp_upstream,
     "release": release.speed,
+    "servers": release.an_ordinary_call,
     "manifest": release.a_large_manifest,
     "results": release.large_results,
     "rules": rules.cost,

@@ -9,6 +9,7 @@ from tests.bench.speed.contenders import own_runs
 from tests.bench.speed.doors import Mcp
 from tests.bench.speed.peers import compare
 from tests.bench.speed.report import at_least, at_most, table
+from tests.bench.speed.rounds import alternate
 from tests.bench.speed.workload import KINDS, READ
 from tests.support.project import SPEND
 from tests.support.releases import source_of
@@ -36,6 +37,30 @@ async def speed(field, plan):
             rates, added = await compare(field, plan, doors, tool, f"{door}, {kind}")
             yield at_least(f"{door} {kind}, calls/s over 0.1.0's", rates[0] / rates[1], 1)
             yield at_most(f"{door} {kind}, added p50 over 0.1.0's", added[0] / added[1], 1)
+
+
+async def an_ordinary_call(field, plan):
+    """What sessions, questions and pins cost a `tools/call` that uses none of them."""
+    before = await field.tiergate(source=field.enter_context(source_of("before-servers")))
+    gateways = {"Tiergate": await field.tiergate(), "Before servers": before}
+    for upstream_kind in ("mcp", "http"):
+        doors = [
+            Mcp(
+                name=name,
+                programs=[each],
+                identity=own_runs(await field.project(each, upstream_kind)),
+            )
+            for name, each in gateways.items()
+        ]
+        for kind, tool in KINDS.items():
+            now, then = await alternate(field, doors, tool, plan)
+            title = f"tools/call to {upstream_kind.upper()}, {kind}"
+            rows = [
+                (door.name, each.rate, each.cpu_ms)
+                for door, each in zip(doors, (now, then), strict=True)
+            ]
+            table(title, ("", "Calls/s", "CPU-ms"), rows)
+            yield at_most(f"{title}, CPU over before servers", now.cpu_ms / then.cpu_ms, 1.05)
 
 
 async def timed(request):
