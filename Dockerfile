@@ -14,7 +14,7 @@ COPY tool_registry tool_registry
 RUN uv build --wheel \
     && uv venv /opt/tiergate \
     && uv pip install --python /opt/tiergate --compile-bytecode \
-        --constraints requirements.lock "$(echo dist/*.whl)[slack]"
+        --constraints requirements.lock "$(echo dist/*.whl)[aws,slack]"
 
 FROM base
 RUN install -d -o 65534 -g 65534 /var/lib/tiergate

@@ -7,7 +7,7 @@ SLOW := tests/release $(wildcard tests/console/test_browser*.py) \
 	tests/faults/test_recording.py tests/faults/test_stalled_server.py
 
 .PHONY: install demo run lint lock compiled bench faults model
-.PHONY: test test-peers test-release test-pgbouncer test-cluster test-faults
+.PHONY: test test-peers test-release test-pgbouncer test-cluster test-image test-faults
 
 install: $(INSTALLED)
 
@@ -32,6 +32,9 @@ test-pgbouncer: compiled
 
 test-cluster: $(INSTALLED)
 	$(BIN)/pytest -m cluster tests/helm $(ARGS)
+
+test-image: $(INSTALLED)
+	$(BIN)/pytest tests/image/built_image.py $(ARGS)
 
 test-faults: compiled
 	$(BIN)/pytest tests/faults/harness/short_runs.py $(ARGS)

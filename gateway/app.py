@@ -79,7 +79,8 @@ def _response_hooks(settings: Settings) -> list[BeforeMessageSendHookHandler]:
     """Each costs every response a little, so only those that are needed."""
     hooks = [_send_clients_away] if settings.shutdown_delay_seconds else []
     if settings.oidc_issuer and settings.public_url:
-        return [*hooks, resource_metadata.point_to_metadata(settings.public_url)]
+        scopes = settings.advertised_scopes
+        return [*hooks, resource_metadata.point_to_metadata(settings.public_url, scopes)]
     return [*hooks]
 
 

@@ -6,10 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
-import aiohttp
+import structlog
 from sqlalchemy.ext.asyncio import AsyncEngine
 
-from gateway.auth.oidc import Provider
+from gateway.auth.oidc import Providers, open_providers
 from gateway.auth.tokens import Credential, Tokens, is_ours
 from gateway.calls.dispatch import Dispatcher
 from gateway.calls.execution import Executor
@@ -29,6 +29,7 @@ from gateway.ledger.ledger import Ledger
 from gateway.ledger.results import Results
 from gateway.ledger.retention import retire_old_rows
 from gateway.ledger.watching import Watcher
+from gateway.network import proxy_variables
 from gateway.notifications.courier import MAX_ANSWER_BYTES, Courier
 from gateway.notifications.slack_app import SlackApp
 from gateway.settings import Settings
@@ -41,7 +42,6 @@ from gateway.upstreams.sending import Upstreams, open_upstreams
 from policies.access.capacity import Capacity, Crowd
 from policies.config.tools import Tool
 from policies.replies.retries import ToolHealth
-from policies.values.errors import Invalid
 from tool_registry.credentials import Vault
 from tool_registry.registry import Registry
 
@@ -50,6 +50,9 @@ from tool_registry.registry import Registry
 DECLARED_COMMANDS = "_TIERGATE_DECLARED_COMMANDS"
 LOCAL_URL = "_TIERGATE_LOCAL_URL"
 WORKERS_FOLDER = "_TIERGATE_WORKERS_FOLDER"
+# Longer than any statement takes, so that only a server that has gone silent reaches it.
+_STATEMENT_SECONDS = 120
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,13 @@ class Services:
     executor: Executor
     questions: Questions
     upstreams: Upstreams
-    oidc: Provider | None
+    providers: Providers
     shutdown: Shutdown
 
     async def authenticate(self, token: str) -> Credential:
-        if self.oidc is None or is_ours(token.partition(".")[0]):
+        if not self.providers.by_issuer or is_ours(token.partition(".")[0]):
             return self.tokens.verify(token)
-        return await self.oidc.verify(token)
+        return await self.providers.verify(token)
 
     def breaker(self, project: str, tool: Tool) -> ToolHealth | None:
         """As this process sees it. None if it has not called this version of the tool."""
@@ -85,16 +88,13 @@ def base_url(settings: Settings) -> str:
 
 
 def host_rules(settings: Settings) -> HostRules:
-    try:
-        return HostRules(settings.upstream_allow, settings.upstream_deny)
-    except ValueError as error:
-        raise Invalid(f"TIERGATE_UPSTREAM_ALLOW or TIERGATE_UPSTREAM_DENY: {error}") from None
+    return HostRules(settings.upstream_allow, settings.upstream_deny)
 
 
 @asynccontextmanager
 async def open_registry(settings: Settings) -> AsyncIterator[tuple[AsyncEngine, Registry]]:
     assert settings.database_url is not None
-    engine = create_engine(settings.database_url)
+    engine = create_engine(settings.database_url, command_timeout=_STATEMENT_SECONDS)
     try:
         yield engine, Registry(engine, Vault(settings.secret_keys), host_rules(settings).check_url)
     finally:
@@ -112,21 +112,16 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         ledger = Ledger(pool, await load_key(engine, Vault(settings.secret_keys)))
         late = Tasks()
         stack.push_async_callback(late.finish, 2)
+        commands = os.environ.get(DECLARED_COMMANDS, "").split()
         upstreams = await stack.enter_async_context(
-            open_upstreams(
-                host_rules(settings),
-                os.environ.get(DECLARED_COMMANDS, "").split(),
-                ledger,
-                base_url=base_url(settings),
-                max_result_bytes=settings.max_result_bytes,
-                max_processes=settings.mcp_max_processes,
-                drift_seconds=settings.mcp_drift_seconds,
-            )
+            open_upstreams(settings, host_rules(settings), commands, ledger, base_url(settings))
         )
-        oidc = None
-        if settings.oidc_issuer is not None:
-            session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=10))
-            oidc = Provider(await stack.enter_async_context(session), settings)
+        providers = await stack.enter_async_context(open_providers(settings))
+        unused = sorted(proxy_variables(os.environ).keys() - {"NO_PROXY"})
+        if unused and settings.proxy is None:
+            log.warning(
+                "proxy not used", variables=unused, cure="Set TIERGATE_PROXY=env to follow them"
+            )
         leases, watcher = Leases(ledger, settings.lease_seconds), Watcher(ledger)
         upkeep, in_flight, intake = Tasks(), Tasks(), Tasks()
         questions = Questions(ledger, settings.mcp_answer_seconds)
@@ -157,7 +152,9 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
             engine,
             ledger,
             await stack.enter_async_context(
-                HttpSender(host_rules(settings), max_result_bytes=MAX_ANSWER_BYTES)
+                HttpSender(
+                    host_rules(settings), settings.network, max_result_bytes=MAX_ANSWER_BYTES
+                )
             ),
             Vault(settings.secret_keys),
             intake,
@@ -221,6 +218,6 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
             executor=executor,
             questions=questions,
             upstreams=upstreams,
-            oidc=oidc,
+            providers=providers,
             shutdown=shutdown,
         )

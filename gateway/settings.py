@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import platformdirs
 from pydantic import (
@@ -21,10 +21,15 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from policies.access.claims import ClaimRule
+from gateway.network import Network
+from gateway.upstreams.hosts import HostRules
+from policies.access.claims import ClaimRule, agent_scopes
+from policies.access.issuers import Issuer
 from policies.values.documents import parse
 from policies.values.errors import Invalid, Refused
 from policies.values.json_values import decode_json
+
+Item = TypeVar("Item")
 
 _MIN_KEY_LENGTH = 32
 _MAKE_A_KEY = "make one with: openssl rand -hex 32"
@@ -58,15 +63,26 @@ def _slack_token(token: str) -> str:
     return token
 
 
-def _read_rules(rules: str | None) -> list[ClaimRule]:
+def _read_list(text: str | None, kind: type[Item]) -> list[Item]:
     try:
-        document = decode_json((rules or "[]").encode(), what="It", max_depth=16)
-        return parse(document, list[ClaimRule])
+        document = decode_json((text or "[]").encode(), what="It", max_depth=16)
+        return parse(document, list[kind])  # type: ignore[valid-type]
     except Refused as error:
         raise ValueError(str(error)) from None
 
 
+def _pem_file(path: Path) -> Path:
+    try:
+        Network(ca_file=path.expanduser()).context(None)
+    except OSError as error:
+        raise ValueError(f"{error.strerror}; give the path of a file of certificates") from None
+    except Invalid:
+        raise ValueError("the file holds no certificate that begins -----BEGIN") from None
+    return path.expanduser().resolve()
+
+
 CommaSeparated = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+PemFile = Annotated[Path, AfterValidator(_pem_file)]
 SlackToken = Annotated[str, AfterValidator(_slack_token)]
 LogLevel = Annotated[
     Literal["debug", "info", "warning", "error", "critical"], BeforeValidator(str.lower)
@@ -106,6 +122,11 @@ class Settings(BaseSettings):
     hook_text_characters: int = Field(default=2000, ge=0)
     upstream_allow: CommaSeparated = []
     upstream_deny: CommaSeparated = []
+    proxy: str | None = Field(default=None, repr=False)
+    ca_file: PemFile | None = None
+    aws_own_identity: bool = False
+    # Longer than load balancers keep an idle connection, so that they are the ones to close.
+    keep_alive_seconds: int = Field(default=620, ge=1)
     max_wait_seconds: float = Field(default=120, ge=0, allow_inf_nan=False)
     # OpenAI Agents gives up on a call after 5 s.
     mcp_wait_seconds: float = Field(default=3, ge=0, allow_inf_nan=False)
@@ -133,6 +154,8 @@ class Settings(BaseSettings):
     oidc_scopes: str = "openid profile email"
     oidc_subject_claim: str = "sub"
     oidc_rules: str | None = Field(default=None, validate_default=True)
+    oidc_advertised_scopes: str | None = None
+    oidc_other_issuers: str | None = None
     slack_bot_token: SlackToken | None = Field(default=None, repr=False)
     slack_app_token: SlackToken | None = Field(default=None, repr=False, validate_default=True)
     slack_api_url: Annotated[str, AfterValidator(_folder_url)] = "https://slack.com/api/"
@@ -150,15 +173,60 @@ class Settings(BaseSettings):
     @field_validator("oidc_rules")
     @classmethod
     def _require_sound_rules(cls, rules: str | None, others: ValidationInfo) -> str | None:
-        if not _read_rules(rules) and others.data.get("oidc_issuer"):
+        if not _read_list(rules, ClaimRule) and others.data.get("oidc_issuer"):
             raise ValueError(
                 'give some, as in [{"when": {"groups": "ops"}, "roles": ["approver"]}]'
             )
         return rules
 
+    @field_validator("oidc_other_issuers")
+    @classmethod
+    def _require_sound_issuers(cls, text: str | None, others: ValidationInfo) -> str | None:
+        issuers = _read_list(text, Issuer)
+        urls = [*(each.issuer for each in issuers), others.data.get("oidc_issuer") or ""]
+        if len({url.rstrip("/") for url in urls}) < len(urls):
+            raise ValueError("an issuer is given twice, here or in TIERGATE_OIDC_ISSUER")
+        if len({each.name for each in issuers}) < len(issuers):
+            raise ValueError("give each issuer a `name` of its own")
+        for each in issuers:
+            try:
+                each.ca_file and _pem_file(Path(each.ca_file))
+                each.token_file and Path(each.token_file).read_bytes()
+            except OSError as error:
+                raise ValueError(f"{each.name}: token_file: {error.strerror}") from None
+            except ValueError as error:
+                raise ValueError(f"{each.name}: ca_file: {error}") from None
+        return text
+
+    @field_validator("proxy")
+    @classmethod
+    def _require_a_proxy(cls, proxy: str | None) -> str | None:
+        Network(proxy, environ=os.environ)
+        return proxy
+
+    @field_validator("upstream_allow", "upstream_deny")
+    @classmethod
+    def _require_hosts(cls, entries: list[str]) -> list[str]:
+        HostRules(entries)
+        return entries
+
+    @cached_property
+    def network(self) -> Network:
+        return Network(self.proxy, self.ca_file, os.environ)
+
     @cached_property
     def claim_rules(self) -> list[ClaimRule]:
-        return _read_rules(self.oidc_rules)
+        return _read_list(self.oidc_rules, ClaimRule)
+
+    @cached_property
+    def other_issuers(self) -> list[Issuer]:
+        return _read_list(self.oidc_other_issuers, Issuer)
+
+    @property
+    def advertised_scopes(self) -> list[str]:
+        """What an MCP client is told to ask its provider for."""
+        given = self.oidc_advertised_scopes
+        return given.replace(",", " ").split() if given else agent_scopes(self.claim_rules)
 
     @property
     def max_call_bytes(self) -> int:
@@ -220,10 +288,10 @@ def _generated_key(path: Path) -> str:
     return key
 
 
-def load_settings() -> Settings:
+def load_settings(**given: Any) -> Settings:
     """Read the environment. `Invalid` names each wrong variable, and never its value."""
     try:
-        return Settings()
+        return Settings(**given)
     except ValidationError as error:
         causes = (
             f"TIERGATE_{str(cause['loc'][0]).upper()}: {cause['msg'].removeprefix('Value error, ')}"

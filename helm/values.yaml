@@ -19,8 +19,11 @@ imagePullSecrets: []
 
 # As in a manifest (docs/tools.md), applied to `project` when a pod starts.
 tools: []
+servers: {}
 policy: {}
 project: default
+# Remove the tools and servers that this release made and no longer lists.
+prune: false
 
 # Default: the Ingress's address, if there is one.
 publicUrl: ""
@@ -33,6 +36,30 @@ oidc:
   scopes: []
   subjectClaim: ""
   rules: []
+  # What MCP clients are told to ask for. Default: the scopes that `rules` name.
+  advertisedScopes: []
+  # Each as in TIERGATE_OIDC_OTHER_ISSUERS.
+  otherIssuers: []
+  # Take this cluster's service-account tokens, once `rules` has some.
+  kubernetes:
+    # As printed by: kubectl get --raw /.well-known/openid-configuration
+    issuer: https://kubernetes.default.svc.cluster.local
+    audiences: [tiergate]
+    jwksUrl: https://kubernetes.default.svc/openid/v1/jwks
+    rules: []
+
+# See docs/network.md.
+proxy:
+  # One with a password goes in existingSecret, as HTTPS_PROXY and HTTP_PROXY, with `fromSecret`.
+  url: ""
+  fromSecret: false
+  noProxy: [localhost, 127.0.0.1, .svc, .cluster.local]
+# More certificate authorities to trust, from a ConfigMap that exists before install.
+caBundle:
+  configMap: ""
+  key: ca.crt
+# Let a tool's `sigv4` sign with the pod's own AWS identity.
+awsOwnIdentity: false
 
 # Other variables, such as TIERGATE_RETENTION_DAYS, TIERGATE_MAX_IN_FLIGHT or
 # OTEL_EXPORTER_OTLP_ENDPOINT.
@@ -44,6 +71,8 @@ replicaCount: 2
 listen:
   host: 0.0.0.0
   port: 8080
+  # Keep it above your load balancer's idle timeout.
+  keepAliveSeconds: 620
 
 shutdown:
   # Not ready but still serving, while the Service's endpoints catch up.
@@ -62,6 +91,8 @@ resources:
 migration:
   # Raise Helm's --timeout with it.
   deadlineSeconds: 280
+  # The Job's own, laid over its Helm hook's. docs/deploy.md has those for Argo CD.
+  annotations: {}
   # In place of podAnnotations. A mesh's sidecar that never exits keeps a Job from finishing.
   podAnnotations: {}
 

@@ -69,12 +69,15 @@ async def test_the_gateway_takes_every_manifest_and_part_of_one(project, tmp_pat
     for page, text in examples("yaml"):
         shown = YAML(typ="safe").load(text)
         if "existingSecret" in shown:
-            shown = {part: shown[part] for part in ("tools", "policy")}
-        elif "tools" not in shown:
-            upstream = {"url": project.upstream.url, "oauth": shown.pop("oauth", None)}
+            shown = {part: shown[part] for part in ("tools", "policy") if part in shown}
+        elif shown.keys().isdisjoint(("tools", "servers")):
+            upstream = {key: shown.pop(key, None) for key in ("oauth", "sigv4")}
+            upstream["url"] = project.upstream.url
             shown = {"tools": [{"name": "t", "tier": "financial", "upstream": upstream, **shown}]}
         # Only `serve --config` may declare a command.
-        shown["tools"] = [tool for tool in shown["tools"] if "command" not in tool["upstream"]]
+        for server in shown.get("servers", {}).values():
+            if server.pop("command", None):
+                server.clear(), server.update(url=project.upstream.url)
         (file := tmp_path / "manifest.json").write_text(json.dumps(shown))
         variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", text), project.upstream.url)
 

@@ -9,6 +9,8 @@ from msgspec.structs import force_setattr
 from policies.config.tiers import Seconds
 from policies.config.tools import RESEND_SECONDS
 from tool_registry.oauth_client import OAuthClient
+from tool_registry.sigv4 import SigV4
+from tool_registry.tls import Tls
 from tool_registry.urls import UrlTemplate, parse_url
 
 Location = Literal["query", "header", "body", "whole_body", "path"]
@@ -64,6 +66,8 @@ class HttpUpstream(
     method: str = "POST"
     headers: dict[str, str] = {}
     oauth: OAuthClient | None = None
+    sigv4: SigV4 | None = None
+    tls: Tls | None = None
     idempotency_header: str | None = None
     # How long the upstream remembers a key.
     key_seconds: Seconds = RESEND_SECONDS
@@ -100,6 +104,8 @@ class HttpUpstream(
         uses = [("headers", name) for name in self.headers]
         if self.oauth is not None:
             uses.append(("oauth", "Authorization"))
+        if self.sigv4 is not None:
+            uses.append(("sigv4", "Authorization"))
         if self.idempotency_header is not None:
             uses.append(("idempotency_header", self.idempotency_header))
         uses += [("placement", wire) for _, at, wire in self._places() if at == "header"]

@@ -31,7 +31,10 @@ class Manifest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     servers: dict[str, Any] | list[dict[str, Any]] | None = None
 
 
-async def apply_manifest(edit: Edit, document: Any, *, prune: bool = False) -> list[Change]:
+async def apply_manifest(
+    edit: Edit, document: Any, *, prune: bool = False, undoing: dict[str, Any] | None = None
+) -> list[Change]:
+    """`undoing` is policy that goes back to its defaults, where this manifest does not set it."""
     manifest = parse(document, Manifest)
     if manifest.name is not None:
         check_simple_name(manifest.name, "name: the manifest's name")
@@ -52,9 +55,10 @@ async def apply_manifest(edit: Edit, document: Any, *, prune: bool = False) -> l
     if prune and manifest.name is not None:
         changes += await prune_tools(edit, manifest.name, {change.name for change in changes})
         changes += await prune_servers(edit, manifest.name, servers)
-    if manifest.policy:
+    if manifest.policy or undoing:
         with at_place("policy"):
-            changes.append(await patch_policy(edit, manifest.policy, whole_rules=True))
+            patch = manifest.policy or {}
+            changes.append(await patch_policy(edit, patch, whole_rules=True, undoing=undoing))
     return of_servers + changes
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from policies.values.fingerprints import fingerprint
 from tool_registry.http_upstream import HttpUpstream
 from tool_registry.oauth_client import OAuthClient
+from tool_registry.tls import Tls
 from tool_registry.urls import parse_url
 
 
@@ -18,6 +19,7 @@ class McpUpstream(
     tool: str | None = None
     headers: dict[str, str] = {}
     oauth: OAuthClient | None = None
+    tls: Tls | None = None
     command: tuple[str, ...] | None = None
     env: dict[str, str] = {}
     cwd: str | None = None
@@ -35,12 +37,14 @@ class McpUpstream(
         if self.pin is not None and not (0 < len(self.pin) <= 128 and self.pin.isprintable()):
             raise ValueError("`pin` is a digest, as `tiergate import mcp` prints it")
         if self.server is not None:
-            if self.headers or self.oauth or self.env or self.cwd:
-                raise ValueError("`headers`, `oauth`, `env` and `cwd` belong to the `server`")
+            if self.headers or self.oauth or self.tls or self.env or self.cwd:
+                raise ValueError(
+                    "`headers`, `oauth`, `tls`, `env` and `cwd` belong to the `server`"
+                )
             return
         if self.url is None:
-            if self.headers or self.oauth:
-                raise ValueError("a `command` takes `env`, not `headers` or `oauth`")
+            if self.headers or self.oauth or self.tls:
+                raise ValueError("a `command` takes `env`, not `headers` or `oauth` or `tls`")
             texts = (*(self.command or ()), *self.env, *self.env.values(), self.cwd or "")
             if any("\0" in text for text in texts) or any("=" in name for name in self.env):
                 raise ValueError("a command can hold no NUL, and a variable's name no `=`")

@@ -52,3 +52,15 @@ def _one_by_one(overrides: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for key, value in overrides.items():
         for part in _one_by_one(value) if value and isinstance(value, dict) else [value]:
             yield {key: part}
+
+
+def without(overrides: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """With each of `settings` back at its default. A rule or a limit goes whole."""
+    left = dict(overrides)
+    for key, value in settings.items():
+        kept = left.pop(key, None)
+        if isinstance(value, dict) and isinstance(kept, dict):
+            inner = dict.fromkeys(value) if key in ("rules", "limits") else value
+            if rest := without(kept, inner):
+                left[key] = rest
+    return left

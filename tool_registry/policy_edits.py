@@ -11,10 +11,8 @@ from policies.values.errors import Invalid
 from policies.values.json_values import decode_stored, encode_json
 from tool_registry.differences import differences
 from tool_registry.edits import Change, Edit
-from tool_registry.overrides import patch_overrides
-from tool_registry.tables import (
-    PolicyVersionRow,
-)
+from tool_registry.overrides import patch_overrides, without
+from tool_registry.tables import PolicyVersionRow
 
 
 async def latest_policy(session: AsyncSession, project: str) -> tuple[int, dict[str, Any]]:
@@ -29,9 +27,11 @@ async def latest_policy(session: AsyncSession, project: str) -> tuple[int, dict[
     return (row.version, decode_stored(row.overrides)) if row else (0, {})
 
 
-async def patch_policy(edit: Edit, patch: Any, *, whole_rules: bool = False) -> Change:
+async def patch_policy(
+    edit: Edit, patch: Any, *, whole_rules: bool = False, undoing: dict[str, Any] | None = None
+) -> Change:
     version, before = await latest_policy(edit.session, edit.project)
-    after = patch_overrides(before, patch, whole_rules=whole_rules)
+    after = patch_overrides(without(before, undoing or {}), patch, whole_rules=whole_rules)
     in_force = to_document(build_policy(after))
     try:
         fields = differences(to_document(build_policy(before)), in_force)

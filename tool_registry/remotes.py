@@ -1,7 +1,8 @@
 """The secrets of a place that the gateway calls, whether a tool names it or `servers` does."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from tool_registry.credentials import MASK, Vault
@@ -11,7 +12,11 @@ from tool_registry.mcp_upstream import McpUpstream
 Remote = HttpUpstream | McpUpstream
 AnyRemote = TypeVar("AnyRemote", bound=Remote)
 
-_CLIENT_SECRET = "oauth.client_secret"
+# Beside every header and variable.
+_SECRET_FIELDS = (
+    *(("oauth", "client_secret"), ("tls", "key")),
+    *(("sigv4", "secret_access_key"), ("sigv4", "session_token")),
+)
 
 
 def urls_of(remote: Remote) -> dict[str, str]:
@@ -30,8 +35,9 @@ def secrets_of(remote: Remote) -> dict[str, str]:
     found = {f"headers.{name}": value for name, value in remote.headers.items()}
     if isinstance(remote, McpUpstream):
         found |= {f"env.{name}": value for name, value in remote.env.items()}
-    if remote.oauth and remote.oauth.client_secret:
-        found[_CLIENT_SECRET] = remote.oauth.client_secret
+    for block, name in _SECRET_FIELDS:
+        if value := getattr(getattr(remote, block, None), name, None):
+            found[f"{block}.{name}"] = value
     return found
 
 
@@ -39,8 +45,9 @@ def with_secrets(remote: AnyRemote, secrets: dict[str, str]) -> AnyRemote:
     changes: dict[str, Any] = {"headers": {n: secrets[f"headers.{n}"] for n in remote.headers}}
     if isinstance(remote, McpUpstream):
         changes["env"] = {name: secrets[f"env.{name}"] for name in remote.env}
-    if remote.oauth and remote.oauth.client_secret:
-        changes["oauth"] = replace(remote.oauth, client_secret=secrets[_CLIENT_SECRET])
+    for block, name in _SECRET_FIELDS:
+        if getattr(holder := changes.get(block) or getattr(remote, block, None), name, None):
+            changes[block] = replace(cast(Struct, holder), **{name: secrets[f"{block}.{name}"]})
     return replace(remote, **changes)
 
 

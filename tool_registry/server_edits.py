@@ -30,7 +30,9 @@ async def stage_server(
     earlier = before.upstream if before else None
     sealed, fields = seal_secrets(edit, server.upstream, earlier, row, where="")
     hidden = masked(server.upstream)
-    server = replace(server, headers=hidden.headers, env=hidden.env, oauth=hidden.oauth)
+    server = replace(
+        server, **{key: getattr(hidden, key) for key in ("headers", "env", "oauth", "tls")}
+    )
     fields = differences(to_document(before or {}), to_document(server)) + fields
     action: Literal["created", "updated"] = "updated" if row else "created"
     row = row or ServerRow(project=edit.project, name=name, version=0, definition="", owner=owner)

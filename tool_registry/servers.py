@@ -13,6 +13,7 @@ from policies.values.names import quoted
 from tool_registry.definitions import ToolDefinition
 from tool_registry.mcp_upstream import McpUpstream
 from tool_registry.oauth_client import OAuthClient
+from tool_registry.tls import Tls
 
 Offer = Literal["resources", "prompts"]
 OFFERS: tuple[Offer, ...] = ("resources", "prompts")
@@ -38,6 +39,7 @@ class ServerDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     url: str | None = None
     headers: dict[str, str] = {}
     oauth: OAuthClient | None = None
+    tls: Tls | None = None
     command: tuple[str, ...] | None = None
     env: dict[str, str] = {}
     cwd: str | None = None

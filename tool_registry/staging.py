@@ -1,11 +1,14 @@
 """What registering a tool and registering a server have in common."""
 
+import ssl
+from importlib.util import find_spec
+
 from policies.values.errors import Invalid
 from tool_registry.credentials import MASK
 from tool_registry.differences import Difference
 from tool_registry.edits import Edit
 from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.remotes import Remote, recipients_of, secrets_of, urls_of
+from tool_registry.remotes import Remote, recipients_of, secrets_of, urls_of, with_secrets
 from tool_registry.tables import ServerRow, ToolRow
 
 
@@ -36,6 +39,7 @@ def seal_secrets(
             why = "the origin has changed" if name in known else "no stored value can be read"
             raise Invalid(f"{where}{name}: give its real value, since {why}")
         secrets[name] = known[name]
+    _check_usable(with_secrets(remote, secrets), where)
     changed = [
         Difference(f"{where}{name}", MASK, f"{MASK} (changed)")
         for name, value in secrets.items()
@@ -55,3 +59,13 @@ def _check_destination(edit: Edit, remote: Remote, where: str) -> None:
             edit.check_url(url)
         except Invalid as error:
             raise Invalid(f"{where}{place}: {error}") from None
+
+
+def _check_usable(remote: Remote, where: str) -> None:
+    if getattr(remote, "sigv4", None) and find_spec("botocore") is None:
+        raise Invalid(f"{where}sigv4: this needs botocore; install the extra, as `tiergate[aws]`")
+    try:
+        if remote.tls is not None:
+            remote.tls.add_to(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
+    except Invalid as error:
+        raise Invalid(f"{where}tls.{error}") from None

@@ -105,6 +105,17 @@ class AppliedManifestRow(SQLModel, table=True):
     created_at: datetime = time_of_insert()
 
 
+class ReleaseRow(SQLModel, table=True):
+    """What `serve --release` last applied under that name."""
+
+    __tablename__ = "releases"
+
+    project: str = text_key()
+    name: str = text_key()
+    digest: str = text_field()
+    policy: str = text_field()
+
+
 class RevocationRow(SQLModel, table=True):
     __tablename__ = "revocations"
 

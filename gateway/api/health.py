@@ -18,11 +18,15 @@ async def healthz() -> dict[str, str]:
 
 @get("/readyz")
 async def readyz(request: AnyRequest) -> dict[str, str]:
-    """It can serve: it is not shutting down, and the database answers and has the tables."""
+    """It can serve: it is not shutting down, and the database takes writes and has the tables.
+
+    With `?exclude=database` it stays ready through an outage, so that agents still get envelopes.
+    """
     services = services_of(request)
     if services.shutdown.begun:
         raise Unavailable("This replica is shutting down")
-    await services.ledger.fetch("call_result", "")
+    if request.query_params.get("exclude") != "database":
+        await services.ledger.require_ready()
     return {"status": "ok"}
 
 

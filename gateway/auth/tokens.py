@@ -39,7 +39,10 @@ class Credential(msgspec.Struct, frozen=True, kw_only=True):
         if revocations and (
             ("jti", self.id) in revocations
             or ("jti", self.parent_id or "") in revocations
-            or revocations.get(("sub", self.principal.sub), -1) >= self.issued_at
+            or any(
+                revocations.get(("sub", name), -1) >= self.issued_at
+                for name in (self.principal.sub, *self.principal.aliases)
+            )
         ):
             raise Unauthenticated("The token has been revoked")
 

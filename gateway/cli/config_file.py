@@ -3,34 +3,46 @@
 import os
 from collections import Counter
 from contextlib import nullcontext
-from typing import Any
 
+from gateway.cli.server import Config
 from gateway.services import DECLARED_COMMANDS, open_registry
 from gateway.settings import Settings
 from policies.values.json_values import encode_json
 from policies.values.names import check_simple_name
 from tool_registry.edits import Change
 from tool_registry.manifests import apply_manifest, at_place, commands_in, note_manifest
+from tool_registry.releases import note_release
 
 
-async def apply_config(settings: Settings, project: str, manifests: dict[str, Any]) -> str:
+async def apply_config(settings: Settings, config: Config) -> str:
     """Each content is applied once, so a restart undoes nothing that was changed since.
 
-    `manifests` are by their files. Gives a line for each, that says what was done.
+    Gives a line for each file, that says what was done.
     """
-    check_simple_name(project, "The project")
+    project, manifests = check_simple_name(config.project, "The project"), config.manifests
     lines, commands, is_new = [], set(), False
     async with (
         open_registry(settings) as (_, registry),
         registry.editing(project, "serve --config") as edit,
     ):
         edit.may_name_commands = True
-        for file, manifest in manifests.items():
+        unseen = [await note_manifest(edit, encode_json(each)) for each in manifests.values()]
+        undoing = None
+        if config.release:
+            undoing = await note_release(
+                edit, config.release, manifests.values(), prune=config.prune, is_new=any(unseen)
+            )
+            unseen = [undoing is not None] * len(manifests)
+        for (file, manifest), is_unseen in zip(manifests.items(), unseen, strict=True):
             with at_place(file) if len(manifests) > 1 else nullcontext():
                 commands |= commands_in(manifest)
+                changes = None
                 # Those after a new one go again too, since the later file has the last word.
-                is_new |= await note_manifest(edit, encode_json(manifest))
-                changes = await apply_manifest(edit, manifest) if is_new else None
+                if is_new := is_new or is_unseen:
+                    changes = await apply_manifest(
+                        edit, manifest, prune=config.prune, undoing=undoing
+                    )
+                    undoing = None
             name = f"The manifest {file}" if len(manifests) > 1 else "The manifest"
             lines.append(f"{name} {_what_was_done(project, changes)}")
     os.environ[DECLARED_COMMANDS] = " ".join(commands)

@@ -3,18 +3,22 @@
 import os
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import replace
 
 from gateway.cli.output import printable
 from policies.values.errors import Invalid
 from policies.values.names import check_simple_name
 
 if TYPE_CHECKING:
+    from gateway.network import Network
     from tool_registry.importers.drafts import Draft
+    from tool_registry.importers.mcp_server import Survey
+    from tool_registry.mcp_upstream import McpUpstream
+    from tool_registry.tls import Tls
 
 _MAX_PREFIX = 24
 
@@ -48,6 +52,15 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--header", "headers", multiple=True, help="'Name: value'. The value is not printed."
         ),
+        click.option(
+            "--ca", type=Path, metavar="FILE", help="Certificates to trust for it, as PEM."
+        ),
+        click.option(
+            "--cert", type=Path, metavar="FILE", help="A client certificate for it, as PEM."
+        ),
+        click.option(
+            "--key", type=Path, metavar="FILE", help="That certificate's key. Not printed."
+        ),
         click.option("--prefix", default="", help="Starts each tool's name."),
         click.option("--name", help="The manifest's name, which also starts its variables'."),
     ):
@@ -61,9 +74,20 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
 @_shared_options
 def openapi(document: str, base_url: str, **options: Any) -> None:
     """A tool for each operation of an OpenAPI 2.0, 3.0 or 3.1 document."""
+    import httpx
+    from yarl import URL
+
     from tool_registry.importers.openapi.operations import import_openapi
 
-    _print(lambda **given: import_openapi(document, base_url=base_url, **given), **options)
+    def read(network: "Network", tls: "Tls | None", timeout: float, **given: Any) -> "Draft":
+        def connect(url: str) -> httpx.Client:
+            proxy, trusted = network.proxy_for(URL(url)), network.context(tls)
+            route = httpx.Proxy(str(proxy)) if proxy else None
+            return httpx.Client(proxy=route, verify=trusted, timeout=timeout, trust_env=False)
+
+        return import_openapi(document, base_url=base_url, connect=connect, **given)
+
+    _print(read, **options)
 
 
 @importing.command()
@@ -92,7 +116,6 @@ def mcp(
     from tool_registry.importers.mcp_clients import import_config
     from tool_registry.importers.mcp_server import import_command, import_url
 
-    ask = partial(survey, seconds=options["timeout"])
     if bool(target) == bool(config):
         raise click.UsageError("Give a URL, a command after --, or --config FILE")
     if config and (env or options["headers"]):
@@ -104,7 +127,15 @@ def mcp(
             "A command takes --env, but no --header. A URL starts with http:// or https://"
         )
 
-    def read(headers: list[str], timeout: float, **given: Any) -> "Draft":
+    if any(options[name] for name in ("ca", "cert")) and not (target and "://" in target[0]):
+        raise Invalid("--ca and --cert go with a URL")
+
+    def read(
+        network: "Network", tls: "Tls | None", headers: list[str], timeout: float, **given: Any
+    ) -> "Draft":
+        def ask(upstream: "McpUpstream") -> "Survey":
+            return survey(replace(upstream, tls=tls), timeout, network)
+
         if config:
             # Or a server that is only down would lose its tools.
             return import_config(config, ask, must_all_answer=bool(options["update"]), **given)
@@ -126,8 +157,12 @@ def _print(
     exclude: tuple[str, ...],
     check: bool,
     timeout: float,
+    **certificates: Path | None,
 ) -> None:
-    from tool_registry.importers import naming, updating, writing
+    from gateway.network import FROM_ENVIRONMENT, pem_in
+    from gateway.settings import load_settings
+    from tool_registry.importers import naming, updating, variables, writing
+    from tool_registry.tls import Tls
 
     if prefix and len(check_simple_name(prefix, "--prefix")) > _MAX_PREFIX:
         raise Invalid(f"--prefix can have at most {_MAX_PREFIX} characters")
@@ -136,7 +171,18 @@ def _print(
     earlier = updating.Earlier(update) if update else None
     if name := name or (earlier.manifest.name if earlier else None):
         check_simple_name(name, "The manifest's name")
-    draft = read(name=name, headers=[*headers], environ=os.environ, timeout=timeout)
+    # As other programs on a developer's machine do, unless told otherwise.
+    network = load_settings(proxy=os.environ.get("TIERGATE_PROXY") or FROM_ENVIRONMENT).network
+    try:
+        pems = {key: pem_in(path) for key, path in certificates.items() if path}
+        network.context(tls := Tls(**pems) if pems else None)
+    except (OSError, ValueError, Invalid) as error:
+        raise Invalid(f"--ca, --cert or --key: {error}") from None
+    draft = read(network, tls, name=name, headers=[*headers], environ=os.environ, timeout=timeout)
+    if "key" in pems:
+        pems["key"] = variables.Variables(draft, {}).placeholder("TLS_KEY", "the text of --key")
+    for upstream in draft.servers.values() or (tool.definition["upstream"] for tool in draft.tools):
+        upstream |= {"tls": pems} if pems else {}
     naming.name_tools(draft.tools, prefix)
     draft.narrow(include, exclude)
     if not draft.tools and (include or not draft.servers):

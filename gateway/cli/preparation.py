@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from sqlalchemy.exc import DBAPIError
 
-from gateway.database.connection import DATABASE_ERRORS
+from gateway.cli.server import Config
+from gateway.database.connection import DATABASE_ERRORS, cause_of
 from gateway.database.migrate import is_migrated, migrate
 from gateway.settings import Settings
 from policies.values.errors import Invalid
@@ -23,10 +24,10 @@ def prepare_database(url: str, *, may_migrate: bool) -> None:
         raise Invalid("The database's schema is out of date. Run `tiergate migrate` first.")
 
 
-def apply_manifests(settings: Settings, project: str, manifests: dict[str, Any]) -> str:
+def apply_manifests(settings: Settings, config: Config) -> str:
     from gateway.cli.config_file import apply_config
 
-    return _run(apply_config(settings, project, manifests))
+    return _run(apply_config(settings, config))
 
 
 def reseal_secrets(settings: Settings, replace_lost: bool) -> dict[str, bool]:
@@ -40,8 +41,7 @@ def _run(work: Coroutine[Any, Any, Result]) -> Result:
         return asyncio.run(work)
     except _FAILURES as error:
         cause = error.orig if isinstance(error, DBAPIError) else error
-        reason = str(cause).partition("\n")[0] or "it did not answer in time"
         raise Invalid(
-            f"Cannot use the database: {reason}. "
+            f"Cannot use the database: {cause_of(cause or error)}. "
             "Check TIERGATE_DATABASE_URL, and that Postgres is running."
         ) from None

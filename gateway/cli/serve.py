@@ -22,20 +22,35 @@ from gateway.cli.options import project_option
     help="A manifest to apply at start. Several are applied in order, all or nothing.",
 )
 @project_option(help="The project that --config is applied to.")
+@click.option(
+    "--release",
+    metavar="NAME",
+    help="Apply --config whenever it differs from the last one of this name, as after a rollback.",
+)
+@click.option("--prune", is_flag=True, help="Remove the tools that --config no longer has.")
 @click.option("--no-migrate", is_flag=True, help="Leave the database's schema as it is.")
 def serve(
-    host: str, port: int, workers: int, config: tuple[Path, ...], project: str, no_migrate: bool
+    host: str,
+    port: int,
+    workers: int,
+    config: tuple[Path, ...],
+    project: str,
+    release: str | None,
+    prune: bool,
+    no_migrate: bool,
 ) -> None:
     """Run the gateway, on an embedded Postgres unless TIERGATE_DATABASE_URL is set."""
-    from gateway.cli.server import listen, run_gateway
+    from gateway.cli.server import Config, listen, run_gateway
     from tool_registry.manifest_file import read_manifest
 
+    if (release or prune) and not config:
+        raise click.UsageError("--release and --prune go with --config")
     with listen(host, port) as listener:
+        manifests = {str(path): read_manifest(path, os.environ) for path in config}
         run_gateway(
             listener,
             workers=workers,
-            manifests={str(path): read_manifest(path, os.environ) for path in config},
-            project=project,
+            config=Config(project, manifests, release, prune),
             migrate=not no_migrate,
         )
 

@@ -7,13 +7,22 @@ import signal
 import socket
 from collections.abc import Callable, Coroutine
 from contextlib import ExitStack, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
 from policies.values.errors import Invalid
 
 WhenReady = Callable[[str], Coroutine[Any, Any, None]]
+
+
+class Config(NamedTuple):
+    """What `serve` applies at start. `manifests` are by their files."""
+
+    project: str
+    manifests: dict[str, Any]
+    release: str | None = None
+    prune: bool = False
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -32,8 +41,7 @@ def run_gateway(
     listener: socket.socket,
     *,
     workers: int = 1,
-    manifests: dict[str, Any] | None = None,
-    project: str = "default",
+    config: Config | None = None,
     migrate: bool = True,
     when_ready: WhenReady | None = None,
 ) -> None:
@@ -60,8 +68,8 @@ def run_gateway(
         # The app reads the environment, in this process or in a worker.
         os.environ.update(TIERGATE_DATABASE_URL=database, TIERGATE_SECRET_KEY=keys)
         prepare_database(database, may_migrate=migrate)
-        if manifests:
-            click.echo(apply_manifests(load_settings(), project, manifests))
+        if config and config.manifests:
+            click.echo(apply_manifests(load_settings(), config))
 
         host, port = listener.getsockname()[:2]
         url = _url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)

@@ -80,6 +80,7 @@ async def _stop_if_orphaned() -> None:
 
 
 def _config(**options: Any) -> uvicorn.Config:
+    settings = load_settings()
     return uvicorn.Config(
         "gateway.app:create_app",
         factory=True,
@@ -91,8 +92,7 @@ def _config(**options: Any) -> uvicorn.Config:
         proxy_headers=False,
         log_level="warning",
         log_config=None,
-        timeout_graceful_shutdown=load_settings().drain_seconds,
-        # Longer than load balancers keep an idle connection, so that they are the ones to close.
-        timeout_keep_alive=75,
+        timeout_graceful_shutdown=settings.drain_seconds,
+        timeout_keep_alive=settings.keep_alive_seconds,
         **options,
     )

@@ -6,7 +6,7 @@ from litestar import Response, get, post
 
 from gateway.api.guards import Visiting
 from gateway.api.requests import AnyRequest, services_of
-from gateway.auth.oidc import Provider
+from gateway.auth.sign_in import SignIn
 from gateway.console import browser, links
 from gateway.console.pages import path, render
 from gateway.console.sessions import SESSION, Form, signed_in, start_session, visit_of
@@ -55,7 +55,7 @@ async def with_link(request: AnyRequest, form: Form) -> Response[Any]:
 @get("/sign-in/provider")
 async def to_provider(request: AnyRequest) -> Response[Any]:
     callback = f"{browser.origin(request)}{SIGN_IN}/callback"
-    url, pending = await _provider(request).begin_sign_in(callback)
+    url, pending = await _provider(request).begin(callback)
     response, then = browser.redirect(url), browser.own_page(request.query_params.get("next"))
     _PENDING.write(request, response, f"{then} {pending}", _PENDING_SECONDS)
     _ASKED_FOR.write(request, response, then, _ASKED_FOR_SECONDS)
@@ -67,7 +67,7 @@ async def from_provider(request: AnyRequest) -> Response[Any]:
     then, _, pending = _PENDING.read(request).partition(" ")
     then = then or _ASKED_FOR.read(request)
     try:
-        person = await _provider(request).finish_sign_in(pending, dict(request.query_params))
+        person = await _provider(request).finish(pending, dict(request.query_params))
         response = start_session(request, person, then)
     except (Unauthenticated, Forbidden) as refusal:
         response = sign_in_form(request, then, refusal)
@@ -85,9 +85,8 @@ async def sign_out(request: AnyRequest, visit: Visiting) -> Response[Any]:
     return response
 
 
-def _provider(request: AnyRequest) -> Provider:
-    provider = services_of(request).oidc
-    if provider is None or not provider.can_sign_in:
+def _provider(request: AnyRequest) -> SignIn:
+    if (provider := services_of(request).providers.sign_in) is None:
         raise NotFound("No identity provider is set up for signing in")
     return provider
 
@@ -95,14 +94,13 @@ def _provider(request: AnyRequest) -> Provider:
 def sign_in_form(
     request: AnyRequest, then: str | None, refusal: Refused | None = None, written: str = ""
 ) -> Response[str]:
-    provider = services_of(request).oidc
     return render(
         request,
         "sign_in.html",
         status=200 if refusal is None else 403 if isinstance(refusal, Forbidden) else 401,
         then=browser.own_page(then),
         problem=refusal and str(refusal),
-        has_provider=provider is not None and provider.can_sign_in,
+        has_provider=services_of(request).providers.sign_in is not None,
         code=None,
         written=written,
     )

@@ -1,6 +1,7 @@
 """Bringing a database to this release's schema."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -8,10 +9,11 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, text
 from sqlalchemy.exc import DBAPIError
 
-from gateway.database.connection import create_engine
+from gateway.database.connection import create_engine, quoted_name
+from gateway.database.urls import read_url
 from policies.values.errors import Invalid
 
 # Not Alembic's default, or another program's revision in this database would pass for ours.
@@ -20,6 +22,12 @@ VERSION_TABLE = "tiergate_version"
 _LOCK = int.from_bytes(b"tiergate")
 # A table or an index, a type, a function.
 _NAME_IS_TAKEN = ("42P07", "42710", "42723")
+_NEEDED = ("USAGE", "CREATE")
+# `current_schema` passes over one that the role may not use.
+_OWN_SCHEMA = """
+SELECT coalesce(current_schema(), (SELECT nspname FROM pg_namespace WHERE nspname = :name)),
+       current_user, has_database_privilege(current_database(), 'CREATE')
+"""
 _OWN_DATABASE = (
     "point TIERGATE_DATABASE_URL at a database of its own, made with "
     "`CREATE DATABASE tiergate TEMPLATE template0 ENCODING 'UTF8' LOCALE 'C'`"
@@ -33,7 +41,7 @@ Result = TypeVar("Result")
 
 async def migrate(url: str) -> None:
     """All or nothing, and safe to run from many replicas at once."""
-    await _in_transaction(url, _upgrade)
+    await _in_transaction(url, partial(_upgrade, read_url(url).schema))
 
 
 async def is_migrated(url: str) -> bool:
@@ -47,20 +55,42 @@ def alembic_config(connection: Connection) -> Config:
     return config
 
 
-def _upgrade(connection: Connection) -> None:
+def _upgrade(schema: str | None, connection: Connection) -> None:
     # Held by the transaction, not the session, which PgBouncer would hand to someone else.
     connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
-    if not _is_current(connection):
-        try:
-            command.upgrade(alembic_config(connection), "head")
-        except DBAPIError as error:
-            if getattr(error.orig, "sqlstate", None) not in _NAME_IS_TAKEN:
-                raise
-            taken = error.orig.__cause__ if error.orig else error
-            raise Invalid(
-                f"The database has something of its own under one of Tiergate's names: {taken}. "
-                f"Nothing was changed. Rename that, or {_OWN_DATABASE}."
-            ) from None
+    if _is_current(connection):
+        return
+    _require_own_schema(connection, schema or "public")
+    try:
+        command.upgrade(alembic_config(connection), "head")
+    except DBAPIError as error:
+        if getattr(error.orig, "sqlstate", None) not in _NAME_IS_TAKEN:
+            raise
+        taken = error.orig.__cause__ if error.orig else error
+        raise Invalid(
+            f"The database has something of its own under one of Tiergate's names: {taken}. "
+            "Nothing was changed. Add `schema=tiergate` to the URL's parameters, "
+            f"or {_OWN_DATABASE}."
+        ) from None
+
+
+def _require_own_schema(connection: Connection, wanted: str) -> None:
+    """One that the role can create tables in. It is made here if it is missing."""
+    schema, role, may_add_one = connection.execute(text(_OWN_SCHEMA), {"name": wanted}).one()
+    name, role = quoted_name(schema or wanted), quoted_name(role)
+    if schema is None and may_add_one:
+        connection.exec_driver_sql(f"CREATE SCHEMA {name}")
+        return
+    if schema is None:
+        cure = f"CREATE SCHEMA {name} AUTHORIZATION {role}"
+    elif all(connection.scalar(select(func.has_schema_privilege(schema, p))) for p in _NEEDED):
+        return
+    else:
+        cure = f"GRANT {', '.join(_NEEDED)} ON SCHEMA {name} TO {role}"
+    raise Invalid(
+        f"The role in TIERGATE_DATABASE_URL may not create tables in the schema {name}. "
+        f"Have the database's owner run: {cure};"
+    )
 
 
 def _require_utf8(connection: Connection) -> None:

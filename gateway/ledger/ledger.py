@@ -18,7 +18,7 @@ import asyncpg
 import structlog
 from asyncpg.pool import PoolConnectionProxy
 
-from gateway.database.connection import DATABASE_ERRORS
+from gateway.database.connection import DATABASE_ERRORS, cause_of
 from gateway.ledger.batch import run_batch
 from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.keys import SEALED, LedgerKey
@@ -33,6 +33,7 @@ LaneName = tuple[str, str] | None
 
 PATIENCE_SECONDS = 5.0
 LARGE_BYTES = 256 * 2**10
+_FULL_SECONDS = 30
 _MAX_BATCH = 128
 _MAX_BATCH_SIZE = 4 * 2**20
 _CONTENTION = (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError)
@@ -56,6 +57,8 @@ class Ledger:
         self._workers: set[asyncio.Task[None]] = set()
         # Lanes that wait for locks must leave connections for everyone else.
         self._side_lanes = asyncio.Semaphore(max(1, pool.get_max_size() // 2))
+        self._outage: str | None = None
+        self._full_until = 0.0
 
     async def submit(self, step: Step[T]) -> T:
         """The step's result, once it is committed."""
@@ -81,9 +84,17 @@ class Ledger:
             async with self._connection() as connection:
                 return await connection.fetch(SQL[query], *arguments)
         except DATABASE_ERRORS as error:
+            await self._note_outage(error)
             raise LedgerUnavailable from error
         except asyncpg.PostgresError as error:
             raise _rejected(error) from None
+
+    async def require_ready(self) -> None:
+        """That it takes writes. Nothing but a write that fails shows a full disk."""
+        await self.fetch("write_nothing")
+        if time.monotonic() < self._full_until:
+            raise LedgerUnavailable
+        self._outage = None
 
     async def arguments_of(self, call_id: str) -> tuple[dict[str, Any], Context] | None:
         """None if they were sealed with a key that is lost."""
@@ -111,6 +122,16 @@ class Ledger:
                 raise
             finally:
                 await self._pool.release(connection, timeout=1)
+
+    async def _note_outage(self, error: Exception) -> None:
+        if isinstance(error, asyncpg.DiskFullError):
+            self._full_until = time.monotonic() + _FULL_SECONDS
+        if isinstance(error, TimeoutError | asyncpg.ReadOnlySQLTransactionError):
+            # The others lead to the same host, and each would cost a call its patience.
+            await self._pool.expire_connections()
+        if (cause := cause_of(error)) != self._outage:
+            self._outage = cause
+            log.error("database unusable", cause=cause)
 
     def _lane(self, name: LaneName) -> deque[_Waiting]:
         if name not in self._lanes:
@@ -151,7 +172,9 @@ class Ledger:
             if not outage or (name is None and isinstance(error, asyncpg.InternalServerError)):
                 return self._isolate(name, batch, error)
             self._lanes[name].extendleft(reversed(batch))
+            await self._note_outage(error)
             return 0.1
+        self._outage, self._full_until = None, 0
         metrics.COMMIT_SECONDS.observe(time.monotonic() - began)
         metrics.BATCH_SIZE.observe(len(batch))
         for waiting, result in zip(batch, results, strict=True):

@@ -14,7 +14,7 @@ from gateway.auth.authorization import authorize
 from gateway.auth.tokens import Credential
 from gateway.calls.preparation import CallRequest
 from gateway.incoming import has_hung_up
-from gateway.mcp import shortcut, subscriptions
+from gateway.mcp import batches, shortcut, subscriptions
 from gateway.mcp.calling import call_tool, is_mcp
 from gateway.mcp.messages import Message
 from gateway.mcp.offers import Offered
@@ -44,6 +44,25 @@ async def answer(
     wait_seconds: float,
 ) -> ASGIApp:
     body = body.removeprefix(BOM_UTF8)
+    answer_one = partial(_answer_one, services, credential, request, wait_seconds)
+    if not batches.is_batch(request, body):
+        return await answer_one(body)
+    try:
+        await authorize(services.registry, credential, Role.AGENT)
+    except Exception as error:
+        return refuse(error)
+    return await batches.answer_each(request, body, partial(answer_one, may_stream=False))
+
+
+async def _answer_one(
+    services: Services,
+    credential: Credential,
+    request: Request[Any, Any, Any],
+    wait_seconds: float,
+    body: bytes,
+    *,
+    may_stream: bool = True,
+) -> ASGIApp:
     try:
         try:
             message = Message.exactly(body, services.settings)
@@ -79,7 +98,8 @@ async def answer(
 
     # A stream costs more than the rest of a call, and only MCP upstreams report progress.
     streams = (
-        is_mcp(tool)
+        may_stream
+        and is_mcp(tool)
         and message.meta("progressToken") is not None
         and "text/event-stream" in request.headers.get("accept", "")
     )

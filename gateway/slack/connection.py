@@ -13,6 +13,7 @@ from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_sdk.web.async_client import AsyncWebClient
+from yarl import URL
 
 from gateway.services import WORKERS_FOLDER, Services
 from gateway.slack import clicks
@@ -53,7 +54,11 @@ async def _listen(services: Services, work: Tasks) -> None:
 async def _stay_connected(services: Services, work: Tasks) -> None:
     """The SDK reconnects, but can keep trying an address that has lapsed. Then this returns."""
     settings = services.settings
-    web = AsyncWebClient(settings.slack_bot_token, base_url=settings.slack_api_url)
+    through = settings.network.proxy_for(URL(settings.slack_api_url))
+    proxy, trusted = str(through) if through else "", settings.network.context(None)
+    web = AsyncWebClient(settings.slack_bot_token, base_url=settings.slack_api_url, ssl=trusted)
+    # Afterwards, or the SDK would take one from the environment unasked.
+    web.proxy = proxy or None
 
     async def act(click: clicks.Click) -> None:
         if message := await clicks.answer(services, click):
@@ -65,6 +70,7 @@ async def _stay_connected(services: Services, work: Tasks) -> None:
             work.spawn(attempt(partial(act, click)))
 
     client = SocketModeClient(settings.slack_app_token or "", web_client=web)
+    client.proxy = web.proxy
     client.socket_mode_request_listeners.append(receive)
     connecting = asyncio.create_task(client.connect())  # type: ignore[no-untyped-call]
     try:

@@ -48,6 +48,16 @@ class HostRules:
         if reason := self.refusal(host):
             raise Invalid(f"The upstream host {host} is not allowed: {reason}")
 
+    def refusal_by_addresses(self, host: str, addresses: Sequence[str]) -> str | None:
+        """For a host that a proxy will dial, at any of these addresses or at one unknown here."""
+        if (
+            self._restricted
+            and not addresses
+            and not self._allow.has_name(host.lower().rstrip("."))
+        ):
+            return "it is not on the operator's allow list by name, and has no address here"
+        return next(filter(None, (self.refusal(host, address) for address in addresses)), None)
+
     def _refusal(self, host: str, resolved: str | None = None) -> str | None:
         """Why `host` may not be reached at the address `resolved`, or at any if none is given."""
         name = host.lower().rstrip(".")

@@ -3,15 +3,18 @@
 import asyncio
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, Self
 
 import aiohttp
 from aiohttp.connector import Connection
-from msgspec import Struct
+from cachetools import TTLCache
 from yarl import URL
 
+from gateway.network import Network
 from gateway.upstreams.event_stream import EventStream
+from gateway.upstreams.failures import PROXY_WANTS_A_PASSWORD, Attempt, describe
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.scrubbing import scrub
@@ -24,29 +27,8 @@ from policies.replies.reply import PASSED_HEADERS, TELLING_HEADERS, Fault, Reply
 _IDLE_SECONDS_IF_SAFE = {True: 15.0, False: 1.0}
 _LONGEST_HEADER = 8192
 _DEFAULT_HEADERS = {"User-Agent": "tiergate", "Accept-Encoding": "gzip, deflate"}
-# Our own words, because the text of an exception can hold the URL or the reply's bytes.
-_CAUSES = (
-    (aiohttp.ClientConnectorDNSError, "its host name did not resolve"),
-    (aiohttp.ClientConnectorCertificateError, "its TLS certificate is not trusted"),
-    (aiohttp.ClientSSLError, "the TLS handshake failed"),
-    (aiohttp.ClientConnectorError, "the connection was refused or could not be made"),
-    (TimeoutError, "connecting timed out"),
-    (aiohttp.ClientResponseError, "its answer was not valid HTTP"),
-    (aiohttp.ClientPayloadError, "its answer was incomplete or corrupt"),
-    (Exception, "the connection was lost"),
-)
-
-
-class _Attempt(Struct):
-    """How far a request got. The connector fills it in, from inside aiohttp."""
-
-    host: str
-    refusal: str | None = None
-    dialled: bool = False
-    connected: bool = False
-
-
-_attempt: ContextVar[_Attempt] = ContextVar("attempt")
+_LOOKUP_SECONDS, _REMEMBERED_SECONDS = 2, 30
+_attempt: ContextVar[Attempt] = ContextVar("attempt")
 
 
 class _Connector(aiohttp.TCPConnector):
@@ -57,8 +39,11 @@ class _Connector(aiohttp.TCPConnector):
 
 
 class HttpSender:
-    def __init__(self, hosts: HostRules, *, max_result_bytes: int) -> None:
-        self._hosts = hosts
+    def __init__(
+        self, hosts: HostRules, network: Network | None = None, *, max_result_bytes: int
+    ) -> None:
+        self._hosts, self._network = hosts, network or Network()
+        self._addresses: TTLCache[str, list[str]] = TTLCache(4096, _REMEMBERED_SECONDS)
         self._max_result_bytes = max_result_bytes
 
     async def __aenter__(self) -> Self:
@@ -84,7 +69,8 @@ class HttpSender:
         `is_answer` is shown each event of an event stream. The first that it takes is the body.
         """
         url = URL(request.url, encoded=True)
-        attempt = _Attempt(url.raw_host or "")
+        proxy = self._network.proxy_for(url)
+        attempt = Attempt(url.raw_host or "", by_proxy=proxy is not None)
         if refusal := self._hosts.refusal(attempt.host):
             return Reply(fault=Fault.HOST_DENIED, cause=refusal)
         _attempt.set(attempt)
@@ -96,8 +82,16 @@ class HttpSender:
         fault, cause, limit, lingers = None, "", self._max_result_bytes, False
         try:
             async with time_limit(timeout_seconds):
+                if proxy and (refusal := await self._refusal_by_proxy(attempt.host)):
+                    return Reply(fault=Fault.HOST_DENIED, cause=refusal)
                 response = await self._sessions[safe].request(
-                    request.method, url, headers=headers, data=request.body, allow_redirects=False
+                    request.method,
+                    url,
+                    headers=headers,
+                    data=request.body,
+                    allow_redirects=False,
+                    proxy=proxy,
+                    ssl=url.scheme != "https" or self._network.context(request.tls),
                 )
                 if is_answer and response.content_type == "text/event-stream":
                     body += await self._read_events(response, request, is_answer)
@@ -109,7 +103,7 @@ class HttpSender:
                     del body[limit:]
                     fault, cause = Fault.TOO_LARGE, f"{limit} bytes"
         except Exception as error:
-            fault, cause = _describe(error, attempt, timeout_seconds)
+            fault, cause = describe(error, attempt, timeout_seconds, answered=response is not None)
         finally:
             if response is not None and lingers and fault is None:
                 # The stream's end is usually right behind, and then its connection can be reused.
@@ -120,6 +114,8 @@ class HttpSender:
 
         if response is None:
             return Reply(fault=fault, cause=cause)
+        if proxy and response.status == 407:
+            return Reply(fault=Fault.BARRED, cause=PROXY_WANTS_A_PASSWORD)
         data, kind = (
             bytes(body),
             response.content_type if "Content-Type" in response.headers else "",
@@ -141,6 +137,17 @@ class HttpSender:
             fault=fault,
             cause=cause,
         )
+
+    async def _refusal_by_proxy(self, host: str) -> str | None:
+        """The proxy dials it, so its name is looked up here only to be judged."""
+        if (addresses := self._addresses.get(host)) is None:
+            addresses = []
+            with suppress(OSError, UnicodeError):
+                async with asyncio.timeout(_LOOKUP_SECONDS):
+                    found = await asyncio.get_running_loop().getaddrinfo(host, None)
+                addresses = list({str(each[4][0]) for each in found})
+            self._addresses[host] = addresses
+        return self._hosts.refusal_by_addresses(host, addresses)
 
     async def _read_events(
         self,
@@ -175,7 +182,7 @@ class HttpSender:
         """Sees every address that is dialled, where a resolver would miss the literal ones."""
         family, kind, protocol, _, address = address_info
         attempt = _attempt.get()
-        if refusal := self._hosts.refusal(attempt.host, str(address[0])):
+        if not attempt.by_proxy and (refusal := self._hosts.refusal(attempt.host, str(address[0]))):
             attempt.refusal = refusal
             raise PermissionError(refusal)
         attempt.dialled = True
@@ -199,12 +206,3 @@ def _passed_headers(response: aiohttp.ClientResponse, request: HttpRequest) -> d
 
 def _scrub_header(value: str, request: HttpRequest) -> str:
     return scrub(value.encode(errors="replace"), request.secrets).decode(errors="replace")
-
-
-def _describe(error: Exception, attempt: _Attempt, timeout_seconds: float) -> tuple[Fault, str]:
-    if attempt.connected and isinstance(error, TimeoutError):
-        return Fault.TIMED_OUT, f"the limit of {timeout_seconds:g} s passed"
-    if attempt.refusal and not attempt.dialled:
-        return Fault.HOST_DENIED, attempt.refusal
-    cause = next(text for kind, text in _CAUSES if isinstance(error, kind))
-    return Fault.BROKEN if attempt.connected else Fault.NEVER_LEFT, cause

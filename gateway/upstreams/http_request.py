@@ -18,6 +18,7 @@ from gateway.upstreams.scrubbing import Secret, secrets_in
 from policies.values.errors import Invalid
 from policies.values.json_values import encode_json
 from tool_registry.http_upstream import QUERY_METHODS, HttpUpstream, Location, Placement
+from tool_registry.tls import Tls
 from tool_registry.urls import UrlTemplate
 
 _LOCATIONS = get_args(Location)
@@ -33,6 +34,7 @@ class HttpRequest(Struct, frozen=True, kw_only=True):
     body: bytes | None = None
     idempotency_header: str | None = None
     secrets: tuple[Secret, ...] = ()
+    tls: Tls | None = None
     # With None, no header of its reply is for the agent.
     reply_headers: tuple[str, ...] | None = None
 
@@ -89,6 +91,7 @@ def _build(upstream: HttpUpstream, arguments: dict[str, Any]) -> HttpRequest:
         body=body,
         idempotency_header=upstream.idempotency_header,
         secrets=secrets_in(configured),
+        tls=upstream.tls,
         reply_headers=upstream.reply_headers,
     )
 

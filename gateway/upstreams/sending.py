@@ -1,16 +1,19 @@
 """The one way out to every kind of upstream: send this once, and report the raw facts."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.ledger.ledger import Ledger
+from gateway.settings import Settings
 from gateway.tasks import Tasks
 from gateway.telemetry import traces
+from gateway.upstreams.aws import send_signed
 from gateway.upstreams.callers import Caller
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http import HttpSender
@@ -60,6 +63,7 @@ def request_for(
 @dataclass(frozen=True)
 class Upstreams:
     _http: AuthorizedSender
+    _send_to_aws: Callable[..., Awaitable[Reply]]
     mcp: McpServers
     accounts: Accounts
 
@@ -86,15 +90,17 @@ class Upstreams:
                     on_unanswered=on_unanswered,
                 )
             else:
-                http = request.http
-                reply = await self._http.send(
-                    replace(http, headers=trace | http.headers) if trace else http,
-                    request.upstream,
-                    caller,
-                    key=key,
-                    timeout_seconds=timeout_seconds,
-                    safe=safe,
-                )
+                http, upstream = request.http, request.upstream
+                http = replace(http, headers=trace | http.headers) if trace else http
+                options: dict[str, Any] = {
+                    "key": key,
+                    "timeout_seconds": timeout_seconds,
+                    "safe": safe,
+                }
+                if upstream.sigv4 is None:
+                    reply = await self._http.send(http, upstream, caller, **options)
+                else:
+                    reply = await self._send_to_aws(http, upstream.sigv4, **options)
             if span.is_recording():
                 if reply.status and not reply.mcp:
                     span.set_attribute("http.response.status_code", reply.status)
@@ -116,23 +122,17 @@ def _described(request: Request) -> tuple[str, dict[str, str]]:
 
 @asynccontextmanager
 async def open_upstreams(
-    hosts: HostRules,
-    commands: Collection[str],
-    ledger: Ledger,
-    *,
-    base_url: str,
-    max_result_bytes: int,
-    max_processes: int,
-    drift_seconds: float,
+    settings: Settings, hosts: HostRules, commands: Collection[str], ledger: Ledger, base_url: str
 ) -> AsyncIterator[Upstreams]:
-    async with HttpSender(hosts, max_result_bytes=max_result_bytes) as sender:
-        refreshes = Tasks()
+    most_bytes, refreshes = settings.max_result_bytes, Tasks()
+    async with HttpSender(hosts, settings.network, max_result_bytes=most_bytes) as sender:
         accounts = Accounts(ledger, sender, refreshes, base_url)
         http = AuthorizedSender(sender, accounts)
-        limits = {"max_result_bytes": max_result_bytes, "max_processes": max_processes}
-        mcp = McpServers(http, ledger, commands, drift_seconds, **limits)
+        limits = {"max_result_bytes": most_bytes, "max_processes": settings.mcp_max_processes}
+        mcp = McpServers(http, ledger, commands, settings.mcp_drift_seconds, **limits)
+        to_aws = partial(send_signed, sender, may_sign_as_itself=settings.aws_own_identity)
         try:
-            yield Upstreams(http, mcp, accounts)
+            yield Upstreams(http, to_aws, mcp, accounts)
         finally:
             await mcp.close()
             await refreshes.finish(FETCH_SECONDS)

@@ -38,6 +38,12 @@
 {{- if and $values.oidc.issuer (not $values.oidc.rules) }}
 {{- fail "Set oidc.rules, which say who gets which role. See docs/access.md." }}
 {{- end }}
+{{- if and $values.oidc.issuer $values.ingress.enabled (not $values.ingress.tlsSecret) (not $values.publicUrl) (not $values.env.TIERGATE_PUBLIC_URL) }}
+{{- fail (printf "With oidc and no ingress.tlsSecret, set publicUrl: https://%s if TLS ends at a load balancer, else http://%s." $values.ingress.host $values.ingress.host) }}
+{{- end }}
+{{- if contains "@" (($values.proxy).url | default "") }}
+{{- fail "proxy.url would show its password in the pods' spec. Put it in existingSecret as HTTPS_PROXY and HTTP_PROXY, and set proxy.fromSecret=true." }}
+{{- end }}
 {{- if and $values.serviceAccount.existingName $values.serviceAccount.annotations }}
 {{- fail "The chart does not change the account in serviceAccount.existingName. Annotate it yourself, and remove serviceAccount.annotations." }}
 {{- end }}

@@ -30,8 +30,22 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- end }}
 {{- end }}
 
+{{/* Also when it is empty, since a rollback to that must undo the later release's policy. */}}
 {{- define "tiergate.manifest" -}}
-{{- if or .Values.tools .Values.policy }}
-{{- dict "name" (include "tiergate.name" .) "tools" .Values.tools "policy" .Values.policy | toYaml }}
+{{- $manifest := dict "name" (include "tiergate.name" .) "tools" .Values.tools "policy" .Values.policy }}
+{{- with .Values.servers }}{{ $_ := set $manifest "servers" . }}{{ end }}
+{{- toYaml $manifest }}
 {{- end }}
+
+{{/* `helm upgrade --reuse-values` leaves out the values that an earlier chart lacked. */}}
+{{- define "tiergate.otherIssuers" -}}
+{{- $issuers := .Values.oidc.otherIssuers | default list }}
+{{- with (.Values.oidc.kubernetes).rules }}
+{{- $cluster := $.Values.oidc.kubernetes }}
+{{- $issuers = append $issuers (dict
+  "name" "kubernetes" "issuer" $cluster.issuer "audiences" $cluster.audiences "rules" .
+  "jwks_url" $cluster.jwksUrl
+  "token_file" "/var/run/tiergate/cluster/token" "ca_file" "/var/run/tiergate/cluster/ca.crt") }}
+{{- end }}
+{{- with $issuers }}{{ toJson . }}{{ end }}
 {{- end }}

@@ -80,8 +80,10 @@ spec:
             {{- if not $embedded }}
             - --no-migrate
             {{- end }}
-            {{- if $manifest }}
             - --config=/etc/tiergate/manifest.yaml
+            - --release={{ .Release.Namespace }}/{{ $name }}
+            {{- if .Values.prune }}
+            - --prune
             {{- end }}
           {{- include "tiergate.environment" . | nindent 10 }}
           terminationMessagePolicy: FallbackToLogsOnError
@@ -92,44 +94,32 @@ spec:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
             failureThreshold: 90
+          # In the Service also while the database is down, so that agents are told what to do.
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: "/readyz?exclude=database", port: http}
             periodSeconds: 5
             timeoutSeconds: 3
-          # Not /readyz: a restart does not bring the database back, and loses outcomes that
-          # are waiting to be recorded.
+          # A restart does not bring the database back, and loses outcomes still to be recorded.
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
             failureThreshold: 6
           volumeMounts:
-            - name: tmp
-              mountPath: /tmp
+            {{- include "tiergate.mounts" . | nindent 12 }}
+            - name: manifest
+              mountPath: /etc/tiergate
+              readOnly: true
             {{- if $embedded }}
             - name: data
               mountPath: /var/lib/tiergate
             {{- end }}
-            {{- if $manifest }}
-            - name: manifest
-              mountPath: /etc/tiergate
-              readOnly: true
-            {{- end }}
-            {{- with .Values.extraVolumeMounts }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
       volumes:
-        - name: tmp
-          emptyDir: {sizeLimit: 256Mi}
+        {{- include "tiergate.volumes" . | nindent 8 }}
+        - name: manifest
+          configMap:
+            name: {{ $name }}
         {{- if $embedded }}
         - name: data
           persistentVolumeClaim:
             claimName: {{ $name }}
-        {{- end }}
-        {{- if $manifest }}
-        - name: manifest
-          configMap:
-            name: {{ $name }}
-        {{- end }}
-        {{- with .Values.extraVolumes }}
-        {{- toYaml . | nindent 8 }}
         {{- end }}

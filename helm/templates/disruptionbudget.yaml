@@ -8,7 +8,7 @@ metadata:
     {{- include "tiergate.labels" . | nindent 4 }}
 spec:
   maxUnavailable: {{ .Values.podDisruptionBudget.maxUnavailable }}
-  # No pod is ready while the database is down, and that should not block a node's drain.
+  # A pod that cannot start, as while the database is down, should not block a node's drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "tiergate.selector" . | nindent 6 }}

@@ -1,4 +1,3 @@
-{{- if include "tiergate.manifest" . -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -9,4 +8,3 @@ metadata:
 data:
   manifest.yaml: |
     {{- include "tiergate.manifest" . | nindent 4 }}
-{{- end }}

@@ -7,10 +7,14 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "tiergate.labels" . | nindent 4 }}
+  {{- /* A failed Job stays, for its logs. */}}
+  {{- $hook := dict "helm.sh/hook" "pre-install,pre-upgrade" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
   annotations:
-    helm.sh/hook: pre-install,pre-upgrade
-    # A failed Job stays, for its logs.
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+    {{- range $key, $value := mergeOverwrite $hook (.Values.migration.annotations | default dict) }}
+    {{- if $value }}
+    {{ $key | quote }}: {{ $value | quote }}
+    {{- end }}
+    {{- end }}
 spec:
   backoffLimit: 2
   activeDeadlineSeconds: {{ int .Values.migration.deadlineSeconds }}
@@ -42,16 +46,6 @@ spec:
           # All of it, so that a wrong setting stops the release before any pod is replaced.
           {{- include "tiergate.environment" . | nindent 10 }}
           terminationMessagePolicy: FallbackToLogsOnError
-          volumeMounts:
-            - name: tmp
-              mountPath: /tmp
-            {{- with .Values.extraVolumeMounts }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
-      volumes:
-        - name: tmp
-          emptyDir: {sizeLimit: 256Mi}
-        {{- with .Values.extraVolumes }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+          volumeMounts: {{- include "tiergate.mounts" . | nindent 12 }}
+      volumes: {{- include "tiergate.volumes" . | nindent 8 }}
 {{- end }}

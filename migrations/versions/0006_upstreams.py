@@ -1,4 +1,4 @@
-"""MCP servers, their sessions, pins, questions and subscriptions; people's own accounts."""
+"""MCP servers, their sessions, pins, questions and subscriptions; accounts; Helm releases."""
 
 from typing import Any
 
@@ -46,6 +46,7 @@ def upgrade() -> None:
     )
     op.create_index("accounts_of_person", "accounts", ["project", "person"])
     _table("oauth_clients", ["key"], *_texts("sealed"), _now("created_at"))
+    _table("releases", ["project", "name"], *_texts("digest", "policy"))
 
 
 def _table(name: str, key: list[str], *columns: sa.Column[Any]) -> None:

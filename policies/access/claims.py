@@ -13,9 +13,11 @@ from policies.values.names import check_label, check_simple_name
 Wanted = str | bool | int
 # OAuth puts several scopes in one string.
 _SPACED = ("scope", "scp")
+# Where a sign-in keeps the `sub` of its access token.
+LOGIN = "access_token_sub"
 # Okta's `sub` is an id in one kind of token and a login in another, which has the id as `uid`.
 # Entra's differs by application, and its `oid` does not.
-_NAMES = ("sub", "uid", "oid", "email", "preferred_username", "upn")
+_NAMES = ("sub", "uid", "oid", "email", "preferred_username", "upn", LOGIN)
 
 
 class ClaimRule(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -19,7 +19,7 @@ from policies.values.schemas import ArgumentSchema
 # How long a write that may have landed can be resent, unless its upstream says otherwise.
 RESEND_SECONDS = 3600
 _NOT_OF_THE_EFFECT = (
-    *("headers", "oauth", "env", "key_seconds", "reply_headers"),
+    *("headers", "oauth", "sigv4", "tls", "env", "key_seconds", "reply_headers"),
     *("session", "pin", "on_drift", "server"),
 )
 

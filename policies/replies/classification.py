@@ -22,6 +22,7 @@ from policies.values.envelope import RETRYABLE, Executed, Status
 _BY_FAULT = {
     Fault.HOST_DENIED: (meanings.MISDIRECTED, "was not called, because its host is not allowed"),
     Fault.NO_CREDENTIALS: (meanings.BAD_CREDENTIALS, "was not called, for lack of a token"),
+    Fault.BARRED: (meanings.BARRED, "was not called"),
     Fault.NO_ACCOUNT: (meanings.BAD_CREDENTIALS, "was not given its answers"),
     Fault.NO_ROOM: (meanings.NO_ROOM, "was not called"),
     Fault.NEVER_LEFT: (meanings.UNREACHABLE, "could not be reached, and nothing was sent"),

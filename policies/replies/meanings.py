@@ -61,6 +61,11 @@ MISDIRECTED = ReplyMeaning(
     next_action="Do not repeat this call: the gateway cannot go where the tool points. Go on "
     "without it, and tell the user that the tool's owner must check its URL.",
 )
+BARRED = ReplyMeaning(
+    Status.TOOL_ERROR,
+    next_action="Do not repeat this call: it will fail until someone changes the gateway's "
+    "certificates or its proxy. Go on without it, and tell the user what the message says.",
+)
 
 _BY_HTTP_STATUS = {
     400: INVALID,

@@ -35,6 +35,8 @@ class Fault(Enum):
 
     HOST_DENIED = auto()
     NO_CREDENTIALS = auto()
+    # A certificate or the proxy stands in the way, and will until someone mends it.
+    BARRED = auto()
     NO_ACCOUNT = auto()
     NO_ROOM = auto()
     NEVER_LEFT = auto()

@@ -95,3 +95,7 @@ UNION ALL
 SELECT 'outbox', count(*), date_part('epoch', tiergate_now() - min(created_at)) FROM outbox
 -- An event can slip in just as its webhook is removed.
 WHERE webhook_id IN (SELECT id FROM webhooks WHERE NOT gone);
+
+-- name: write_nothing
+-- A server that has become read-only refuses it.
+DELETE FROM calls WHERE false;

@@ -72,6 +72,7 @@ class Endpoint:
             url=parse_url(upstream.url or "").start,
             headers=headers,
             body=message.body or None,
+            tls=upstream.tls,
             secrets=secrets_in(tuple(upstream.headers.items())),
         )
         return await self._sender.send(

@@ -15,7 +15,7 @@ from policies.replies.reply import Fault, Reply
 SESSION_HEADER = "mcp-session-id"
 # These say the same of the tool's call as of the handshake: it was turned away.
 _TELLING = (401, 403, 429)
-_TURNED_AWAY = (Fault.HOST_DENIED, Fault.NO_CREDENTIALS, Fault.NO_ACCOUNT)
+_TURNED_AWAY = (Fault.HOST_DENIED, Fault.BARRED, Fault.NO_CREDENTIALS, Fault.NO_ACCOUNT)
 
 
 class Agreement(Struct, frozen=True):

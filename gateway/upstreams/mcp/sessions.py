@@ -27,7 +27,7 @@ class Place(NamedTuple):
 def server_of(upstream: McpUpstream) -> bytes:
     """The same for all of a server's tools, if they come with the same credentials."""
     u = upstream
-    return encode_json((u.url, u.headers, u.oauth, u.command, u.env, u.cwd))
+    return encode_json((u.url, u.headers, u.oauth, u.tls, u.command, u.env, u.cwd))
 
 
 def place_of(upstream: McpUpstream, caller: Caller) -> Place:

@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
+from gateway.network import Network
 from gateway.upstreams.callers import Caller
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http import HttpSender
@@ -22,9 +24,9 @@ from tool_registry.mcp_upstream import McpUpstream
 _MAX_BYTES = 32 * 2**20
 
 
-def survey(upstream: McpUpstream, seconds: float) -> Survey:
+def survey(upstream: McpUpstream, seconds: float, network: Network) -> Survey:
     """It asks as a drift check does, so that both are shown the same."""
-    asking = _of_a_command if upstream.command else _of_a_url
+    asking = _of_a_command if upstream.command else partial(_of_a_url, network)
     try:
         return asyncio.run(asyncio.wait_for(asking(upstream, seconds + 1), seconds))
     except TimeoutError:
@@ -36,8 +38,8 @@ def survey(upstream: McpUpstream, seconds: float) -> Survey:
         raise Invalid(f"{failure}{hint}") from None
 
 
-async def _of_a_url(upstream: McpUpstream, seconds: float) -> Survey:
-    async with HttpSender(HostRules(), max_result_bytes=_MAX_BYTES) as sender:
+async def _of_a_url(network: Network, upstream: McpUpstream, seconds: float) -> Survey:
+    async with HttpSender(HostRules(), network, max_result_bytes=_MAX_BYTES) as sender:
         endpoint = Endpoint(AuthorizedSender(sender), upstream, Caller(""))
         if isinstance(agreed := await endpoint.agree(MODES, seconds), Reply):
             raise NoResult(agreed)

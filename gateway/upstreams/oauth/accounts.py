@@ -53,9 +53,8 @@ class Provider(msgspec.Struct, frozen=True, kw_only=True):
 
     def client_for(self, remote: Remote) -> Client:
         assert remote.oauth is not None
-        return self.client or Client(
-            remote.oauth.client_id, remote.oauth.client_secret, self.send_in
-        )
+        own = Client(remote.oauth.client_id, remote.oauth.client_secret, self.send_in)
+        return msgspec.structs.replace(self.client or own, tls=remote.tls)
 
     @property
     def audience(self) -> dict[str, str]:

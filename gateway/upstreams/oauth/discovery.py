@@ -191,7 +191,9 @@ class Discovery:
             raise Unavailable(
                 f"The upstream gave an address that is no URL, {quoted(url)}"
             ) from None
-        request = HttpRequest(method=method, url=target.start, headers=_JSON, body=body)
+        request = HttpRequest(
+            method=method, url=target.start, headers=_JSON, body=body, tls=self._remote.tls
+        )
         reply = await self._sender.send(request, timeout_seconds=FETCH_SECONDS, safe=True)
         if reply.fault and not reply.status:
             raise Unavailable(f"Cannot reach {target.origin}: {reply.cause}")

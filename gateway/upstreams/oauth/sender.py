@@ -18,6 +18,7 @@ from gateway.upstreams.scrubbing import secrets_in
 from policies.replies.reply import Reply
 from tool_registry.oauth_client import OAuthClient
 from tool_registry.remotes import Remote
+from tool_registry.tls import Tls
 
 _UNSTATED_LIFETIME = 3540
 Fetching = asyncio.Task[tuple[Token, float] | Reply]
@@ -37,7 +38,7 @@ class AuthorizedSender:
         deadline, refused = Deadline(options["timeout_seconds"]), None
         while True:
             if accounts is None:
-                token = await self._own_token(oauth, refused, deadline)
+                token = await self._own_token(oauth, remote.tls, refused, deadline)
             else:
                 token = await accounts.token(remote, caller, refused, deadline)
             if isinstance(token, Reply):
@@ -53,37 +54,37 @@ class AuthorizedSender:
                 return reply
             # A token can be withdrawn early. A 401 did nothing, so even a write may go again.
             if refused is not None or token.is_new:
-                self._drop(oauth, token.text)
+                self._drop((oauth, remote.tls), token.text)
                 return accounts.missing(remote, caller) if accounts else reply
             refused = token.text
 
     async def _own_token(
-        self, oauth: OAuthClient, refused: str | None, deadline: Deadline
+        self, oauth: OAuthClient, tls: Tls | None, refused: str | None, deadline: Deadline
     ) -> Token | Reply:
         """One fetch serves every call that is waiting."""
-        self._drop(oauth, refused)
-        fetching = self._own.get(key := msgspec.json.encode(oauth))
+        self._drop((oauth, tls), refused)
+        fetching = self._own.get(key := msgspec.json.encode((oauth, tls)))
         if fetching is not None and fetching.done():
             if isinstance(kept := fetching.result(), tuple) and time.monotonic() < kept[1]:
                 return Token(kept[0].text, is_new=False)
             fetching = None
         if fetching is None:
-            fetching = self._own[key] = asyncio.create_task(self._fetch(oauth))
+            fetching = self._own[key] = asyncio.create_task(self._fetch(oauth, tls))
         if not await deadline.waited_for(fetching):
             return NOT_READY
         return fetched if isinstance(fetched := fetching.result(), Reply) else fetched[0]
 
-    def _drop(self, oauth: OAuthClient, token: str | None) -> None:
-        fetching = self._own.get(key := msgspec.json.encode(oauth)) if token else None
+    def _drop(self, client: tuple[OAuthClient, Tls | None], token: str | None) -> None:
+        fetching = self._own.get(key := msgspec.json.encode(client)) if token else None
         kept = fetching.result() if fetching and fetching.done() else None
         if isinstance(kept, tuple) and kept[0].text == token:
             del self._own[key]
 
-    async def _fetch(self, oauth: OAuthClient) -> tuple[Token, float] | Reply:
+    async def _fetch(self, oauth: OAuthClient, tls: Tls | None) -> tuple[Token, float] | Reply:
         """With the time at which to fetch another."""
         asked_at, client = (
             time.monotonic(),
-            Client(oauth.client_id, oauth.client_secret, oauth.send_in),
+            Client(oauth.client_id, oauth.client_secret, oauth.send_in, tls),
         )
         form = {**oauth.parameters, "grant_type": "client_credentials"}
         form |= {"scope": oauth.scope} if oauth.scope else {}

@@ -11,6 +11,7 @@ from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.scrubbing import secrets_in
 from policies.replies.body import Body, string
 from policies.replies.reply import Fault, Reply
+from tool_registry.tls import Tls
 from tool_registry.urls import parse_url
 
 FETCH_SECONDS = 10
@@ -21,6 +22,8 @@ class Client(msgspec.Struct, frozen=True):
     # Empty for a public client.
     secret: str = ""
     send_in: str = "header"
+    # Its upstream's, which a token server may want too.
+    tls: Tls | None = None
 
 
 class Grant(msgspec.Struct):
@@ -57,6 +60,7 @@ async def post_form(sender: HttpSender, url: str, client: Client, form: dict[str
         url=parse_url(url).start,
         headers=headers,
         body=urlencode(form).encode(),
+        tls=client.tls,
         secrets=secrets_in((("secret", client.secret),)),
     )
     return await sender.send(request, timeout_seconds=FETCH_SECONDS, safe=False)
@@ -66,6 +70,8 @@ async def fetch_grant(sender: HttpSender, url: str, client: Client, form: dict[s
     reply = await post_form(sender, url, client, form)
     if reply.fault is Fault.HOST_DENIED:
         raise NoToken(reply)
+    if reply.fault is Fault.BARRED:
+        raise NoToken(Reply(fault=reply.fault, cause=f"at its token server, {reply.cause}"))
     if reply.fault or reply.status in (408, 429) or reply.status >= 500:
         cause = f"its token server gave no token, as {reply.cause or f'it answered {reply.status}'}"
         raise NoToken(Reply(fault=Fault.NEVER_LEFT, cause=cause))

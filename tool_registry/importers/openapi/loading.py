@@ -1,6 +1,7 @@
 """Reading a document from a file or a URL."""
 
 import json
+from collections.abc import Callable
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from policies.values.errors import Invalid
 from tool_registry.manifest_file import parse_document, read_bytes
 from tool_registry.urls import parse_url
 
+# Gives a client that can reach a URL, by whatever proxy and certificates that takes.
+Connect = Callable[[str], httpx.Client]
 _MAX_BYTES = 64 * 2**20
 
 
@@ -21,10 +24,10 @@ class Files:
     """A document, and the others in its folder or at its origin that it may refer to."""
 
     def __init__(
-        self, source: str, *, headers: dict[str, str], headers_for: str, timeout: float
+        self, source: str, *, headers: dict[str, str], headers_for: str, connect: Connect
     ) -> None:
         """`headers` go only to the origin `headers_for`."""
-        self._headers, self._headers_for, self._timeout = headers, headers_for, timeout
+        self._headers, self._headers_for, self._connect = headers, headers_for, connect
         self._bytes_left = _MAX_BYTES
         if source.lower().startswith(("http://", "https://")):
             try:
@@ -60,13 +63,12 @@ class Files:
         headers = self._headers if _origin(url) == self._headers_for else {}
         try:
             # A redirect could take the headers elsewhere.
-            with httpx.stream(
-                "GET",
-                url,
-                headers=headers,
-                timeout=self._timeout,
-                follow_redirects=may_move and not headers,
-            ) as response:
+            with (
+                self._connect(url) as client,
+                client.stream(
+                    "GET", url, headers=headers, follow_redirects=may_move and not headers
+                ) as response,
+            ):
                 if not response.is_success:
                     raise Invalid(f"{failure}: it answered HTTP {response.status_code}")
                 media_type = response.headers.get("content-type", "")

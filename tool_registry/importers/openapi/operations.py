@@ -12,7 +12,7 @@ from tool_registry.importers.naming import name_of_url
 from tool_registry.importers.openapi import parts
 from tool_registry.importers.openapi.arguments import Arguments
 from tool_registry.importers.openapi.bundling import bundle
-from tool_registry.importers.openapi.loading import Files
+from tool_registry.importers.openapi.loading import Connect, Files
 from tool_registry.importers.openapi.security import Credentials
 from tool_registry.importers.schemas import Schemas
 from tool_registry.importers.tiers import Signs, propose
@@ -34,7 +34,7 @@ def import_openapi(
     name: str | None,
     headers: list[str],
     environ: Mapping[str, str],
-    timeout: float,
+    connect: Connect,
 ) -> Draft:
     try:
         base = parse_url(base_url)
@@ -46,7 +46,7 @@ def import_openapi(
     draft = Draft(name or name_of_url(base_url))
     variables = Variables(draft, environ)
     sent, printed = variables.headers(headers)
-    raw, unread = bundle(Files(source, headers=sent, headers_for=base.origin, timeout=timeout))
+    raw, unread = bundle(Files(source, headers=sent, headers_for=base.origin, connect=connect))
     with draft.skipping("the document"):
         _Importer(raw, Schemas(raw, unread), base_url.rstrip("/"), variables, printed).fill(draft)
     return draft

@@ -1,0 +1,50 @@
+"""Several messages in one POST, which only revision 2025-03-26 has."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import msgspec
+from litestar import Request
+from litestar.response.base import ASGIResponse
+from litestar.types import ASGIApp
+
+from gateway.mcp.refusals import refuse
+from policies.values.errors import Malformed
+
+_REVISION = "2025-03-26"
+_MOST = 100
+
+
+def is_batch(request: Request[Any, Any, Any], body: bytes) -> bool:
+    """A client of that revision names none, since the header came later."""
+    revision = request.headers.get("mcp-protocol-version", _REVISION)
+    return revision == _REVISION and body[:64].lstrip().startswith(b"[")
+
+
+async def answer_each(
+    request: Request[Any, Any, Any], body: bytes, answer: Callable[[bytes], Awaitable[ASGIApp]]
+) -> ASGIApp:
+    """In order, and each as if it had come alone."""
+    try:
+        parts = msgspec.json.decode(body, type=list[msgspec.Raw])
+    except (ValueError, RecursionError):
+        return refuse(Malformed("The request is not valid JSON"))
+    if not 0 < len(parts) <= _MOST:
+        return refuse(Malformed(f"A batch holds from 1 to {_MOST} messages"))
+    answers = []
+    for part in map(bytes, parts):
+        if said := await _heard(request, await answer(part)):
+            answers.append(said)
+    if not answers:
+        return ASGIResponse(status_code=202)
+    return ASGIResponse(body=b"[%b]" % b",".join(answers), media_type="application/json")
+
+
+async def _heard(request: Request[Any, Any, Any], response: ASGIApp) -> bytes:
+    events: list[Any] = []
+
+    async def keep(event: Any) -> None:
+        events.append(event)
+
+    await response(request.scope, request.receive, keep)
+    return b"".join(event.get("body", b"") for event in events)
