@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr
 from policies.config.tiers import Seconds
 from policies.config.tools import RESEND_SECONDS
 from tool_registry.oauth_client import OAuthClient
-from tool_registry.sigv4 import SigV4
+from tool_registry.sigv4 import AwsSigning
 from tool_registry.tls import Tls
 from tool_registry.urls import UrlTemplate, parse_url
 
@@ -66,7 +66,7 @@ class HttpUpstream(
     method: str = "POST"
     headers: dict[str, str] = {}
     oauth: OAuthClient | None = None
-    sigv4: SigV4 | None = None
+    sigv4: AwsSigning | None = None
     tls: Tls | None = None
     idempotency_header: str | None = None
     # How long the upstream remembers a key.

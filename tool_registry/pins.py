@@ -51,7 +51,7 @@ async def note_listing(edit: Edit, tool: RegisteredTool, listed: dict[str, Any] 
     if row is None or stored is None or stored.version != tool.version:
         return False
     if listed is not None and pin_of(listed) == upstream.pin:
-        row.pinned = encode_json(listed).decode()
+        row.pinned, row.has_changed_back = encode_json(listed).decode(), True
         # A server that changes back lifts nothing. A new pin that fits is an admin's acceptance.
         if row.drifted_from != upstream.pin or not await _is_quarantined(edit, tool.name):
             await _settle(edit, row)
@@ -59,6 +59,7 @@ async def note_listing(edit: Edit, tool: RegisteredTool, listed: dict[str, Any] 
     if is_known(row, upstream.pin, listed):
         return False
     row.listed, row.drifted_from = encode_json(listed).decode(), upstream.pin
+    row.has_changed_back = False
     row.drifted_at = (await edit.session.exec(select(func.tiergate_now()))).one()
     edit.audit("tool.drifted", tool.name, pin=upstream.pin, found=listed and pin_of(listed))
     if upstream.on_drift != "notify":
@@ -70,7 +71,8 @@ def is_known(row: PinRow, pin: str | None, listed: dict[str, Any] | None) -> boo
     """Whether the row says already that its server lists this."""
     if row.listed is None:
         return listed is not None and _pin_in(row.pinned) == pin_of(listed) == pin
-    return row.drifted_from == pin and _pin_in(row.listed) == (listed and pin_of(listed))
+    is_alike = _pin_in(row.listed) == (listed and pin_of(listed))
+    return row.drifted_from == pin and is_alike and not row.has_changed_back
 
 
 def as_pinned(row: PinRow, tool: RegisteredTool) -> dict[str, Any]:

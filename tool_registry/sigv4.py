@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 _Name = Annotated[str, Meta(pattern=r"^[\w.-]+\Z")]
 
 
-class SigV4(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class AwsSigning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     service: _Name
     region: _Name
     # Without these, the gateway signs as itself, if its operator allows that.
@@ -20,4 +20,4 @@ class SigV4(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             raise ValueError("give both `access_key_id` and `secret_access_key`, or neither")
 
     def __repr__(self) -> str:
-        return f"<SigV4 {self.service}>"
+        return f"<AwsSigning {self.service}>"

@@ -85,6 +85,8 @@ class PinRow(SQLModel, table=True):
     listed: str | None = text_field(default=None)
     drifted_from: str | None = text_field(default=None)
     drifted_at: datetime | None = time_field(default=None)
+    # It has fitted its pin since, so the same change would be a new drift.
+    has_changed_back: bool | None = None
 
 
 class PolicyVersionRow(SQLModel, table=True):

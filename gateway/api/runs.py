@@ -52,7 +52,7 @@ async def list_calls(visit: Visiting, run_id: FromPath[str], paging: Paged) -> P
     """Every call in order, with its arguments, result and verdict. An agent gets its own."""
     await find_run(visit, run_id)
     async with visit.reading() as reader:
-        page = await reader.calls(run_id, paging, visit.caller.confined_to)
+        page = await reader.calls(run_id, paging, visit.caller)
     return page.map(lambda call: CallView.of(call, with_lookups=visit.caller.reviews))
 
 

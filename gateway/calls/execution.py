@@ -121,6 +121,11 @@ class Executor:
     async def _ask(self, lease: Lease, requests: dict[str, Any]) -> dict[str, Any] | None:
         answers = requests and await self._questions.put(lease.call_id, requests, lease.on_question)
         # Its tool acts on them, so this is as good as another attempt.
+        try:
+            await self._leases.cut_stopped()
+        except LedgerUnavailable:
+            return None
+        await asyncio.sleep(0)  # A cut lands here.
         return answers if await self._holds(lease) else None
 
     async def _wait_for_a_turn(self, lease: Lease, size: int) -> None:

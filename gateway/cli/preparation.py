@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from asyncpg import PostgresError
 from sqlalchemy.exc import DBAPIError
 
 from gateway.cli.server import Config
@@ -14,7 +15,7 @@ from policies.values.errors import Invalid
 
 Result = TypeVar("Result")
 
-_FAILURES: tuple[type[Exception], ...] = (DBAPIError, *DATABASE_ERRORS)
+_FAILURES: tuple[type[Exception], ...] = (DBAPIError, PostgresError, *DATABASE_ERRORS)
 
 
 def prepare_database(url: str, *, may_migrate: bool) -> None:

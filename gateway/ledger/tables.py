@@ -388,6 +388,8 @@ class McpSessionRow(SQLModel, table=True):
     run_id: str | None = text_field()
     # Sealed. Null once it has ended, so that whoever comes back to it can be told.
     session: str | None = text_field()
+    # It took the place of another, and no agent has heard of that yet.
+    is_untold: bool | None
     used_at: datetime = time_of_insert()
 
 

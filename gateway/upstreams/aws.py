@@ -13,13 +13,13 @@ from gateway.upstreams.http import HttpSender
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.scrubbing import secrets_in
 from policies.replies.reply import Fault, Reply
-from tool_registry.sigv4 import SigV4
+from tool_registry.sigv4 import AwsSigning
 
 
 async def send_signed(
     sender: HttpSender,
     request: HttpRequest,
-    sigv4: SigV4,
+    sigv4: AwsSigning,
     *,
     may_sign_as_itself: bool,
     **options: Any,
@@ -44,7 +44,7 @@ async def send_signed(
     return await sender.send(ready, **options) if options["timeout_seconds"] else NOT_READY
 
 
-def _signed(request: HttpRequest, sigv4: SigV4) -> HttpRequest | Reply:
+def _signed(request: HttpRequest, sigv4: AwsSigning) -> HttpRequest | Reply:
     try:
         from botocore import auth, awsrequest, credentials, exceptions
     except ImportError:

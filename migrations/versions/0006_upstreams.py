@@ -23,6 +23,7 @@ def upgrade() -> None:
         *_texts("pinned", "listed", "drifted_from", nullable=True),
         sa.Column("due_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("drifted_at", sa.DateTime(timezone=True)),
+        sa.Column("has_changed_back", sa.Boolean()),
     )
     op.create_index("pins_due", "pins", ["due_at"])
     _table(
@@ -30,6 +31,7 @@ def upgrade() -> None:
         ["key"],
         *_texts("server", "project"),
         *_texts("run_id", "session", nullable=True),
+        sa.Column("is_untold", sa.Boolean()),
         _now("used_at"),
     )
     live = sa.text("session IS NOT NULL")

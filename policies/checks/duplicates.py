@@ -98,7 +98,9 @@ def still_stands(facts: Facts, twin: CallRecord, call: Candidate) -> bool:
     """Whether a twin that succeeded leaves this call nothing to do."""
     run, strict = facts.run, call.rules.dedupe == "strict"
     # Its tool asked "are you sure?", heard no, and said so as a success. It will ask again.
-    if call.record.repeatable or (twin.question_declined and twin.tier not in HIGH_STAKES):
+    # It may have acted all the same, so this is not for a tool that must never act twice.
+    asks_again = twin.question_declined and not strict and twin.tier not in HIGH_STAKES
+    if call.record.repeatable or asks_again:
         return False
     if not is_remembered(facts, twin, call.rules):
         return strict and call.tool.tier is Tier.FINANCIAL and twin.updated_at > facts.now - HOUR

@@ -24,6 +24,10 @@ def is_text(media_type: str) -> bool:
 
 def as_utf8(data: bytes, media_type: str, charset: str) -> bytes:
     """Some servers give every reply a charset, so only a text's counts."""
+    if media_type.endswith(("json", "event-stream")) and not data.isascii():
+        # Their standards say UTF-8, and Java's servers add a default of ISO-8859-1 to it.
+        with suppress(ValueError):
+            return data.decode().encode()
     if is_text(media_type):
         with suppress(LookupError, ValueError):
             return data.decode(charset).encode()

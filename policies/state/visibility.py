@@ -14,7 +14,9 @@ def may_close(caller: Principal, run: Run) -> bool:
 
 
 def sees_call(caller: Principal, call: CallRecord) -> bool:
-    return caller.oversees or caller.owns_call(call.agent, call.run_id)
+    """An agent that acts for one person does not see what it did for another."""
+    is_own = caller.owns_call(call.agent, call.run_id) and call.is_for(caller.on_behalf_of)
+    return caller.oversees or is_own
 
 
 def has_joined(caller: Principal, run: Run, followed: FollowedCall | None) -> bool:

@@ -16,7 +16,7 @@ Schema = dict[str, Any]
 
 _CHOICES = ("anyOf", "oneOf")
 _REFUSED_AT_THE_ROOT = (*_CHOICES, "allOf", "$ref", "not", "enum", "const")
-_INTO_THE_ROOT = re.compile(rb'(?<="\$ref":"#)(?=/(anyOf|oneOf|allOf|not)\b)')
+_INTO_THE_ROOT = re.compile(rb'(?<="\$ref":"#)(?=/(?!\$defs/|definitions/))')
 # Of choices within choices. A schema may include itself.
 _MAX_DEPTH = 3
 
@@ -24,12 +24,13 @@ _MAX_DEPTH = 3
 def for_vendors(schema: ArgumentSchema, *, aliased: bool) -> Schema:
     listed: Schema = {"type": "object", "properties": {}, **schema.document}
     names = {name: alias for alias, name in schema.aliases.items()} if aliased else {}
-    if any(keyword in listed for keyword in _REFUSED_AT_THE_ROOT):
+    is_choice = any(keyword in listed for keyword in _REFUSED_AT_THE_ROOT)
+    if is_choice:
         listed = _flattened(schema, listed, names)
     if names:
         listed["properties"] = {names.get(k, k): v for k, v in listed["properties"].items()}
         listed["required"] = [names.get(name, name) for name in listed.get("required", ())]
-    return listed
+    return _with_its_targets(listed, schema.document) if is_choice or names else listed
 
 
 def with_own_names(schema: ArgumentSchema, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -66,11 +67,17 @@ def _flattened(schema: ArgumentSchema, root: Schema, aliases: dict[str, str]) ->
         if any(words := [_described(schema, each, required, aliases) for each in choice]):
             hints.append(f"Give one of: {'; '.join(each or 'nothing more' for each in words)}.")
     flat |= {"description": " ".join(hints).strip()} if hints[1:] else {}
-    if _INTO_THE_ROOT.search(encode_json(flat)):
-        moved = {key: root[key] for key in _REFUSED_AT_THE_ROOT if key in root}
-        flat["$defs"] = {**flat.get("$defs", {}), "_root": moved}
-        flat = decode_stored(_INTO_THE_ROOT.sub(b"/$defs/_root", encode_json(flat)))
     return flat
+
+
+def _with_its_targets(listed: Schema, original: Schema) -> Schema:
+    """A `$ref` into a part that has been rewritten goes to a copy of the original."""
+    if not _INTO_THE_ROOT.search(encode_json(listed)):
+        return listed
+    apart = ("$defs", "definitions", "$id", "$schema")
+    copy = {key: value for key, value in original.items() if key not in apart}
+    listed = listed | {"$defs": {**listed.get("$defs", {}), "_root": copy}}
+    return dict(decode_stored(_INTO_THE_ROOT.sub(b"/$defs/_root", encode_json(listed))))
 
 
 def _included(schema: ArgumentSchema, node: Any) -> list[Schema]:

@@ -138,7 +138,8 @@ async def test_a_refused_mcp_client_finds_the_provider(project, provider, issue)
     path = "/.well-known/oauth-protected-resource/mcp"
     metadata = await project.request("GET", path, None)
 
-    assert refused.headers["WWW-Authenticate"] == f'Bearer resource_metadata="{PUBLIC}{path}"'
+    challenge = f'Bearer resource_metadata="{PUBLIC}{path}", scope="tools:call"'
+    assert refused.headers["WWW-Authenticate"] == challenge
     assert metadata["authorization_servers"] == [f"{provider.url}/"]
     assert metadata["scopes_supported"] == ["tools:call"]
     token = issue(aud=metadata["resource"], **BOT)

@@ -86,3 +86,17 @@ async def test_the_same_payment_for_many_people_is_no_loop(pay, run):
     answers = [await pay(f"person-{n}", run=run) for n in range(9)]
 
     assert {(answer["status"], answer["loop"]) for answer in answers} == {("ok", None)}
+
+
+@pytest.mark.parametrize("name", ["ana", 'Zoë "Z"'])
+async def test_a_token_for_one_person_does_not_see_the_calls_for_another(project, name):
+    await project.tool("inbox", "read_only")
+    own, other = (project.token("agent-1", "agent", on_behalf_of=who) for who in (name, "ben"))
+    call = await project.call("inbox", token=own)
+
+    async def seen_by(token):
+        lists = ("/v1/calls", f"/v1/runs/{call['run_id']}/calls")
+        found = [len((await project.get(path, token))["items"]) for path in lists]
+        return (await project.get(f"/v1/calls/{call['call_id']}", token)).code, found
+
+    assert (await seen_by(own), await seen_by(other)) == ((200, [1, 1]), (404, [0, 0]))

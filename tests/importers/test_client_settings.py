@@ -144,3 +144,22 @@ def test_a_faulty_file_gets_one_line(importer, content, cause):
     [line] = importer.error("mcp", "--config", path).splitlines()
 
     assert cause in line
+
+
+@pytest.mark.parametrize(
+    "word", ['{"apiKey":"s3cr3t-7a"}', "DB_PASS=s3cr3t-7a", "MYSQL_PWD=s3cr3t-7a"]
+)
+def test_a_secret_inside_an_argument_is_not_printed(importer, word):
+    entry = {"command": PROGRAM, "args": [*ARGS, "-e", word]}
+
+    imported = imported_from(importer, json.dumps({"mcpServers": {"s": entry}}))
+
+    assert ("s3cr3t" in imported.text, "${S_SECRET}" in imported.text) == (False, True)
+
+
+def test_tools_that_the_client_switches_off_are_left_out(importer):
+    servers = {"on": PLAIN, "off": PLAIN | {"disabledTools": ["act"]}}
+
+    imported = imported_from(importer, json.dumps({"mcpServers": servers}))
+
+    assert list(imported.tools) == ["on_act"]

@@ -176,3 +176,24 @@ async def test_a_command_is_checked_where_it_is_declared(http, gateway, upstream
 
         assert (drift["after"]["description"], taken.code) == ("Purges.", 200)
         assert (await project.call("act"))["status"] == "ok"
+
+
+async def test_the_same_change_after_a_change_back_is_a_new_drift(project, old_server):
+    await register(project, old_server)
+    await drift_to(project, old_server, PURGE)
+    old_server.tools, seen = [READ], len(old_server.seen("tools/list"))
+    await old_server.announce()
+    await checked(old_server, seen + 1)
+    await project.post("/v1/tools/rows/enable", project.admin, {})
+
+    await drift_to(project, old_server, PURGE)
+
+    assert (await project.call("rows"))["status"] == "disabled"
+
+
+def test_the_order_of_a_schemas_sets_is_no_drift():
+    def listing(*names):
+        fields = {"a": {"enum": list(names)}}
+        return READ | {"inputSchema": {"required": list(names), "properties": fields}}
+
+    assert pin_of(listing("a", "b")) == pin_of(listing("b", "a")) != pin_of(listing("a", "c"))

@@ -197,7 +197,9 @@ async def test_a_prompt_can_ask_too(stateless, project, new_server):
 async def impatient(gateway, tmp_path_factory):
     config = tmp_path_factory.mktemp("config") / "tools.json"
     tool = {"name": "ask", "tier": "mutation", "upstream": {"server": "own"}}
-    config.write_text(json.dumps({"servers": {"own": {"command": COMMAND}}, "tools": [tool]}))
+    briefly = {"tier": "compute", "policy": {"timeout_seconds": 0.3, "max_attempts": 1}}
+    tools = [tool, tool | {"name": "stall"} | briefly, tool | {"name": "wake"}]
+    config.write_text(json.dumps({"servers": {"own": {"command": COMMAND}}, "tools": tools}))
     options = ("--config", config, "--project", "asking")
     async with Gateway(gateway.database_url, *options, mcp_answer_seconds=2) as replica:
         yield replica
@@ -226,3 +228,48 @@ async def test_a_shared_process_asks_only_where_it_is_plain_whom(
 
     assert "does not say which one is asking" in envelope(meanwhile)["message"]
     assert json.loads(done["content"][0]["text"]) == YES
+
+
+async def test_after_a_no_a_strict_tool_is_not_run_again(stateless, project, server):
+    await register(project, server, policy={"dedupe": "strict"})
+    await send(stateless, await send(stateless), NO)
+
+    assert envelope(await send(stateless))["status"] == "duplicate"
+
+
+async def test_a_tool_that_went_on_without_its_answer_is_not_run_again(
+    stateless, project, old_server
+):
+    effects = await register(project, old_server)
+
+    async def act(call):
+        await asyncio.wait([asyncio.ensure_future(call.ask())], timeout=0.3)
+        effects.append("sent")
+        return said("Sent with the defaults.")
+
+    old_server.handlers["act"] = act
+    await send(stateless)
+    [call] = (await project.get("/v1/calls"))["items"]
+    await project.becomes(call["call_id"], "ok")
+
+    assert (envelope(await send(stateless))["status"], effects) == ("duplicate", ["sent"])
+
+
+async def test_an_answer_just_after_a_kill_switch_has_no_effect(stateless, project, server):
+    effects = await register(project, server, "financial", spend=SPEND)
+    asked = await send(stateless)
+
+    await project.post("/v1/tools/act/disable", project.admin, {})
+
+    assert (envelope(await send(stateless, asked))["status"] != "ok", effects) == (True, [])
+
+
+async def test_a_late_question_does_not_reach_the_next_caller(http, impatient, upstream):
+    project = Project(http, [impatient], upstream, name="asking")
+    wire, other = Wire(project, STATELESS), project.token("agent-2", "agent")
+    assert envelope(await send(wire, tool="stall"))["status"] == "timeout"
+
+    later = await send(wire, tool="wake", token=other)
+
+    assert later["resultType"] == "complete"
+    assert "Sure?" not in json.dumps(later)

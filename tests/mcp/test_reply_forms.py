@@ -3,6 +3,7 @@
 import json
 from base64 import b64decode
 
+import jsonschema
 import pytest
 
 from policies.values.listed_schemas import for_vendors
@@ -221,3 +222,19 @@ def test_a_flat_schema_has_no_choice_at_its_root_and_takes_what_the_original_doe
     assert flat.keys().isdisjoint({"anyOf", "oneOf", "allOf", "$ref", "not"})
     assert "kind" in flat["properties"]
     assert all(map(ArgumentSchema(flat).compile().accepts, valid))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+async def test_json_that_is_labelled_latin_1_keeps_its_accents(project, encoding):
+    body = '{"name": "Zoë"}'.encode(encoding)
+    await answering(project, "application/json;charset=ISO-8859-1", body)
+
+    assert (await project.call("get"))["result"] == {"name": "Zoë"}
+
+
+def test_a_reference_to_an_aliased_field_still_leads_to_it():
+    fields = {"$filter": TEXT, "other": {"$ref": "#/properties/$filter"}}
+    listed = for_vendors(ArgumentSchema({"type": "object", "properties": fields}), aliased=True)
+
+    validator = jsonschema.Draft202012Validator(listed)
+    assert [validator.is_valid({"other": value}) for value in ("a", 1)] == [True, False]

@@ -6,6 +6,7 @@ import os
 
 import pytest
 
+from tests.mcp.wire import HANDSHAKE, Wire
 from tests.support.asking_server import COMMAND
 from tests.support.gateway import Gateway, eventually
 from tests.support.project import Project
@@ -146,3 +147,34 @@ async def test_a_command_gets_a_process_for_each_run_up_to_the_cap(http, two, up
     moved = await project.call("act", {"n": 5}, run="b", via=two[1])
     assert GONE in moved["message"]
     await has_stopped(second)
+
+
+async def test_a_loss_that_a_listing_found_is_told_on_another_replica(
+    project, old_server, replicas
+):
+    old_server.resources = {"doc://a": "A"}
+    tool = {"name": "act", "tier": "mutation", "repeatable": True, "upstream": {"server": "docs"}}
+    await project.apply(servers={"docs": {"url": old_server.url, "resources": True}}, tools=[tool])
+    wire, (one, other) = Wire(project, HANDSHAKE), replicas
+    await wire.call("act", {"n": 1}, via=other)
+    old_server.sessions.clear()
+    await wire.send("resources/list", via=one)
+
+    told = [await wire.call("act", {"n": n}, via=via) for n, via in ((2, other), (3, one))]
+
+    assert [GONE in json.dumps(each) for each in told] == [True, False]
+
+
+async def test_a_listing_elsewhere_leaves_a_run_its_process(http, gateway, upstream, tmp_path):
+    own = {"command": COMMAND, "session": "run", "prompts": True}
+    tool = {"name": "act", "tier": "read_only", "upstream": {"server": "own"}}
+    (config := tmp_path / "tools.json").write_text(
+        json.dumps({"servers": {"own": own}, "tools": [tool]})
+    )
+    start = (gateway.database_url, "--config", config, "--project", "listing")
+    async with Gateway(*start) as one, Gateway(*start) as other:
+        wire = Wire(Project(http, [one], upstream, name="listing"), HANDSHAKE)
+        before = await wire.call("act", {"n": 1})
+        await wire.send("prompts/list", via=other)
+
+        assert (await wire.call("act", {"n": 2}))["content"] == before["content"]

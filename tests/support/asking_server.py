@@ -24,6 +24,12 @@ def serve():
             write(id=int(message["id"]), result=said(json.dumps(message.get("result"))))
         elif name == "ask":
             write(id=str(message["id"]), method="elicitation/create", params=QUESTION)
+        elif name == "stall":
+            pass
+        elif name == "wake":
+            # The stalled call's question, while this one is in hand.
+            write(id="0", method="elicitation/create", params=QUESTION)
+            write(id=message["id"], result=said("Woken."))
         elif name == "change":
             TOOLS[0]["description"] = "Purges."
             write(id=message["id"], result=said("Changed."))

@@ -106,6 +106,8 @@ class _Entry:
         if url := self._first(str, "url", "serverUrl", "httpUrl"):
             real["url"], printed["url"] = self._spelt(url, variables.url, then=variables.word)
             headers = self._first(dict[str, str], "headers", "http_headers") or {}
+            named = self._first(dict[str, str], "env_http_headers") or {}
+            headers |= {header: f"${{{variable}}}" for header, variable in named.items()}
             if token := self._first(str, "bearer_token_env_var"):
                 headers |= {"Authorization": f"Bearer ${{{token}}}"}
             self._fill(real, printed, "headers", headers, variables.header)
@@ -121,6 +123,7 @@ class _Entry:
                 for (value, spelt), guess in zip(pairs, guessed, strict=True)
             ]
             env = self._first(dict[str, str | int | bool], "env", "environment") or {}
+            env |= {name: f"${{{name}}}" for name in self._first(list[str], "env_vars") or ()}
             self._fill(real, printed, "env", env, variables.setting)
             if cwd := self._first(str, "cwd"):
                 real["cwd"], printed["cwd"] = self._spelt(cwd, literal)
@@ -128,7 +131,9 @@ class _Entry:
                 raise Invalid("its `envFile` is not read; name those variables under `env`")
         else:
             raise Invalid("it has neither `url` nor `command`")
-        return Source(parse(real, McpUpstream), printed, variables)
+        only = self._first(list[str], "enabled_tools", "includeTools")
+        never = self._first(list[str], "disabledTools", "disabled_tools", "excludeTools") or []
+        return Source(parse(real, McpUpstream), printed, variables, only, never)
 
     def _first(self, kind: Any, *keys: str) -> Any:
         key = next((key for key in keys if self._entry.get(key) is not None), None)

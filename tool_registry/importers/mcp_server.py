@@ -1,6 +1,6 @@
 """Tools from what a running MCP server lists."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -38,6 +38,9 @@ class Source:
     upstream: McpUpstream
     printed: dict[str, Any]
     variables: Variables
+    # The tools that a client's settings switch on, if they name any, and off.
+    enabled: Sequence[str] | None = None
+    disabled: Sequence[str] = ()
 
 
 def import_url(
@@ -110,6 +113,8 @@ def add_server(
             if own in seen:
                 raise Invalid("the server lists it again, and only the first is imported")
             seen.add(own)
+            if own in source.disabled or not (source.enabled is None or own in source.enabled):
+                raise Invalid("your client's settings switch it off")
             draft.add(_proposal(label, listed, place, source.variables))
 
 

@@ -13,11 +13,13 @@ from tool_registry.manifest_file import literal
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _HEADER_VALUE = re.compile(rf"((?i:bearer|basic|token) )?(?:\$\{{({_NAME})\}}|(.*))", re.DOTALL)
-_SECRET_NAME = r"[\w-]*(?i:key|token|secret|password|passwd|credentials?|auth|authorization)"
+_SECRET_NAME = (
+    r"[\w-]*(?i:key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?|auth(?:orization)?)"
+)
 _SECRET_OPTION = re.compile(rf"-{_SECRET_NAME}")
 _SECRET_IN_WORD = re.compile(
-    rf"""(?x) (?P<before> {_SECRET_NAME}(?:=|:\ *) | ://[^/:@]*:(?=[^/]*@) )
-    (?P<secret> (?<=:)[^/]*(?=@) | .+ )
+    rf"""(?x) (?P<before> {_SECRET_NAME}(?:=|["']?:\ *["']?) | ://[^/:@]*:(?=[^/]*@) )
+    (?P<secret> (?<=["'])[^"']+ | (?<=:)[^/]*(?=@) | .+ )
     | (?P<random> (?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{{20,}} )"""
 )
 _MIN_SECRET = 6

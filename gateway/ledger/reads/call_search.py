@@ -7,7 +7,7 @@ from msgspec import Struct
 from sqlalchemy import func, null, or_, union_all
 from sqlmodel import col, select
 
-from gateway.ledger.reads.reader import Reader
+from gateway.ledger.reads.reader import Reader, for_the_person_of
 from gateway.ledger.tables import CallRow, TagRow
 from policies.access.principals import Principal
 from policies.state.tags import RULE, tags_for
@@ -48,7 +48,7 @@ async def ids_of_calls(reader: Reader, caller: Principal, search: CallSearch) ->
 
 
 def _conditions(reader: Reader, caller: Principal, search: CallSearch) -> list[Any]:
-    conditions: list[Any] = [CallRow.project == reader.project]
+    conditions: list[Any] = [CallRow.project == reader.project, *for_the_person_of(caller)]
     if not caller.oversees:
         conditions.append(CallRow.agent == caller.sub)
         conditions += [CallRow.run_id == caller.run] if caller.run else []

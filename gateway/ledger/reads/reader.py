@@ -12,6 +12,7 @@ from gateway.ledger.documents import load_call, load_escalation, load_followed, 
 from gateway.ledger.keys import LedgerKey
 from gateway.ledger.tables import AgentRow, CallRow, EscalationRow, FollowedRow, RunRow
 from gateway.paging import Page, Paging
+from policies.access.principals import Principal
 from policies.state.books import WHOLE_PROJECT
 from policies.state.calls import CallRecord
 from policies.state.escalations import Escalation, EscalationState
@@ -21,7 +22,7 @@ from policies.state.runs import FollowedCall, Run
 from policies.state.usage import AgentUsage
 from policies.values.envelope import Envelope
 from policies.values.errors import NotFound
-from policies.values.json_values import decode_stored
+from policies.values.json_values import decode_stored, encode_json
 from policies.values.names import quoted
 from tool_registry.tables import SwitchRow, ToolVersionRow
 
@@ -96,9 +97,13 @@ class Reader:
         row = await self.session.get(FollowedRow, (call_id, run.id))
         return run.followed.get(call_id, load_followed(row.document) if row else None)
 
-    async def calls(self, run_id: str, paging: Paging, agent: str | None) -> Page[StoredCall]:
-        filters = _given({"run_id": run_id, "agent": agent})
+    async def calls(
+        self, run_id: str, paging: Paging, caller: Principal | None
+    ) -> Page[StoredCall]:
+        """Those that `caller` may see, or all."""
+        filters = _given({"run_id": run_id, "agent": caller.confined_to if caller else None})
         query: Any = select(CallRow.id, CallRow.index).filter_by(project=self.project, **filters)
+        query = query.where(*for_the_person_of(caller)) if caller else query
         return await self.page_of_calls(query, paging, CallRow.index, oldest_first=True)
 
     async def page_of_calls(
@@ -219,3 +224,11 @@ def _original(record: CallRecord) -> str | None:
 
 def _given(filters: dict[str, str | None]) -> dict[str, str]:
     return {name: value for name, value in filters.items() if value is not None}
+
+
+def for_the_person_of(caller: Principal) -> list[Any]:
+    """As `sees_call` has it, for a query."""
+    if caller.oversees or caller.on_behalf_of is None:
+        return []
+    stored = f'"on_behalf_of":{encode_json(caller.on_behalf_of).decode()}'
+    return [func.tiergate_person(CallRow.document).in_(["", stored])]

@@ -1,14 +1,18 @@
 -- What replicas share about upstreams: sessions, questions, pins, accounts and subscriptions.
 
 -- name: use_session
-UPDATE mcp_sessions SET used_at = tiergate_now() WHERE key = $1 RETURNING session;
+UPDATE mcp_sessions SET used_at = tiergate_now() WHERE key = $1 RETURNING session, is_untold;
 
 -- name: open_session
 -- Gives the one that stands: another replica's, if that came first and $6 is false.
 INSERT INTO mcp_sessions AS s (key, server, project, run_id, session) VALUES ($1, $2, $3, $4, $5)
 ON CONFLICT (key) DO UPDATE
-SET used_at = tiergate_now(), session = CASE WHEN $6 THEN $5 ELSE coalesce(s.session, $5) END
-RETURNING session;
+SET used_at = tiergate_now(), session = CASE WHEN $6 THEN $5 ELSE coalesce(s.session, $5) END,
+    is_untold = $6 OR s.session IS NULL OR s.is_untold
+RETURNING session, is_untold;
+
+-- name: tell_of_lost_session
+UPDATE mcp_sessions SET is_untold = false WHERE key = $1 AND is_untold RETURNING key;
 
 -- name: lose_session
 UPDATE mcp_sessions SET session = NULL WHERE (key, session) = ($1, $2);

@@ -118,13 +118,11 @@ class Conversation:
 
     async def _answers(self, requests: dict[str, Any]) -> dict[str, Any] | None:
         assert self._ask is not None
-        # Until it is answered, since the server may give up on it first.
-        declined, self._declined = self._declined, True
         answers = await self._ask(requests)
         if requests and not answers:
             self.notices.append(questions.UNANSWERED)
             return None if answers is None else dict.fromkeys(requests, CANCELLED)
-        self._declined = declined or questions.is_declined(answers or {})
+        self._declined |= questions.is_declined(answers or {})
         return answers
 
     def _why_not(self, request: Any) -> str | None:

@@ -41,7 +41,6 @@ class _Link:
     # As the database has it. None where the server keeps no sessions.
     stored: str | None = None
     is_new: bool = True
-    # It took the place of a lost one, and no agent has heard of that yet.
     is_untold: bool = False
 
 
@@ -77,11 +76,11 @@ class HttpServers:
             if asks_first and await self._is_lost(endpoint, agreement, timeout_seconds / 4):
                 await self._forget(endpoint, place, link)
                 continue
-            if (seconds := deadline.seconds_to_send()) is None:
-                return NOT_READY
             if link.is_untold and request.is_heard:
                 link.is_untold = False
-                talk.notices.append(SESSION_LOST)
+                talk.notices += [SESSION_LOST] * await self._sessions.is_first_to_tell(place)
+            if (seconds := deadline.seconds_to_send()) is None:
+                return NOT_READY
             message = talk.message(agreement.revision)
             try:
                 reply = await endpoint.send(message, agreement, seconds, safe=safe)
@@ -137,7 +136,7 @@ class HttpServers:
         try:
             found = await self._sessions.use(place)
             if found.session and (stored := self._read(found.session)):
-                return _Link(stored.agreement, found.session, is_new=False)
+                return _Link(stored.agreement, found.session, False, found.is_untold)
             modes = modes_to_declare(endpoint.upstream, endpoint.caller)
             if isinstance(agreement := await endpoint.agree(modes, seconds), Reply):
                 return agreement
@@ -151,10 +150,10 @@ class HttpServers:
             standing = await self._sessions.open(place, own, replace=found.session is not None)
         except LedgerUnavailable:
             return NO_DATABASE
-        if standing != own and (stored := self._read(standing)):
+        if standing.session != own and (stored := self._read(standing.session or "")):
             await endpoint.end(agreement)
-            return _Link(stored.agreement, standing)
-        return _Link(agreement, own, is_untold=found.has_begun)
+            return _Link(stored.agreement, standing.session, is_untold=standing.is_untold)
+        return _Link(agreement, own, is_untold=standing.is_untold)
 
     def _read(self, session: str) -> _Stored | None:
         try:

@@ -10,6 +10,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 
+from msgspec.structs import replace
+
 from gateway.ledger.errors import LedgerUnavailable
 from gateway.upstreams.callers import Caller
 from gateway.upstreams.deadline import NO_DATABASE, NOT_READY, Deadline
@@ -63,7 +65,7 @@ class StdioServers:
     async def agreement(
         self, upstream: McpUpstream, caller: Caller, seconds: float
     ) -> Agreement | Reply:
-        slot = await self._started(upstream, caller, Deadline(seconds))
+        slot = await self._started(upstream, caller, Deadline(seconds), only_looks=True)
         return slot if isinstance(slot, Reply) else slot[1].agreement
 
     async def call(
@@ -71,9 +73,10 @@ class StdioServers:
     ) -> Reply:
         request, deadline = talk.request, Deadline(timeout_seconds)
         for _ in range(2):
-            if isinstance(
-                found := await self._started(request.upstream, talk.caller, deadline), Reply
-            ):
+            found = await self._started(
+                request.upstream, talk.caller, deadline, only_looks=not request.is_heard
+            )
+            if isinstance(found, Reply):
                 return found
             slot, process = found
             if process.sign_of_life and not await deadline.waited_for(process.sign_of_life):
@@ -103,7 +106,7 @@ class StdioServers:
         await asyncio.gather(*(process.stop() for process in self._processes))
 
     async def _started(
-        self, upstream: McpUpstream, caller: Caller, deadline: Deadline
+        self, upstream: McpUpstream, caller: Caller, deadline: Deadline, *, only_looks: bool
     ) -> tuple[_Slot, ServerProcess] | Reply:
         if upstream.origin not in self.declared:
             cause = "its command is not in a --config file that this gateway was started with"
@@ -117,6 +120,10 @@ class StdioServers:
             except LedgerUnavailable:
                 return NO_DATABASE
         if (slot := self._slots.get(place)) is None or slot.is_spent:
+            if place.agent and only_looks:
+                # A process started for a listing would end the one that the run has elsewhere.
+                shared = replace(upstream, session="shared")
+                return await self._started(shared, caller, deadline, only_looks=False)
             if place.agent and self._count_own() >= self._max_processes:
                 cause = f"the gateway runs {self._max_processes} servers for runs, which is its cap"
                 return Reply(fault=Fault.NO_ROOM, cause=cause)
@@ -146,8 +153,7 @@ class StdioServers:
         failure = await process.agree(modes_to_declare(upstream, caller), _START_SECONDS)
         try:
             if failure is None and place.agent:
-                slot.is_untold = (await self._sessions.use(place)).has_begun
-                await self._sessions.open(place, slot.id, replace=True)
+                slot.is_untold = (await self._sessions.open(place, slot.id, replace=True)).is_untold
         except LedgerUnavailable:
             failure = NO_DATABASE
         if failure is not None:

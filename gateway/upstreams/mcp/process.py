@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any
 
 import structlog
+from cachetools import TTLCache
 
 from gateway.upstreams.mcp import messages
 from gateway.upstreams.mcp.messages import HANDSHAKES, LIST_CHANGED, MODERN, Incoming, Outgoing
@@ -30,6 +31,8 @@ STOPPED_WITHIN = 3600
 _LONGEST_DRAIN = STOPPED_WITHIN / 3
 _SHORTEST_GRACE, _LONGEST_GRACE = 5, 30
 _ENDS = 256
+# For so long a request that was given up on may still ask a question.
+_ABANDONED_SECONDS = 300
 _ID = re.compile(rb'"id"\s*:\s*(\d{1,18})\s*[,}]')
 _GONE = Reply(fault=Fault.BROKEN, cause="its server process ended")
 log = structlog.get_logger()
@@ -50,6 +53,8 @@ class ServerProcess:
         # One for each call that is still waited for.
         self._callers: set[asyncio.Future[None]] = set()
         self._cancelled: set[int | str | None] = set()
+        self._is_shared = upstream.scope == "shared"
+        self._abandoned: TTLCache[int | str | None, bool] = TTLCache(1000, _ABANDONED_SECONDS)
         self._watches: set[asyncio.Task[None]] = set()
         # While this is pending, the server may be hung, and is given no more calls.
         self.sign_of_life: asyncio.Future[Reply] | None = None
@@ -138,6 +143,8 @@ class ServerProcess:
             self._callers.remove(caller)
             caller.set_result(None)
             if not answer.done():
+                if cancel and self._is_shared and _may_ask(message):
+                    self._abandoned[message.id] = True
                 if cancel:
                     self._cancel(message)
                 self._give_up(answer, timeout_seconds, on_unanswered)
@@ -241,6 +248,8 @@ class ServerProcess:
             # Some servers answer a cancellation with an error, while the tool's thread goes on.
             if incoming.error is None or incoming.id not in self._cancelled:
                 self._deliver(incoming.id, Reply(status=200, body=line))
+            if incoming.error is None:
+                self._abandoned.pop(incoming.id, None)
         elif incoming.id is not None:
             self._hear_request(incoming)
         elif incoming.method == LIST_CHANGED:
@@ -253,11 +262,9 @@ class ServerProcess:
 
     def _hear_request(self, asked: Incoming) -> None:
         """Nothing says which call it is about, and it must never go to another's user."""
-        waiting = (message.listener for message, _ in self._waiting.values())
-        listeners = [
-            each for each in waiting if each and each.may_be_asked and asked.method != "ping"
-        ]
-        if len(listeners) == 1:
+        waiting = [message for message, _ in self._waiting.values() if asked.method != "ping"]
+        listeners = [each.listener for each in waiting if each.listener and _may_ask(each)]
+        if len(listeners) == 1 and not self._abandoned:
             listeners[0].question(asked, self._write)
             return
         # Its words may be about any of them.
@@ -274,3 +281,7 @@ class ServerProcess:
         assert self._process.stderr is not None
         while chunk := await self._process.stderr.read(2**16):
             self._last_words = (self._last_words + chunk)[-4096:]
+
+
+def _may_ask(message: Outgoing) -> bool:
+    return message.listener is not None and message.listener.may_be_asked

@@ -50,8 +50,8 @@ def modes_to_declare(upstream: McpUpstream, caller: Caller) -> tuple[str, ...]:
 class Found(NamedTuple):
     # Sealed.
     session: str | None
-    # There has been one, even if it has ended.
-    has_begun: bool
+    # It took the place of another, and no agent has heard of that yet.
+    is_untold: bool
 
 
 class Sessions:
@@ -64,15 +64,21 @@ class Sessions:
 
     async def use(self, place: Place) -> Found:
         rows = await self._ledger.fetch("use_session", self.digest(place))
-        return Found(rows[0][0] if rows else None, bool(rows))
+        return Found(rows[0][0], bool(rows[0][1])) if rows else Found(None, is_untold=False)
 
-    async def open(self, place: Place, session: str, *, replace: bool) -> str:
+    async def open(self, place: Place, session: str, *, replace: bool) -> Found:
         """The one that stands, which is another replica's if that came first."""
         digests = self.digest(place), self.digest(place.server)
         rows = await self._ledger.fetch(
             "open_session", *digests, place.project, place.run_id, session, replace
         )
-        return str(rows[0][0])
+        return Found(rows[0][0], bool(rows[0][1]))
+
+    async def is_first_to_tell(self, place: Place) -> bool:
+        """Of the loss of the session before. In doubt it is better said twice."""
+        with suppress(LedgerUnavailable):
+            return bool(await self._ledger.fetch("tell_of_lost_session", self.digest(place)))
+        return True
 
     async def lose(self, place: Place, session: str) -> None:
         with suppress(LedgerUnavailable):

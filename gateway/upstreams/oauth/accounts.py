@@ -120,7 +120,7 @@ class Accounts:
                 if sealed != first or (text != refused and can_last):
                     return Token(text, is_new=sealed != first)
                 if not held.grant.refresh_token:
-                    await self.ledger.fetch("drop_account", held.account_id, sealed)
+                    # It is kept, since an API may refuse one request with 401 and take the next.
                     break
                 if not await deadline.waited_for(
                     refreshing := self._refresh_once(remote, sealed, held)
