@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
-SLOW := tests/release $(wildcard tests/console/test_browser*.py) \
+SLOW := tests/release tests/company $(wildcard tests/console/test_browser*.py) \
 	tests/importers/test_published_documents.py tests/slack tests/model/test_guards.py \
 	tests/faults/test_recording.py tests/faults/test_stalled_server.py
 

@@ -78,6 +78,8 @@ async def test_the_gateway_takes_every_manifest_and_part_of_one(project, tmp_pat
         for server in shown.get("servers", {}).values():
             if server.pop("command", None):
                 server.clear(), server.update(url=project.upstream.url)
+        for tool in shown.get("tools", ()):
+            tool["upstream"].pop("tls", None)  # Its variables would have to hold real certificates.
         (file := tmp_path / "manifest.json").write_text(json.dumps(shown))
         variables = dict.fromkeys(re.findall(r"\$\{(\w+)\}", text), project.upstream.url)
 

@@ -90,7 +90,7 @@ class Exchange:
             server,
             stateless=True,
             json_response=not self.streams,
-            max_request_body_size=len(self.body) + 1,
+            max_request_body_size=self.services.settings.max_call_bytes + 1,
         )
         async with manager.run():
             await manager.handle_request(dict(scope), replay, answer)

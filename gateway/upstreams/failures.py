@@ -8,6 +8,7 @@ import ssl
 from collections.abc import Iterator
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 from msgspec import Struct
 
 from policies.replies.reply import Fault
@@ -28,6 +29,16 @@ _CAUSES = (
 _REFUSES_OURS = re.compile(r"ALERT_(\w*CERTIFICATE\w*|UNKNOWN_CA|HANDSHAKE_FAILURE)")
 
 
+class Handler(ResponseHandler):
+    """Keeps why its connection was lost. aiohttp forgets that if it then fails to write."""
+
+    lost_with: BaseException | None = None
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        self.lost_with = exc
+        super().connection_lost(exc)
+
+
 class Attempt(Struct):
     """How far a request got. The connector fills it in, from inside aiohttp."""
 
@@ -35,24 +46,26 @@ class Attempt(Struct):
     by_proxy: bool = False
     refusal: str | None = None
     dialled: bool = False
-    connected: bool = False
+    # Once it has a connection.
+    handler: Handler | None = None
 
 
 def describe(
     error: Exception, attempt: Attempt, timeout_seconds: float, *, answered: bool
 ) -> tuple[Fault, str]:
-    if attempt.connected and isinstance(error, TimeoutError):
+    if attempt.handler and isinstance(error, TimeoutError):
         return Fault.TIMED_OUT, f"the limit of {timeout_seconds:g} s passed"
     if attempt.refusal and not attempt.dialled:
         return Fault.HOST_DENIED, attempt.refusal
-    if not answered and (barrier := barrier_in(error)):
+    lost_with = attempt.handler.lost_with if attempt.handler else None
+    if not answered and (barrier := barrier_in(error) or barrier_in(lost_with or error)):
         return Fault.BARRED, barrier
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return Fault.NEVER_LEFT, f"the proxy could not reach it, and answered {error.status}"
     cause = next(text for kind, text in _CAUSES if isinstance(error, kind))
     if attempt.by_proxy and isinstance(error, aiohttp.ClientConnectorDNSError):
         cause = "the host name of the gateway's proxy did not resolve"
-    return Fault.BROKEN if attempt.connected else Fault.NEVER_LEFT, cause
+    return Fault.BROKEN if attempt.handler else Fault.NEVER_LEFT, cause
 
 
 def barrier_in(error: BaseException) -> str | None:

@@ -5,7 +5,8 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, cast
 
 import aiohttp
 from aiohttp.connector import Connection
@@ -14,7 +15,7 @@ from yarl import URL
 
 from gateway.network import Network
 from gateway.upstreams.event_stream import EventStream
-from gateway.upstreams.failures import PROXY_WANTS_A_PASSWORD, Attempt, describe
+from gateway.upstreams.failures import PROXY_WANTS_A_PASSWORD, Attempt, Handler, describe
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.scrubbing import scrub
@@ -32,9 +33,13 @@ _attempt: ContextVar[Attempt] = ContextVar("attempt")
 
 
 class _Connector(aiohttp.TCPConnector):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._factory = cast(Any, partial(Handler, loop=self._loop))
+
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         connection = await super().connect(*args, **kwargs)
-        _attempt.get().connected = True
+        _attempt.get().handler = cast(Handler, connection.protocol)
         return connection
 
 
@@ -103,6 +108,7 @@ class HttpSender:
                     del body[limit:]
                     fault, cause = Fault.TOO_LARGE, f"{limit} bytes"
         except Exception as error:
+            await asyncio.sleep(0)  # A connection that has just been lost reports why.
             fault, cause = describe(error, attempt, timeout_seconds, answered=response is not None)
         finally:
             if response is not None and lingers and fault is None:

@@ -33,6 +33,12 @@ def test_lists_are_comma_separated(monkeypatch):
         ("TIERGATE_MAX_DEPTH", "deep"),
         ("TIERGATE_PUBLIC_URL", "https://example.com/tiergate"),
         ("TIERGATE_LOG_LEVEL", "loud"),
+        ("TIERGATE_PROXY", "socks5://name:hunter2"),
+        ("TIERGATE_PROXY", "proxy.internal:31280"),
+        ("TIERGATE_CA_FILE", "/no/such/file.crt"),
+        ("TIERGATE_CA_FILE", __file__),
+        ("TIERGATE_OIDC_OTHER_ISSUERS", '[{"name": "cluster"}]'),
+        ("TIERGATE_UPSTREAM_ALLOW", "ok.example, ;        "),
     ],
 )
 def test_a_wrong_variable_is_named_without_its_value(monkeypatch, name, value):

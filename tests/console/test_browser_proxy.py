@@ -1,7 +1,6 @@
 """The approver's pages as a company runs them: behind HTTPS, with an identity provider."""
 
 import json
-import ssl
 from contextlib import asynccontextmanager
 
 import aiohttp
@@ -10,16 +9,15 @@ from playwright.async_api import expect
 from yarl import URL
 
 from tests.console.conftest import DESKTOP, press
+from tests.support.certificates import Authority
 from tests.support.gateway import Gateway, free_port
 from tests.support.oidc import oidc_provider
-from tests.support.pgbouncer import write_certificate
 
 
 @asynccontextmanager
 async def https_proxy(port, target, folder):
     """Like nginx by default, it does not pass on the `Host` that the browser sent."""
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(write_certificate(folder), folder / "key.pem")
+    tls = Authority(folder).server_context()
 
     async def forward(request):
         headers = {name: value for name, value in request.headers.items() if name != "Host"}

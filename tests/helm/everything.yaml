@@ -12,12 +12,18 @@ tools:
 policy:
   tiers:
     financial: {max_calls_per_run: 7}
+servers:
+  docs: {url: "${PAYMENTS_URL}/mcp", resources: true}
+prune: true
 project: billing
+proxy: {url: "http://127.0.0.1:9"}
+awsOwnIdentity: true
 oidc:
   issuer: http://127.0.0.1:9/issuer
   clientId: tiergate
   audiences: [one, two]
   scopes: [openid, groups]
+  advertisedScopes: ["api://tiergate/call"]
   rules: [{when: {groups: ops}, roles: [approver]}]
 env: {TIERGATE_MAX_ARGUMENT_BYTES: 2097152, TIERGATE_LOG_LEVEL: debug}
 autoscaling: {enabled: true}
@@ -35,7 +41,7 @@ networkPolicy:
 serviceMonitor: {enabled: true, labels: {release: prometheus}}
 alerts: {enabled: true, labels: {release: prometheus}}
 dashboard: {enabled: true}
-migration: {podAnnotations: {sidecar.istio.io/inject: "false"}}
+migration: {annotations: {team: platform}, podAnnotations: {sidecar.istio.io/inject: "false"}}
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: [{key: dedicated, operator: Exists}]
 affinity:

@@ -67,7 +67,8 @@ class Image:
 class Pod:
     """Volumes last as long as this object, so a second `serving` is a restart."""
 
-    def __init__(self, image, resources, template, secret):
+    def __init__(self, image, resources, template, secret, projected=None):
+        """`projected` has the files that a kubelet would put in a volume of that kind."""
         self._image, self._secret = image, secret
         self._spec = pod_of(resources[template])["spec"]
         self._container = self._spec["containers"][0]
@@ -81,6 +82,8 @@ class Pod:
                 assert volume["configMap"]["name"] == resources["manifest"]["metadata"]["name"]
                 for name, content in resources["manifest"]["data"].items():
                     (folder / name).write_text(content)
+            for name, content in projected.items() if "projected" in volume else ():
+                (folder / name).write_text(content)
 
     def run(self):
         return run(*self._command(self._container), **self._options(self._container))
@@ -142,7 +145,7 @@ class Pod:
         for mount in container.get("volumeMounts", []):
             # The machine's own /tmp stands in for the pod's.
             if mount["mountPath"] != "/tmp":
-                start = rf"(?<![^= ]){re.escape(mount['mountPath'])}"
+                start = '(?<![^= "])' + re.escape(mount["mountPath"])
                 text = re.sub(start, str(self._folder / mount["name"]), text)
         return text
 

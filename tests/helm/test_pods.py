@@ -21,29 +21,11 @@ from tests.helm.chart import (
     render,
     run,
 )
-from tests.helm.node import Image, Pod
-from tests.support.gateway import SECRET_KEY, eventually, free_port
-from tests.support.postgres import reachable_folder
+from tests.helm.node import Pod
+from tests.support.gateway import eventually, free_port
 from tests.support.upstream import reply
 
 pytestmark = pytest.mark.cluster
-
-
-@pytest.fixture(scope="module")
-def image():
-    program("helm")
-    with reachable_folder() as folder:
-        yield Image(Path(folder))
-
-
-@pytest.fixture
-async def secret(postgres, upstream):
-    return {
-        "TIERGATE_DATABASE_URL": await postgres.create_database(),
-        "TIERGATE_SECRET_KEY": SECRET_KEY,
-        "PAYMENTS_URL": upstream.url,
-        "PAYMENTS_KEY": "from-the-secret",
-    }
 
 
 def on_loopback(values, delay=0):
@@ -115,23 +97,71 @@ async def test_serves_a_declared_tool_once_migrated(image, secret, upstream, htt
     assert request.headers["Authorization"] == "Bearer from-the-secret"
 
 
-async def test_the_documented_command_brings_back_a_rolled_back_manifest(image, secret):
-    values = on_loopback(EVERYTHING)
-    old, new = (
-        Pod(image, render(*values, f"--set=tools[0].name={name}"), "deployment", secret)
-        for name in ("refund", "repay")
-    )
-    Pod(image, render(*values), "migration", secret).run()
-    (command,) = re.findall(r"sh -c '(.*?)'", (ROOT / "docs/deploy.md").read_text(), re.S)
-    tools = Pod(image, render(*values), "serves", secret)
-    for pod in old, new:
-        async with pod.serving():
-            pass
+async def test_a_rollback_brings_back_the_releases_tools_and_policy(image, secret, namespace, http):
+    values = (*on_loopback(DEFAULTS), "--no-hooks", "--set=prune=true")
 
-    async with old.serving():
-        assert "repay" in tools.run()
-        old.exec("sh", "-c", command.replace("http://localhost:8080", old.url()))
-        assert "repay" not in tools.run()
+    def tool(name, tier):
+        listed = [{"name": name, "tier": tier, "upstream": {"url": "${PAYMENTS_URL}"}}]
+        return f"--set-json=tools={json.dumps(listed)}"
+
+    async def in_force():
+        """Once the pod that the API server now describes has started."""
+        [deployment], [manifest] = (
+            namespace.list(kind, "app.kubernetes.io/instance=tiergate") for kind in ("deploy", "cm")
+        )
+        pod = Pod(image, {"deployment": deployment, "manifest": manifest}, "deployment", secret)
+        async with pod.serving():
+            headers = authorization(pod, "admin")
+            tools, policy = [
+                await (await http.get(f"{pod.url()}/v1/{path}", headers=headers)).json()
+                for path in ("tools", "policy")
+            ]
+        limit = policy["tiers"]["financial"]["max_calls_per_run"]
+        return {each["name"]: each["tier"] for each in tools["items"]}, limit
+
+    Pod(image, render(*on_loopback(DEFAULTS)), "migration", secret).run()
+    namespace.helm("install", "tiergate", CHART, *values, tool("refund", "financial"))
+    installed = await in_force()
+    lax = "--set=policy.tiers.financial.max_calls_per_run=70"
+    namespace.helm("upgrade", "tiergate", CHART, *values, tool("repay", "mutation"), lax)
+    upgraded = await in_force()
+    namespace.helm("rollback", "tiergate")
+
+    assert upgraded == ({"repay": "mutation"}, 70)
+    assert await in_force() == installed
+    assert (installed[0], installed[1] < 70) == ({"refund": "financial"}, True)
+
+
+async def test_a_pod_calls_with_its_service_accounts_token(image, secret, namespace, cluster, http):
+    about = json.loads(namespace.kubectl("get", "--raw=/.well-known/openid-configuration"))
+    account = f"system:serviceaccount:{namespace.name}:default"
+    own = {"issuer": about["issuer"], "jwksUrl": f"{about['issuer']}/openid/v1/jwks"}
+    own["rules"] = [{"when": {"sub": account}, "roles": ["agent"]}]
+    tools = [{"name": "act", "tier": "read_only", "upstream": {"url": "${PAYMENTS_URL}"}}]
+    values = json.dumps({"oidc": {"kubernetes": own}, "tools": tools})
+    resources = render(*on_loopback(DEFAULTS), f"--set-json={values}")
+    projected = {
+        "token": namespace.kubectl("create", "token", "default"),
+        "ca.crt": (Path(cluster["HOME"]) / "apiserver.crt").read_text(),
+    }
+    job, pod = (
+        Pod(image, resources, name, secret, projected) for name in ("migration", "deployment")
+    )
+    namespace.kubectl("create", "serviceaccount", "other")
+
+    async def call(*of):
+        headers = {"Authorization": f"Bearer {namespace.kubectl('create', 'token', *of).strip()}"}
+        answer = await http.post(f"{pod.url()}/v1/tools/act/calls", json={}, headers=headers)
+        return answer.status, headers
+
+    job.run()
+    async with pod.serving():
+        code, headers = await call("default", "--audience=tiergate")
+        refused = [(await call(*of))[0] for of in (["default"], ["other", "--audience=tiergate"])]
+        calls = await (await http.get(f"{pod.url()}/v1/calls", headers=headers)).json()
+
+    assert (code, refused) == (200, [401, 403])
+    assert [each["agent"] for each in calls["items"]] == [f"kubernetes:{account}"]
 
 
 async def test_every_metric_in_the_alerts_and_the_dashboard_is_scraped(image, secret, http):

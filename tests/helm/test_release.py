@@ -6,46 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.helm.chart import CHART, DEFAULTS, EMBEDDED, EVERYTHING, Failed, pod_of
-from tests.helm.cluster import Namespace, control_plane, until
+from tests.helm.cluster import until
+from tests.helm.conftest import MONITORING
 
 pytestmark = pytest.mark.cluster
 
-SECRET = {"TIERGATE_DATABASE_URL": "postgres://unused", "TIERGATE_SECRET_KEY": "unused"}
 KINDS = "deploy,svc,sa,cm,job,pvc,pdb,hpa,ingress,netpol,servicemonitors,prometheusrules"
-ALWAYS = {"Deployment", "Service", "ServiceAccount"}
-OPTIONS = {"ConfigMap", "HorizontalPodAutoscaler", "Ingress", "NetworkPolicy"}
-MONITORING = {"ServiceMonitor", "PrometheusRule"}
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with control_plane(tmp_path_factory.mktemp("cluster")) as environment:
-        namespace, group = Namespace(environment), "monitoring.coreos.com"
-        # The Prometheus Operator's kinds, without its schemas.
-        anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-        version = {"name": "v1", "served": True, "storage": True}
-        for kind in MONITORING:
-            names = {"kind": kind, "plural": f"{kind.lower()}s"}
-            namespace.create(
-                "apiextensions.k8s.io/v1",
-                "CustomResourceDefinition",
-                {"name": f"{names['plural']}.{group}"},
-                spec={
-                    "group": group,
-                    "scope": "Namespaced",
-                    "names": names,
-                    "versions": [version | {"schema": {"openAPIV3Schema": anything}}],
-                },
-            )
-        namespace.kubectl("wait", "crd", "--all", "--for=condition=Established")
-        yield environment
-
-
-@pytest.fixture
-def namespace(cluster):
-    namespace = Namespace(cluster)
-    namespace.create("v1", "Secret", {"name": "gateway"}, stringData=SECRET)
-    return namespace
+ALWAYS = {"ConfigMap", "Deployment", "Service", "ServiceAccount"}
+OPTIONS = {"HorizontalPodAutoscaler", "Ingress", "NetworkPolicy"}
 
 
 def owned(namespace):

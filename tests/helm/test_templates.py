@@ -1,6 +1,7 @@
 """What the chart renders, with no cluster."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -43,6 +44,7 @@ def test_lints(values):
         ("tools[0].name=a", "missing properties 'tier', 'upstream'"),
         ("ingress.enabled=true", "Set ingress.host"),
         ("oidc.issuer=https://id.example.com", "Set oidc.rules"),
+        ("proxy.url=http://name:password@proxy:3128", "set proxy.fromSecret=true"),
         ("serviceAccount.existingName=a,serviceAccount.annotations.b=c", "Annotate it yourself"),
         ("alerts.enabled=true", "Set serviceMonitor.enabled"),
         ("embedded.enabled=true,autoscaling.enabled=true", "serves one replica"),
@@ -148,3 +150,54 @@ def test_the_dashboards_queries_parse(tmp_path):
     (tmp_path / "rules.json").write_text(json.dumps({"groups": [{"name": "a", "rules": rules}]}))
 
     run(program("promtool"), "check", "rules", tmp_path / "rules.json")
+
+
+def test_the_migration_can_leave_helms_hooks_for_argos():
+    theirs = {"helm.sh/hook": "", "argocd.argoproj.io/hook": "Sync"}
+    job = render(*DEFAULTS, f"--set-json=migration.annotations={json.dumps(theirs)}")["migration"]
+
+    assert "helm.sh/hook" not in job["metadata"]["annotations"]
+    assert job["metadata"]["annotations"]["argocd.argoproj.io/hook"] == "Sync"
+
+
+def test_a_bundle_of_certificates_reaches_the_gateway_and_the_migration():
+    resources = render(*DEFAULTS, "--set=caBundle.configMap=roots,caBundle.key=all.pem")
+
+    for spec in (pod_of(resources[name])["spec"] for name in ("deployment", "migration")):
+        [container], volumes = spec["containers"], {each["name"]: each for each in spec["volumes"]}
+        [file] = [Path(v["value"]) for v in container["env"] if v["name"] == "TIERGATE_CA_FILE"]
+        [mount] = [m for m in container["volumeMounts"] if m["mountPath"] == str(file.parent)]
+        items = [{"key": "all.pem", "path": file.name}]
+        assert volumes[mount["name"]]["configMap"] == {"name": "roots", "items": items}
+
+
+@pytest.mark.parametrize(
+    ("values", "warnings"),
+    [
+        (
+            (*DEFAULTS, "--set=ingress.enabled=true,ingress.host=a.example"),
+            ["the public", "no image"],
+        ),
+        (EVERYTHING, []),
+    ],
+)
+def test_the_notes_warn_of_plain_http_and_of_the_default_image(values, warnings):
+    install = ("install", "tiergate", CHART, "--dry-run=client", "-ojson", *values)
+    release = json.loads(run(program("helm"), *install, env={"KUBECONFIG": os.devnull}))
+
+    assert re.findall(r"WARNING: (\w+ \w+)", release["info"]["notes"]) == warnings
+
+
+def test_the_compose_file_is_sound_and_asks_for_its_secrets(tmp_path):
+    folder = program("helm").parents[1]
+    compose = next(path for path in folder.rglob("docker-compose") if path.is_file())
+    config = (compose, "--file", ROOT / "compose.yaml", "--env-file", os.devnull, "config")
+    secrets = {"POSTGRES_PASSWORD": "p@ss/word", "TIERGATE_SECRET_KEY": "k" * 32}
+
+    with pytest.raises(Failed, match="openssl rand"):
+        run(*config, env={"HOME": str(tmp_path)})
+    printed = run(*config, "--format=json", env={"HOME": str(tmp_path), **secrets})
+
+    gateway, database = map(json.loads(printed)["services"].get, ("gateway", "postgres"))
+    assert gateway["environment"]["PGPASSWORD"] == database["environment"]["POSTGRES_PASSWORD"]
+    assert [port["host_ip"] for port in gateway["ports"]] == ["127.0.0.1"]

@@ -8,7 +8,9 @@ import aiohttp
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
+from structlog.testing import capture_logs
 
+from gateway.telemetry.traces import call_span, exporting
 from tests.support.gateway import Gateway, eventually
 from tests.support.project import SPEND, Project
 from tests.support.upstream import Upstream, reply
@@ -126,3 +128,17 @@ async def test_logs_and_spans_name_a_call_and_hold_none_of_its_data(
     everything = observed.log.encode() + b"".join(request.body for request in collector.requests)
     for secret in ("upstream-secret", "card-number", "receipt-text", watched.agent):
         assert secret.encode() not in everything
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "logged"),
+    [("TRACES_EXPORTER", "none", ""), ("EXPORTER_OTLP_PROTOCOL", "grpc", "use http/protobuf")],
+)
+def test_the_exporter_is_the_one_that_is_asked_for(monkeypatch, name, value, logged):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:9")
+    monkeypatch.setenv(f"OTEL_{name}", value)
+
+    with capture_logs() as logs, exporting(), call_span("act", None, over_mcp=False) as span:
+        assert not span.is_recording()
+
+    assert logged in "".join(line["cause"] for line in logs)

@@ -13,8 +13,9 @@ from gateway.database.migrate import migrate
 from gateway.notifications.webhooks import NewWebhook, add_webhook
 from gateway.services import open_registry
 from gateway.settings import Settings
+from tests.support.certificates import Authority
 from tests.support.gateway import SECRET_KEY, Gateway, eventually
-from tests.support.pgbouncer import through_pgbouncer, write_certificate
+from tests.support.pgbouncer import through_pgbouncer
 from tests.support.postgres import run_program
 from tests.support.project import SPEND, Project
 from tests.support.upstream import reply
@@ -72,7 +73,7 @@ async def roll(project, replicas):
 async def test_a_database_with_the_wrong_certificate_is_refused(postgres, tmp_path):
     async with through_pgbouncer(await postgres.create_database()) as url:
         await (await connect(url)).close()
-        stranger = url.rpartition("=")[0] + f"={write_certificate(tmp_path)}"
+        stranger = url.rpartition("=")[0] + f"={Authority(tmp_path).file}"
         with pytest.raises(OSError, match="CERTIFICATE_VERIFY_FAILED"):
             await connect(stranger)
 

@@ -10,6 +10,7 @@ import asyncio
 import json as jsonlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from ssl import SSLContext
 from typing import Any, Self
 
 from aiohttp import web
@@ -88,8 +89,8 @@ class Upstream:
 
     url: str
 
-    def __init__(self, port: int = 0) -> None:
-        self._port = port
+    def __init__(self, port: int = 0, tls: SSLContext | None = None) -> None:
+        self._port, self._tls = port, tls
         self.requests: list[Received] = []
         self._scripts: dict[str, list[Step]] = {}
         self._arrival = asyncio.Condition()
@@ -98,8 +99,10 @@ class Upstream:
         server = web.Server(self._handle, handler_cancellation=True, access_log=None)
         self._runner = web.ServerRunner(server, shutdown_timeout=0.01)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=1024).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        await web.TCPSite(
+            self._runner, "127.0.0.1", self._port, backlog=1024, ssl_context=self._tls
+        ).start()
+        self.url = f"http{'s' * bool(self._tls)}://127.0.0.1:{self._runner.addresses[0][1]}"
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
