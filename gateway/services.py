@@ -21,9 +21,10 @@ from gateway.calls.recording import Recorder
 from gateway.calls.service import Calls
 from gateway.calls.sweeper import Sweeper
 from gateway.calls.verifier import Verifier
-from gateway.database.connection import create_engine, create_pool
+from gateway.database.connection import create_engine
 from gateway.drift import DriftWatch
 from gateway.erasure.job import Erasures
+from gateway.ledger.connections import Connections
 from gateway.ledger.keys import load_key
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.results import Results
@@ -107,9 +108,9 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
     async with AsyncExitStack() as stack:
         stack.enter_context(exporting())
         engine, registry = await stack.enter_async_context(open_registry(settings))
-        pool = await create_pool(settings.database_url, size=settings.database_pool_size)
-        stack.callback(pool.terminate)
-        ledger = Ledger(pool, await load_key(engine, Vault(settings.secret_keys)))
+        connections = Connections(settings.database_url, settings.database_pool_size)
+        await stack.enter_async_context(connections)
+        ledger = Ledger(connections, await load_key(engine, Vault(settings.secret_keys)))
         late = Tasks()
         stack.push_async_callback(late.finish, 2)
         commands = os.environ.get(DECLARED_COMMANDS, "").split()

@@ -7,10 +7,11 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 
 from gateway.api.calls import call_tool
 from gateway.api.hooks import take_hook_event
+from gateway.api.mcp import serve_mcp
 from gateway.api.requests import AnyRequest
 from gateway.api.responses import error_response
 
-_USUAL_CALL = re.compile(r"/v1/tools/([\w-][\w.-]*)/calls|/v1/hooks/([\w-]+)", re.ASCII)
+_USUAL_CALL = re.compile(r"/v1/tools/([\w-][\w.-]*)/calls|/v1/hooks/([\w-]+)|/mcp", re.ASCII)
 
 
 def with_shortcut(router: ASGIApp) -> ASGIApp:
@@ -20,9 +21,13 @@ def with_shortcut(router: ASGIApp) -> ASGIApp:
             await router(scope, receive, send)
             return
         request: AnyRequest = Request(scope, receive, send)
-        handler, name = (call_tool, found[1]) if found[1] else (take_hook_event, found[2])
         try:
-            response = await handler.fn(request, name)
+            if found[1]:
+                response = await call_tool.fn(request, found[1])
+            elif found[2]:
+                response = await take_hook_event.fn(request, found[2])
+            else:
+                response = await serve_mcp.fn(request)
         except Exception as error:
             response = error_response(request, error).to_asgi_response(None, request)
         await response(scope, receive, send)

@@ -15,6 +15,7 @@ import uvicorn
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
+from gateway.http_server import HttpProtocol
 from gateway.services import WORKERS_FOLDER
 from gateway.settings import load_settings
 
@@ -86,6 +87,7 @@ def _config(**options: Any) -> uvicorn.Config:
         factory=True,
         lifespan="on",
         ws="none",
+        http=HttpProtocol,
         access_log=False,
         server_header=False,
         # Only the console needs a forwarded header, and reads it itself.

@@ -104,10 +104,7 @@ async def _open(
         async with asyncio.timeout(target.seconds):
             connection = await asyncpg.connect(target.dsn, timeout=target.seconds, **own)
             await _require_writable(connection)
-            # A pooler gives its client a process id of its own invention.
-            is_direct = f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid()}"
-            must_ask = target.is_pooled is None and not is_pooled
-            if not must_ask or await connection.execute(is_direct) == _ONE_ROW:
+            if target.is_pooled is not None or is_pooled or await is_direct(connection):
                 await _enter_schema(connection, target.schema, is_pooled=is_pooled)
                 return cast("Connection[asyncpg.Record]", connection)
     except BaseException as error:
@@ -119,6 +116,12 @@ async def _open(
     connection.terminate()
     learnt.is_pooled = True
     return await _open(target, host, learnt, options)
+
+
+async def is_direct(connection: "Connection[Any]") -> bool:
+    """A pooler gives its client a process id of its own invention."""
+    same_process = f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid()}"
+    return await connection.execute(same_process) == _ONE_ROW
 
 
 async def _require_writable(connection: "Connection[Any]") -> None:

@@ -1,89 +1,136 @@
-"""One transaction for many steps: lock, read, decide each in turn, write."""
+"""One transaction for many steps: get their rows, decide each in turn, and write.
 
-from collections.abc import Sequence
+The rows are locked and read, or else remembered. Then the write itself checks that reading would
+have given just the same, and the whole transaction is that one statement.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
+import asyncpg
 import msgspec
 import structlog
-from asyncpg.pool import PoolConnectionProxy
 
-from gateway.ledger.documents import (
-    naming,
-)
+from gateway.database.connection import DATABASE_ERRORS
+from gateway.ledger.connections import Connection
+from gateway.ledger.documents import dump, naming
 from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.keys import LedgerKey
 from gateway.ledger.queries import SQL
-from gateway.ledger.rows import LockedRows, columns, write
+from gateway.ledger.remembered import Remembered
+from gateway.ledger.rows import StoredBooks
+from gateway.ledger.writes import Writes, columns
 from gateway.telemetry import metrics
 from policies.state.books import WHOLE_PROJECT, Step
 from policies.state.notices import Topic
 
-_READ_MORE = SQL["read"] + SQL["read_more"]
-_READ_ALL = _READ_MORE + SQL["read_alike"]
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED;"
+_BEGIN_WITH_SETTINGS = _BEGIN + SQL["settings"].replace("SET ", "SET LOCAL ")
+# For steps that only settle, for those with a tool, and for those that may have near twins.
+_PARTS = [SQL[name] for name in ("read_followed", "read_more", "read_alike")]
+_RELATED = ["".join(_PARTS[:count]) for count in (1, 2, 3)]
+_READ = [SQL["steps"] + SQL["read"] + related for related in _RELATED]
+_WRITE = "WITH guard AS (SELECT $1::json)" + SQL["new_rows"] + SQL["write"]
+_GUARDED_WRITE = [
+    SQL["steps"] + SQL["new_rows"] + SQL["guard"].replace("{related}", related) + SQL["write"]
+    for related in _RELATED
+]
 log = structlog.get_logger()
 
 
-async def run_batch(
-    connection: "PoolConnectionProxy[Any]", steps: list[Step[Any]], key: LedgerKey
-) -> list[Any]:
-    """Each step's result, or the refusal that it raised. The caller ends the transaction."""
-    counters = {(step.project, step.agent) for step in steps}
-    counters |= {(step.project, WHOLE_PROJECT) for step in steps if step.capped}
-    agents = columns(sorted(counters), 2)
-    # Reversed, so that of several who name a new run, the first owns it.
-    owners = {(step.project, step.run_id): step.agent for step in reversed(steps)}
-    runs = columns(sorted((*run, owner) for run, owner in owners.items()), 3)
+class Batch:
+    def __init__(self, steps: list[Step[Any]], key: LedgerKey, remembered: Remembered) -> None:
+        self._steps, self._key, self._remembered = steps, key, remembered
+        # A commit has been sent, and its answer has not come.
+        self.in_doubt = False
 
-    await connection.execute(SQL["begin"])
-    await connection.execute(SQL["lock"], *agents, *runs)
-    calls = columns([(s.project, s.run_id, s.call_id) for s in steps if s.call_id], 3)
-    more = _more_to_read([step for step in steps if step.tool is not None])
-    alike = _alike_to_read(steps)
-    query = _READ_ALL if alike else _READ_MORE if more else SQL["read"]
-    rows = await connection.fetch(query, *agents, *runs[:2], *calls, *more, *alike)
-    try:
-        books = LockedRows(rows)
-    except msgspec.ValidationError as error:
-        log.warning("stored by a later release", cause=str(error))
-        raise LedgerUnavailable from None
-    # Last, since calls of every agent may want the same one.
-    if keys := {count.key for step in steps if step.meaning for count in step.meaning.counts}:
-        totals = await connection.fetch(SQL["lock_totals"], [*keys], books.now)
-        books.stored_totals = {row["key"]: row["used"] for row in totals}
-        books.totals |= books.stored_totals
-    results = [books.result_of(step) for step in steps]
-    await write(connection, books, key)
-    for notice in books.changes.notices:
-        metrics.CONTRADICTIONS.inc(notice.topic is Topic.RESOLUTION_CONTRADICTED)
-    return results
+    async def commit(self, connection: Connection, *, is_set: bool) -> list[Any]:
+        """Each step's result, or its refusal. `is_set` if the session has `settings`."""
+        if is_set and self._remembered.suffices_for(self._steps):
+            results = await self._from_memory(connection)
+            self._remembered.note(missed=results is None)
+            metrics.SHORTCUTS["missed" if results is None else "taken",].inc()
+            if results is not None:
+                return results
+        await connection.execute(_BEGIN if is_set else _BEGIN_WITH_SETTINGS)
+        return await self._under_locks(connection)
+
+    async def _under_locks(self, connection: Connection) -> list[Any]:
+        steps, books = self._steps, StoredBooks()
+        counters = {(step.project, step.agent) for step in steps}
+        counters |= {(step.project, WHOLE_PROJECT) for step in steps if step.capped}
+        agents = columns(sorted(counters), 2)
+        # Reversed, so that of several who name a new run, the first owns it.
+        owners = {(step.project, step.run_id): step.agent for step in reversed(steps)}
+        runs = columns(sorted((*run, owner) for run, owner in owners.items()), 3)
+        needs, parts = self._needs(books)
+
+        await connection.execute(SQL["lock"], *agents, *runs)
+        rows = await connection.fetch(_READ[parts], needs, *agents, *runs[:2])
+        try:
+            books.add_rows(rows, self._remembered)
+        except msgspec.ValidationError as error:
+            log.warning("stored by a later release", cause=str(error))
+            raise LedgerUnavailable from None
+        self._remembered.saw_time(books.now)
+        # Last, since calls of every agent may want the same one.
+        if keys := {count.key for step in steps if step.meaning for count in step.meaning.counts}:
+            totals = await connection.fetch(SQL["lock_totals"], [*keys], books.now)
+            books.stored_totals = {row["key"]: row["used"] for row in totals}
+            books.totals |= books.stored_totals
+        results = [books.result_of(step) for step in steps]
+        writes = Writes(books, self._key)
+        ((version, *_),) = await connection.fetch(_WRITE, None, *writes.usual())
+        for query, arguments in writes.others():
+            await connection.executemany(SQL[query], arguments)
+        self.in_doubt = True
+        await connection.execute("COMMIT")
+        # A step such as a run's extension has that run in its result.
+        writes.remember(self._remembered, version, is_shared=True)
+        for notice in books.changes.notices:
+            metrics.CONTRADICTIONS.inc(notice.topic is Topic.RESOLUTION_CONTRADICTED)
+        return results
+
+    async def _from_memory(self, connection: Connection) -> list[Any] | None:
+        """None if nothing was written, and the rows have to be read after all."""
+        books = StoredBooks()
+        books.recall(self._steps, self._remembered)
+        results = [books.result_of(step) for step in self._steps]
+        writes, (needs, parts) = Writes(books, self._key), self._needs(books)
+        if writes.others():
+            return None
+        self.in_doubt = True
+        try:
+            rows = await connection.fetch(_GUARDED_WRITE[parts], needs, *writes.usual(), books.now)
+        except asyncpg.PostgresError as error:
+            if isinstance(error, DATABASE_ERRORS):
+                raise
+            rows = []
+        self.in_doubt = False
+        for version, now, _ in rows:
+            self._remembered.saw_time(now)
+            writes.remember(self._remembered, version, is_shared=False)
+        return results if rows else None
+
+    def _needs(self, books: StoredBooks) -> tuple[str, int]:
+        """For `steps`, and which of `_RELATED` covers them."""
+        needs = [need for step in self._steps for need in _needs_of(step, books)]
+        is_alike = any("likeness" in need for need in needs)
+        return dump(needs), 2 if is_alike else any("tool" in need for need in needs)
 
 
-def _more_to_read(steps: list[Step[Any]]) -> list[Sequence[Any]]:
-    if not steps:
-        return []
-    switches = {(s.project, *switch) for s in steps for switch in s.switches.items()}
-    twins = {
-        (s.project, s.agent, s.run_id, fingerprint, naming(s.person), s.any_age)
-        for s in steps
-        if s.fingerprint
-        for fingerprint in (s.fingerprint, *s.erased_as)
-    }
-    keys = {(s.project, s.agent, k) for s in steps if s.key for k in (s.key, s.erased_key) if k}
-    return [
-        *columns(switches, 3),
-        *columns(keys, 3),
-        *columns(twins, 6),
-        *columns({(s.project, holder, s.tool) for s in steps for holder in s.holders}, 3),
-    ]
-
-
-def _alike_to_read(steps: list[Step[Any]]) -> list[Sequence[Any]]:
-    wanted = {
-        (
-            *(s.project, s.agent, s.run_id, naming(s.person), s.fingerprint),
-            *(meaning.likeness, meaning.subject, bool(meaning.labels)),
-        )
-        for s in steps
-        if (meaning := s.meaning) and (meaning.likeness or meaning.subject)
-    }
-    return columns(wanted, 8) if wanted else []
+def _needs_of(step: Step[Any], books: StoredBooks) -> Iterator[dict[str, Any]]:
+    own: dict[str, Any] = {"project": step.project, "agent": step.agent, "run_id": step.run_id}
+    if step.tool is not None:
+        own |= {"person": naming(step.person), "any_age": step.any_age}
+        yield from (own | {"tool": None, "fingerprint": each} for each in step.erased_as)
+        if step.key and step.erased_key:
+            yield own | {"key": step.erased_key}
+        own |= {"tool": step.tool, "key": step.key, "fingerprint": step.fingerprint}
+    if (meaning := step.meaning) and (meaning.likeness or meaning.subject):
+        own |= {"likeness": meaning.likeness, "subject": meaning.subject}
+        own["labelled"] = bool(meaning.labels)
+    version, revision = books.call_versions.get(step.call_id), step.revision
+    # The one that it was decided by, which for a stale step is not its own.
+    revision = books.revisions.get(step.project) if revision is not None else None
+    yield own | {"call_id": step.call_id, "call_version": version, "revision": revision}

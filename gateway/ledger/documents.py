@@ -5,28 +5,21 @@ know. So a new field needs a default and must survive being dropped, and no defa
 Anything more takes a new `Run.format`: an older replica answers `unavailable` for such a run.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from policies.loops.history import History
 from policies.state.calls import CallRecord, Sending
 from policies.state.escalations import Escalation
 from policies.state.grants import Grant
 from policies.state.runs import FollowedCall, Run
 from policies.state.usage import AgentUsage
-
-Stored = TypeVar("Stored", str, bytes)
-Document = TypeVar("Document")
-Name = tuple[str, str]
+from policies.values.envelope import Envelope
 
 # In place of a result that is still on its way, or was lost with its replica.
 NOT_STORED = '"[The result was large, and has not been stored.]"'
 _SEALED = "/sealed"
-_MAX_SPARES = 128
 _encode = msgspec.json.Encoder().encode
 
 _load_call = msgspec.json.Decoder(CallRecord).decode
@@ -35,12 +28,14 @@ load_followed = msgspec.json.Decoder(FollowedCall).decode
 load_escalation = msgspec.json.Decoder(Escalation).decode
 load_grant = msgspec.json.Decoder(Grant).decode
 load_run = msgspec.json.Decoder(Run).decode
-load_history = msgspec.msgpack.Decoder(History).decode
-dump_history = msgspec.msgpack.Encoder().encode
 load_usage = msgspec.json.Decoder(AgentUsage).decode
 
 
-def dump(document: Escalation | Grant | Run | FollowedCall | AgentUsage) -> str:
+class _BriefEnvelope(Envelope, omit_defaults=True):
+    """An agent is shown every field, and the ledger can do without those left unset."""
+
+
+def dump(document: object) -> str:
     return _encode(document).decode()
 
 
@@ -51,7 +46,9 @@ def dump_call(call: CallRecord) -> str:
     digest = call.tool_digest
     if call.retries or call.sealed:
         digest += f"/{call.retries}{_SEALED if call.sealed else ''}"
-    members = _encode(replace(call, sending=None, retries=0, sealed=False, tool_digest=digest))[:-1]
+    verdict = call.verdict and _BriefEnvelope(**asdict(call.verdict))
+    flat = replace(call, sending=None, retries=0, sealed=False, tool_digest=digest, verdict=verdict)
+    members = _encode(flat)[:-1]
     if call.frees_key:
         members += b',"frees_key":true'
     return (members + (b"," + _encode(call.sending)[1:] if call.sending else b"}")).decode()
@@ -71,29 +68,3 @@ def load_call(document: str) -> CallRecord:
 def naming(person: str | None) -> str | None:
     """How a call's document names the person whom it is for."""
     return None if person is None else f'"on_behalf_of":{_encode(person).decode()}'
-
-
-class Spares(Generic[Stored, Document]):
-    """Documents as they were last encoded, to save decoding them when they are read again.
-
-    One is used only if the row holds exactly what it encoded to, and is lent to one batch.
-    """
-
-    def __init__(
-        self, decode: Callable[[Stored], Document], encode: Callable[[Document], Stored]
-    ) -> None:
-        self._decode: Callable[[Stored], Document] = decode
-        self._encode: Callable[[Document], Stored] = encode
-        self._kept: dict[Name, tuple[Stored, Document]] = {}
-
-    def load(self, name: Name, stored: Stored) -> Document:
-        spare = self._kept.pop(name, None)
-        return spare[1] if spare and spare[0] == stored else self._decode(stored)
-
-    def dump(self, name: Name, document: Document) -> Stored:
-        """The caller must be done with `document`."""
-        stored = self._encode(document)
-        self._kept[name] = (stored, document)
-        if len(self._kept) > _MAX_SPARES:
-            del self._kept[next(iter(self._kept))]
-        return stored

@@ -9,17 +9,16 @@ import asyncio
 import random
 import time
 from collections import Counter, deque
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import asyncpg
 import structlog
-from asyncpg.pool import PoolConnectionProxy
 
 from gateway.database.connection import DATABASE_ERRORS, cause_of
-from gateway.ledger.batch import run_batch
+from gateway.ledger.batch import Batch
+from gateway.ledger.connections import PATIENCE_SECONDS, Connections
 from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.keys import SEALED, LedgerKey
 from gateway.ledger.queries import SQL
@@ -31,7 +30,6 @@ from policies.values.json_values import decode_stored
 T = TypeVar("T")
 LaneName = tuple[str, str] | None
 
-PATIENCE_SECONDS = 5.0
 LARGE_BYTES = 256 * 2**10
 _FULL_SECONDS = 30
 _MAX_BATCH = 128
@@ -50,13 +48,13 @@ class _Waiting:
 
 
 class Ledger:
-    def __init__(self, pool: "asyncpg.Pool[Any]", key: LedgerKey) -> None:
-        self._pool, self.key = pool, key
+    def __init__(self, connections: Connections, key: LedgerKey) -> None:
+        self._connections, self.key = connections, key
         self._lanes: dict[LaneName, deque[_Waiting]] = {}
         self._unanswered: Counter[LaneName] = Counter()
         self._workers: set[asyncio.Task[None]] = set()
         # Lanes that wait for locks must leave connections for everyone else.
-        self._side_lanes = asyncio.Semaphore(max(1, pool.get_max_size() // 2))
+        self._side_lanes = asyncio.Semaphore(max(1, connections.size // 2))
         self._outage: str | None = None
         self._full_until = 0.0
 
@@ -81,7 +79,7 @@ class Ledger:
     async def fetch(self, query: str, *arguments: Any) -> list[Any]:
         """Run a named statement by itself."""
         try:
-            async with self._connection() as connection:
+            async with self._connections.take() as connection:
                 return await connection.fetch(SQL[query], *arguments)
         except DATABASE_ERRORS as error:
             await self._note_outage(error)
@@ -103,32 +101,12 @@ class Ledger:
             return None
         return decode_stored(arguments), Context.of(self.key.open(context))
 
-    @asynccontextmanager
-    async def _connection(self) -> AsyncIterator["PoolConnectionProxy[Any]"]:
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            connection = await self._pool.acquire()
-            try:
-                yield connection
-            except asyncpg.PostgresError as error:
-                if isinstance(error, DATABASE_ERRORS):
-                    # It may lead to a former primary, and a new one may lead elsewhere.
-                    connection.terminate()
-                elif connection.is_in_transaction():
-                    await connection.execute("ROLLBACK")
-                raise
-            except BaseException:
-                # It may be hung, and a polite goodbye would hang with it.
-                connection.terminate()
-                raise
-            finally:
-                await self._pool.release(connection, timeout=1)
-
     async def _note_outage(self, error: Exception) -> None:
         if isinstance(error, asyncpg.DiskFullError):
             self._full_until = time.monotonic() + _FULL_SECONDS
         if isinstance(error, TimeoutError | asyncpg.ReadOnlySQLTransactionError):
             # The others lead to the same host, and each would cost a call its patience.
-            await self._pool.expire_connections()
+            await self._connections.expire()
         if (cause := cause_of(error)) != self._outage:
             self._outage = cause
             log.error("database unusable", cause=cause)
@@ -157,14 +135,15 @@ class Ledger:
         """Returns how long the lane should rest."""
         if not batch:
             return 0
-        results, began = None, time.monotonic()
+        connections, is_main, began = self._connections, name is None, time.monotonic()
+        work = None
         try:
-            async with self._connection() as connection:
-                results = await run_batch(connection, [each.step for each in batch], self.key)
-                await connection.execute("COMMIT")
+            work = Batch([each.step for each in batch], self.key, connections.remembered)
+            async with connections.take(main=is_main) as connection:
+                results = await work.commit(connection, is_set=is_main and connections.main_is_set)
         except Exception as error:
             for waiting in batch:
-                waiting.in_doubt |= results is not None
+                waiting.in_doubt |= work is not None and work.in_doubt
             outage = isinstance(error, DATABASE_ERRORS)
             cause = "contention" if isinstance(error, _CONTENTION) else "error"
             metrics.LEDGER_FAILURES["outage" if outage else cause,].inc()

@@ -3,7 +3,7 @@
 import re
 from importlib.resources import files
 
-SQL = {
+SQL: dict[str, str] = {
     name: statement
     for file in files(__package__).joinpath("sql").iterdir()
     for name, statement in re.findall(

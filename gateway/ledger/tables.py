@@ -58,6 +58,8 @@ class RunRow(SQLModel, table=True):
     history: bytes | None
     # Its outcome and artifacts.
     closing: str | None = text_field()
+    # What has changed since `history` was written.
+    history_tail: bytes | None
 
 
 _MATTERS_TO_TWINS = text("standing IS NOT NULL")

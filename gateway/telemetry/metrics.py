@@ -53,6 +53,9 @@ IN_FLIGHT = Gauge("tiergate_calls_in_flight", "Calls being handled.", multiproce
 LEDGER_FAILURES = _counters(
     "ledger_failures", "Batches that did not commit.", reason=("outage", "contention", "error")
 )
+SHORTCUTS = _counters(
+    "ledger_shortcuts", "Batches decided from remembered rows.", outcome=("taken", "missed")
+)
 COMMIT_SECONDS = Histogram("tiergate_ledger_commit_seconds", "A batch's time.", buckets=_SECONDS)
 BATCH_SIZE = Histogram(
     "tiergate_ledger_batch_size", "Steps in a batch.", buckets=(1, 2, 4, 8, 16, 32, 64, 128)

@@ -34,7 +34,7 @@ def admitting(call: Call, policy: Policy, revision: int | None = None) -> Step[D
     decide = admit if call.hook is None else sessions.ask
     step = step_for(call, lambda facts: decide(facts, call, policy))
     step.revision, step.capped, step.size = revision, policy.caps_project, len(call.arguments)
-    step.meaning = call.meaning
+    step.meaning, step.call_is_new = call.meaning, True
     return step
 
 

@@ -32,6 +32,8 @@ class Step(Generic[T]):
     # May run more than once. If it raises `Refused`, it must have changed nothing.
     decide: Callable[[Facts], T]
     call_id: str | None = None
+    # No call has that id yet, unless this step is being repeated.
+    call_is_new: bool = False
     key: str | None = None
     # Its twins are wanted: those for this person, and those of the last hour or of `any_age`.
     fingerprint: str | None = None

@@ -25,10 +25,16 @@ def attempt(submit, step):
 class BothLedgers(MemoryLedger):
     """`run` waits for a coroutine on the real ledger's loop."""
 
+    _real_now = None
+
+    @classmethod
+    def monotonic(cls):
+        """The gateway's own clock has to keep step, for it to write from remembered rows."""
+        return cls._real_now
+
     def __init__(self, real, connection, run):
         super().__init__(NOON)
         self._real, self._connection, self._run = real, connection, run
-        self._real_now = None
 
     def submit(self, step):
         self._set_clock()
@@ -59,7 +65,7 @@ class BothLedgers(MemoryLedger):
     def _set_clock(self):
         if self._real_now != self.now:
             self._run(self._connection.execute("UPDATE stopped_clock SET at = $1", self.now))
-            self._real_now = self.now
+            BothLedgers._real_now = self.now
 
 
 def on_postgres(real, connection, run):

@@ -5,16 +5,20 @@ import os
 
 from hypothesis import Phase
 from hypothesis.stateful import run_state_machine_as_test
+from prometheus_client import REGISTRY
 
-from gateway.database.connection import connect, create_pool
+from gateway.database.connection import connect
 from gateway.database.migrate import migrate
-from gateway.ledger import rows
+from gateway.ledger import remembered, writes
+from gateway.ledger.connections import Connections
 from gateway.ledger.keys import LedgerKey
 from gateway.ledger.ledger import Ledger
 from policies.state.calls import CallState
 from tests.model.machine import Gateway, histories
-from tests.model.on_postgres import STOPPED_CLOCK, on_postgres
+from tests.model.on_postgres import STOPPED_CLOCK, BothLedgers, on_postgres
 from tests.model.world import LARGE, SMALL
+
+SHORTCUTS = ("tiergate_ledger_shortcuts_total", {"outcome": "taken"})
 
 
 def test_the_promises_hold_on_the_ledger_in_memory():
@@ -23,10 +27,12 @@ def test_the_promises_hold_on_the_ledger_in_memory():
 
 async def test_postgres_decides_as_the_ledger_in_memory_does(postgres, monkeypatch):
     """With room in a run for only one followed call, so that the rest have to be looked up."""
-    monkeypatch.setattr(rows, "FOLLOWED_IN_RUN", 1)
+    monkeypatch.setattr(writes, "FOLLOWED_IN_RUN", 1)
+    monkeypatch.setattr(remembered, "time", BothLedgers)
+    taken = REGISTRY.get_sample_value(*SHORTCUTS)
     url, loop = await postgres.create_database(), asyncio.get_running_loop()
     await migrate(url)
-    pool, connection = await create_pool(url, size=2), await connect(url)
+    pool, connection = await Connections(url, 2).__aenter__(), await connect(url)
     await connection.execute(STOPPED_CLOCK)
     machine = on_postgres(
         Ledger(pool, LedgerKey("any")),
@@ -38,7 +44,8 @@ async def test_postgres_decides_as_the_ledger_in_memory_does(postgres, monkeypat
         await asyncio.to_thread(run_state_machine_as_test, machine, settings=plan)
     finally:
         await connection.close()
-        pool.terminate()
+        await pool.__aexit__()
+    assert REGISTRY.get_sample_value(*SHORTCUTS) > taken
 
 
 def test_a_local_call_of_a_killed_run_is_not_retried_to_wait_for_its_host():

@@ -1,10 +1,12 @@
 """A loopback proxy in front of Postgres, which can stall, cut, or lose a commit's answer."""
 
 import asyncio
+import re
 from contextlib import suppress
 from urllib.parse import parse_qs, urlsplit
 
-_COMMIT_COMPLETE = b"C\0\0\0\x0bCOMMIT\0"
+# The answer to a COMMIT, or to a write that was a whole transaction and leaves the session idle.
+_COMMITTED = re.compile(rb"C\0\0\0\x0bCOMMIT\0|ledger writtenC.*Z\0\0\0\x05I", re.DOTALL)
 
 
 class DatabaseProxy:
@@ -54,7 +56,7 @@ class DatabaseProxy:
         with suppress(OSError):
             while data := await reader.read(2**16):
                 await self.flowing.wait()
-                if writer.is_closing() or (_COMMIT_COMPLETE in data and self._loses_commit()):
+                if writer.is_closing() or (_COMMITTED.search(data) and self._loses_commit()):
                     break
                 writer.write(data)
         writer.close()

@@ -1,17 +1,18 @@
--- One transaction of the group commit: begin, lock, read, write.
+-- One transaction of the group commit: `lock`, `read` and `write`, or `guard` and `write` in one.
+-- `batch.py` puts the parts together. Rows come as JSON, since an array for each column would
+-- cost Postgres more than the work itself.
 
--- name: begin
+-- name: settings
 -- Every lookup below is by key. The planner is told so, or a plan made while a table was empty
 -- would go on scanning it as it grows.
-BEGIN ISOLATION LEVEL READ COMMITTED;
-SET LOCAL lock_timeout = '100ms';
-SET LOCAL idle_in_transaction_session_timeout = '3s';
-SET LOCAL plan_cache_mode = force_generic_plan;
-SET LOCAL enable_seqscan = off;
-SET LOCAL enable_bitmapscan = off;
-SET LOCAL enable_hashjoin = off;
-SET LOCAL enable_mergejoin = off;
-SET LOCAL jit = off;
+SET lock_timeout = '100ms';
+SET idle_in_transaction_session_timeout = '3s';
+SET plan_cache_mode = force_generic_plan;
+SET enable_seqscan = off;
+SET enable_bitmapscan = off;
+SET enable_hashjoin = off;
+SET enable_mergejoin = off;
+SET jit = off;
 
 -- name: lock
 -- An upsert that updates nothing inserts the missing rows and locks the others. The arrays are
@@ -27,74 +28,86 @@ SELECT *, 'active' FROM unnest($3::text[], $4::text[], $5::text[])
 WHERE (SELECT count(*) FROM agents_locked) >= 0
 ON CONFLICT (project, id) DO UPDATE SET document = NULL WHERE false;
 
+-- name: steps
+-- What each step needs. One that only settles a call names no tool.
+WITH steps AS MATERIALIZED (
+    SELECT * FROM json_to_recordset($1) w (
+        project text, agent text, run_id text, call_id text, call_version xid, revision bigint,
+        tool text, key text, fingerprint text, person text, any_age bool,
+        likeness text, subject text, labelled bool
+    )
+)
+
 -- name: read
 -- A statement of its own, so that it sees what was committed while `lock` waited.
--- Rows are (what, project, name, detail, document, number, history).
-SELECT 'now', '', '', '', NULL::text, date_part('epoch', tiergate_now()), NULL::bytea
+-- Rows are (what, project, name, detail, document, number, history, history_tail).
+SELECT 'now', '', '', '', NULL::text, date_part('epoch', tiergate_now()), NULL::bytea, NULL::bytea
 -- A commit that a crash can take back guards nothing. Every other value waits for the disk.
 FROM set_config(
     'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
 )
 UNION ALL
-SELECT 'agent', w.project, w.name, '',
-       (SELECT document FROM agents a WHERE (a.project, a.name) = (w.project, w.name)), NULL, NULL
-FROM unnest($1::text[], $2::text[]) w (project, name)
+SELECT 'agent', project, name, '', document, NULL, NULL, NULL
+FROM unnest($2::text[], $3::text[]) w (project, name)
+JOIN agents USING (project, name)
 UNION ALL
-SELECT 'run', w.project, w.id, r.agent, r.document, NULL, r.history
-FROM unnest($3::text[], $4::text[]) w (project, id)
-JOIN runs r USING (project, id)
+SELECT 'run', project, id, agent, document, NULL, history, history_tail
+FROM unnest($4::text[], $5::text[]) w (project, id)
+JOIN runs USING (project, id)
 UNION ALL
-SELECT 'revision', name, '', '', NULL, revision, NULL FROM projects WHERE name = ANY ($1)
+SELECT 'revision', name, '', '', NULL, revision, NULL, NULL FROM projects WHERE name = ANY ($2)
 UNION ALL
 -- Locked, because renewing a lease takes no lock but the call's own.
-SELECT 'call', '', id, '', document, date_part('epoch', due_at), NULL
-FROM (SELECT id, document, due_at FROM calls WHERE id = ANY ($7::text[]) FOR UPDATE) c
+SELECT 'call', '', id, '', document, date_part('epoch', due_at), NULL, NULL
+FROM (
+    SELECT id, document, due_at FROM calls WHERE id = ANY (ARRAY(SELECT call_id FROM steps))
+    FOR UPDATE
+) c
 UNION ALL
-SELECT 'followed', w.project, run_id, call_id, f.document, NULL, NULL
-FROM unnest($5::text[], $6::text[], $7::text[]) w (project, run_id, call_id)
-JOIN followed_calls f USING (call_id, run_id)
+
+-- name: read_followed
+-- This and the next two are the rest of `read`. Most steps find nothing in them.
+SELECT 'followed', w.project, run_id, call_id, f.document, NULL::float8, NULL::bytea, NULL::bytea
+FROM steps w JOIN followed_calls f USING (call_id, run_id)
 
 -- name: read_more
--- The rest of `read`. Settling needs none of it, and each part costs time even when it is empty.
+-- Settling needs none of this, and each part costs time even when it is empty.
 UNION ALL
-SELECT 'switch', project, name, kind, reason, NULL, NULL
-FROM unnest($8::text[], $9::text[], $10::text[]) w (project, kind, name)
-JOIN switches USING (project, kind, name)
+SELECT 'switch', w.project, s.name, s.kind, s.reason, NULL, NULL, NULL
+FROM steps w JOIN switches s
+  ON s.project = w.project AND s.kind = ANY ('{project,agent,tool}')
+ AND s.name = ANY (ARRAY[w.project, w.agent, w.tool])
+WHERE w.tool IS NOT NULL
 UNION ALL
-SELECT 'grant', '', '', '', document, NULL, NULL
-FROM unnest($20::text[], $21::text[], $22::text[]) w (project, holder, tool)
-JOIN grants USING (project, holder, tool)
-WHERE expires_at > tiergate_now()
+SELECT 'grant', '', '', '', document, NULL, NULL, NULL
+FROM steps w JOIN grants USING (project, tool)
+WHERE holder = ANY (ARRAY['run:' || w.run_id, 'agent:' || w.agent]) AND expires_at > tiergate_now()
 UNION ALL
-SELECT 'key', k.project, k.agent, k.key, c.document, date_part('epoch', c.due_at), NULL
-FROM unnest($11::text[], $12::text[], $13::text[]) w (project, agent, key)
-JOIN idempotency_keys k USING (project, agent, key)
+SELECT 'key', k.project, k.agent, k.key, c.document, date_part('epoch', c.due_at), NULL, NULL
+FROM steps w JOIN idempotency_keys k USING (project, agent, key)
 JOIN calls c ON c.id = k.call_id
 WHERE k.expires_at > tiergate_now()
 UNION ALL
 -- Twins come with what the run was told about them. First those that it still follows.
-SELECT 'twin', f.project, f.run_id, f.document, c.document, date_part('epoch', c.due_at), NULL
-FROM unnest($14::text[], $16::text[], $17::text[]) w (project, run_id, fingerprint)
-JOIN followed_calls f USING (project, run_id, fingerprint)
+SELECT 'twin', f.project, f.run_id, f.document, c.document, date_part('epoch', c.due_at), NULL, NULL
+FROM steps w JOIN followed_calls f USING (project, run_id, fingerprint)
 JOIN calls c ON c.id = f.call_id
 WHERE f.needed_until > tiergate_now()
 UNION ALL
 -- An edited call is also the twin of what its agent asked for.
 SELECT 'twin', w.project, w.run_id,
        (SELECT document FROM followed_calls f WHERE (f.call_id, f.run_id) = (c.id, w.run_id)),
-       c.document, date_part('epoch', c.due_at), NULL
-FROM unnest($14::text[], $15::text[], $16::text[], $17::text[]) w (project, agent, run_id, asked)
-JOIN calls c USING (asked, project)
+       c.document, date_part('epoch', c.due_at), NULL, NULL
+FROM steps w JOIN calls c ON (c.asked, c.project) = (w.fingerprint, w.project)
 WHERE c.run_id = w.run_id OR c.agent = w.agent
 UNION ALL
 -- Then the latest of each kind, so the cost does not grow with their number. Most calls have
 -- none, which one probe shows.
 SELECT 'twin', w.project, w.run_id,
        (SELECT document FROM followed_calls f WHERE (f.call_id, f.run_id) = (t.id, w.run_id)),
-       t.document, date_part('epoch', t.due_at), NULL
+       t.document, date_part('epoch', t.due_at), NULL, NULL
 FROM (
-    SELECT * FROM unnest($14::text[], $15::text[], $16::text[], $17::text[], $18::text[], $19::bool[])
-        w (project, agent, run_id, fingerprint, person, any_age)
+    SELECT * FROM steps w
     WHERE (
         SELECT true FROM calls c
         WHERE (c.fingerprint, c.project) = (w.fingerprint, w.project) AND c.standing IS NOT NULL
@@ -131,10 +144,9 @@ CROSS JOIN LATERAL (
 -- name: read_alike
 -- Only for calls that could be another's near twin, or share a held or denied one's subject.
 UNION ALL
-SELECT 'likeness', '', '', w.likeness, t.document, date_part('epoch', t.due_at), NULL
+SELECT 'likeness', '', '', w.likeness, t.document, date_part('epoch', t.due_at), NULL, NULL
 FROM (
-    SELECT * FROM unnest($23::text[], $24::text[], $25::text[], $26::text[], $27::text[], $28::text[])
-        w (project, agent, run_id, person, fingerprint, likeness)
+    SELECT * FROM steps w
     WHERE (
         SELECT true FROM calls c
         WHERE (c.likeness, c.project) = (w.likeness, w.project) AND c.standing IS NOT NULL
@@ -165,10 +177,9 @@ CROSS JOIN LATERAL (
 ) t
 UNION ALL
 -- A labelled call goes by anyone's. One that was decided within the hour was held within 25.
-SELECT 'subject', '', '', w.subject, t.document, date_part('epoch', t.due_at), NULL
+SELECT 'subject', '', '', w.subject, t.document, date_part('epoch', t.due_at), NULL, NULL
 FROM (
-    SELECT * FROM unnest($23::text[], $24::text[], $25::text[], $26::text[], $29::text[], $30::bool[])
-        w (project, agent, run_id, person, subject, labelled)
+    SELECT * FROM steps w
     WHERE (
         SELECT true FROM escalations e WHERE (e.subject, e.project) = (w.subject, w.project) LIMIT 1
     )
@@ -189,7 +200,7 @@ CROSS JOIN LATERAL (
                OR strpos(c.document, '"on_behalf_of":') = 0)
       ))
     ORDER BY e.created_at DESC LIMIT 16
-) t;
+) t
 
 -- name: lock_totals
 -- Locks the totals of limits by label, in order, and adds in the changes that are due by $2. Each
@@ -215,28 +226,81 @@ WITH totals_written AS (
 INSERT INTO limit_changes (key, due_at, change)
 SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
 
+-- name: new_rows
+, new_agents AS MATERIALIZED (
+    SELECT * FROM json_to_recordset($2) w (project text, name text, version xid, document text)
+), new_runs AS MATERIALIZED (
+    SELECT * FROM json_to_recordset($3) w (
+        project text, id text, version xid, state text, document text, closing text, due_at float8,
+        history text, history_tail text, severity text, tools text[], agents text[]
+    )
+), new_calls AS MATERIALIZED (
+    -- Only one that is not stored yet has `arguments`, and the columns after that.
+    SELECT * FROM json_to_recordset($4) w (
+        id text, state text, standing text, exclusive bool, sender text, due_at float8,
+        document text, result text, arguments text, project text, run_id text, index bigint,
+        agent text, tool text, fingerprint text, likeness text
+    )
+)
+
+-- name: guard
+-- Has a row only if `lock` and `read` would give what was remembered: the time $6 or just after,
+-- the same versions and revisions, and no related row at all. Whoever adds a twin or a key also
+-- rewrites its agent and its run, so their versions tell what this snapshot is too early to see.
+, guard AS MATERIALIZED (
+    SELECT FROM set_config(
+        'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
+    )
+    WHERE date_part('epoch', tiergate_now()) - $6::float8 BETWEEN 0 AND 0.1
+      AND NOT EXISTS (
+          SELECT FROM new_agents w WHERE (
+              SELECT true FROM agents a
+              WHERE (a.project, a.name) = (w.project, w.name) AND a.xmin = w.version
+              FOR UPDATE SKIP LOCKED
+          ) IS NULL
+      )
+      AND NOT EXISTS (
+          SELECT FROM new_runs w WHERE (
+              SELECT true FROM runs r
+              WHERE (r.project, r.id) = (w.project, w.id) AND r.xmin = w.version
+              FOR UPDATE SKIP LOCKED
+          ) IS NULL
+      )
+      AND NOT EXISTS (
+          SELECT FROM steps w
+          WHERE CASE
+              WHEN w.call_version IS NULL THEN EXISTS (SELECT FROM calls WHERE id = w.call_id OFFSET 0)
+              ELSE (
+                  SELECT true FROM calls c WHERE c.id = w.call_id AND c.xmin = w.call_version
+                  FOR UPDATE SKIP LOCKED
+              ) IS NULL
+          END OR (
+              w.revision IS NOT NULL
+              AND w.revision <> coalesce((SELECT revision FROM projects WHERE name = w.project), 0)
+          )
+      )
+      AND NOT EXISTS ({related})
+)
+
 -- name: write
+-- It does nothing unless `guard` has a row. Gives the rows' new version, and the time.
 -- Calls are updated before others are inserted: a twin may start as its elder ends.
-WITH agents_written AS (
-    UPDATE agents a SET document = w.document
-    FROM unnest($1::text[], $2::text[], $3::text[]) w (project, name, document)
-    WHERE (a.project, a.name) = (w.project, w.name)
+, agents_written AS (
+    UPDATE agents a SET document = w.document FROM new_agents w
+    WHERE (a.project, a.name) = (w.project, w.name) AND EXISTS (TABLE guard)
 ), runs_written AS (
     UPDATE runs r
     SET state = w.state, document = w.document, closing = coalesce(w.closing, r.closing),
-        due_at = to_timestamp(w.due_at), history = coalesce(w.history, r.history),
-        severity = w.severity, tools = string_to_array(w.tools, E'\n'),
-        agents = string_to_array(w.agents, E'\n'), updated_at = tiergate_now()
-    FROM unnest(
-        $4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::float8[], $10::bytea[],
-        $11::text[], $12::text[], $13::text[]
-    ) w (project, id, state, document, closing, due_at, history, severity, tools, agents)
-    WHERE (r.project, r.id) = (w.project, w.id)
+        due_at = to_timestamp(w.due_at), history = coalesce(decode(w.history, 'base64'), r.history),
+        history_tail = coalesce(decode(w.history_tail, 'base64'), r.history_tail),
+        severity = w.severity, tools = w.tools, agents = w.agents, updated_at = tiergate_now()
+    FROM new_runs w
+    WHERE (r.project, r.id) = (w.project, w.id) AND EXISTS (TABLE guard)
 ), keys_written AS (
     INSERT INTO idempotency_keys (project, agent, key, call_id, expires_at)
     SELECT project, agent, key, call_id, to_timestamp(expires_at)
-    FROM unnest($14::text[], $15::text[], $16::text[], $17::text[], $18::float8[])
-        w (project, agent, key, call_id, expires_at)
+    FROM json_to_recordset($5) w (project text, agent text, key text, call_id text, expires_at float8)
+    WHERE EXISTS (TABLE guard)
     ON CONFLICT (project, agent, key)
     DO UPDATE SET call_id = excluded.call_id, expires_at = excluded.expires_at
 ), calls_updated AS (
@@ -244,28 +308,21 @@ WITH agents_written AS (
     SET state = w.state, standing = w.standing, exclusive = w.exclusive, sender = w.sender,
         due_at = to_timestamp(w.due_at), updated_at = tiergate_now(), document = w.document,
         result = coalesce(w.result, c.result)
-    FROM unnest(
-        $19::text[], $20::text[], $21::text[], $22::bool[], $23::text[], $24::float8[],
-        $25::text[], $26::text[]
-    ) w (id, state, standing, exclusive, sender, due_at, document, result)
-    WHERE c.id = w.id
+    FROM new_calls w
+    WHERE c.id = w.id AND w.arguments IS NULL AND EXISTS (TABLE guard)
     RETURNING 1
+), calls_inserted AS (
+    INSERT INTO calls (
+        id, state, standing, exclusive, sender, due_at, document, result,
+        project, run_id, index, agent, tool, fingerprint, arguments, likeness, updated_at
+    )
+    SELECT id, state, standing, exclusive, sender, to_timestamp(due_at), document, result,
+           project, run_id, index, agent, tool, fingerprint, arguments, likeness, tiergate_now()
+    FROM new_calls
+    WHERE arguments IS NOT NULL AND (SELECT count(*) FROM calls_updated) >= 0
+      AND EXISTS (TABLE guard)
 )
-INSERT INTO calls (
-    id, state, standing, exclusive, sender, due_at, document, result,
-    project, run_id, index, agent, tool, fingerprint, arguments, likeness, updated_at
-)
-SELECT id, state, standing, exclusive, sender, to_timestamp(due_at), document, result,
-       project, run_id, index, agent, tool, fingerprint, arguments, likeness, tiergate_now()
-FROM unnest(
-    $27::text[], $28::text[], $29::text[], $30::bool[], $31::text[], $32::float8[], $33::text[],
-    $34::text[], $35::text[], $36::text[], $37::bigint[], $38::text[], $39::text[], $40::text[],
-    $41::text[], $42::text[]
-) w (
-    id, state, standing, exclusive, sender, due_at, document, result,
-    project, run_id, index, agent, tool, fingerprint, arguments, likeness
-)
-WHERE (SELECT count(*) FROM calls_updated) >= 0;
+SELECT pg_current_xact_id()::xid, date_part('epoch', tiergate_now()), 'ledger written' FROM guard
 
 -- name: write_escalation
 INSERT INTO escalations (

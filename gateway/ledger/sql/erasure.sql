@@ -70,7 +70,8 @@ SELECT id FROM erased;
 
 -- name: forget_loop_history
 -- It holds only hashes of words, but those can be guessed.
-UPDATE runs SET history = NULL WHERE (project, id) = ($1, $2) AND history IS NOT NULL;
+UPDATE runs SET history = NULL, history_tail = NULL
+WHERE (project, id) = ($1, $2) AND history IS NOT NULL;
 
 -- name: rename_key
 -- Of two forms of one key, the one that is being erased was bound later.

@@ -14,6 +14,9 @@ PARTS = {
     "http": peers.http_upstream,
     "mcp": peers.mcp_upstream,
     "release": release.speed,
+    "link": release.a_far_database,
+    "wal": release.wal,
+    "replicas": release.one_busy_agent,
     "servers": release.an_ordinary_call,
     "manifest": release.a_large_manifest,
     "results": release.large_results,
@@ -24,7 +27,7 @@ PARTS = {
     "stored": strains.a_full_ledger,
     "slow": strains.a_slow_tool,
     "memory": strains.a_long_day,
-    "start": strains.starting,
+    "start": release.starting,
 }
 
 

@@ -7,6 +7,7 @@ import tempfile
 import time
 from contextlib import AsyncExitStack
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 import aiohttp
 import certifi
@@ -53,6 +54,15 @@ class Field(AsyncExitStack):
         module = f"{__package__}.pass_through"
         program = await self._start(sys.executable, "-m", module, "{port}", self.upstream.url)
         return PassThrough(name="Bare pass-through", programs=[program])
+
+    async def far_database(self):
+        """A new one, a millisecond away."""
+        url = urlsplit(await self.postgres.create_database())
+        socket_file = f"{parse_qs(url.query)['host'][0]}/.s.PGSQL.5432"
+        link = await self._start(
+            sys.executable, "-m", f"{__package__}.slow_link", "{port}", socket_file
+        )
+        return f"postgres://tiergate@127.0.0.1:{link.port}{url.path}?sslmode=disable"
 
     async def fastmcp(self, upstream_kind):
         return await self._start(

@@ -4,10 +4,15 @@ import asyncio
 import secrets
 import time
 from collections import Counter
+from operator import truediv
+from statistics import median
 
+from gateway.database.connection import connect
 from tests.bench.speed.contenders import own_runs
-from tests.bench.speed.doors import Mcp
+from tests.bench.speed.doors import Mcp, Rest
+from tests.bench.speed.load import Caller
 from tests.bench.speed.peers import compare
+from tests.bench.speed.programs import ROOT
 from tests.bench.speed.report import at_least, at_most, table
 from tests.bench.speed.rounds import alternate
 from tests.bench.speed.workload import KINDS, READ
@@ -18,11 +23,12 @@ from tests.support.upstream import Upstream, reply
 NAMES = ("Tiergate", "0.1.0")
 
 
+def sources(field):
+    return dict(zip(NAMES, (ROOT, field.enter_context(source_of("0.1.0"))), strict=True))
+
+
 async def both(field):
-    return [
-        await field.tiergate(),
-        await field.tiergate(source=field.enter_context(source_of("0.1.0"))),
-    ]
+    return [await field.tiergate(source=source) for source in sources(field).values()]
 
 
 async def speed(field, plan):
@@ -35,8 +41,79 @@ async def speed(field, plan):
     for door, doors in (("REST", rest), ("MCP", mcp)):
         for kind, tool in KINDS.items():
             rates, added = await compare(field, plan, doors, tool, f"{door}, {kind}")
-            yield at_least(f"{door} {kind}, calls/s over 0.1.0's", rates[0] / rates[1], 1)
-            yield at_most(f"{door} {kind}, added p50 over 0.1.0's", added[0] / added[1], 1)
+            yield at_least(f"{door} {kind}, calls/s over 0.1.0's", rates[0] / rates[1], 1.2)
+            yield at_most(f"{door} {kind}, added p50 over 0.1.0's", added[0] / added[1], 0.7)
+    yield at_most("MB, over 0.1.0's", truediv(*(g.megabytes() for g in gateways.values())), 1.1)
+
+
+async def a_far_database(field, plan):
+    doors = [
+        await field.rest(await field.tiergate(await field.far_database(), source), name=name)
+        for name, source in sources(field).items()
+    ]
+    for kind, tool in KINDS.items():
+        direct, *alone = await alternate(
+            field, [field.direct, *doors], tool, plan.brief(), callers=1
+        )
+        added = [each.ms(50) - direct.ms(50) for each in alone]
+        table(
+            f"1 ms on the database's link, {kind}",
+            ("", "Added p50 ms"),
+            zip(NAMES, added, strict=True),
+        )
+        yield at_most(
+            f"With 1 ms on the link, {kind}, added p50 over 0.1.0's", truediv(*added), 0.5
+        )
+
+
+async def wal(field, plan):
+    """Both make the same calls, in runs whose loop history is already full."""
+    gateways, connection = await both(field), await connect(field.postgres.url)
+    position = "SELECT pg_current_wal_insert_lsn() - '0/0'"
+
+    async def bytes_a_call(gateway, tool):
+        callers = [await Caller(await field.rest(gateway), n).connect() for n in range(4)]
+        for _ in ("to fill the history", "to measure"):
+            before = await connection.fetchval(position)
+            for _ in range(400):
+                await asyncio.gather(*(caller.call(tool) for caller in callers))
+        return float(await connection.fetchval(position) - before) / 1600
+
+    for kind, tool in KINDS.items():
+        sizes = [await bytes_a_call(gateway, tool) for gateway in gateways]
+        table(f"WAL, {kind}", ("", "Bytes a call"), zip(NAMES, sizes, strict=True))
+        yield at_most(f"WAL, {kind}, over 0.1.0's", truediv(*sizes), 0.7)
+    await connection.close()
+
+
+async def one_busy_agent(field, plan):
+    doors = []
+    for name, source in sources(field).items():
+        first = await field.tiergate(source=source)
+        pair, identity = (
+            [first, await field.tiergate(first.database, source)],
+            own_runs(await field.project(first)),
+        )
+        doors.append(Rest(name=name, programs=pair, identity=lambda _, own=identity: own(0)))
+    for kind, tool in KINDS.items():
+        rates = [each.rate for each in await alternate(field, doors, tool, plan)]
+        table(f"One agent on two replicas, {kind}", ("", "Calls/s"), zip(NAMES, rates, strict=True))
+        yield at_least(f"One agent on two replicas, {kind}, over 0.1.0's", truediv(*rates), 1)
+
+
+async def starting(field, plan):
+    """On a database that each has migrated before, as at every start but the first."""
+    places = [(await field.postgres.create_database(), each) for each in sources(field).values()]
+    seconds = [[], []]
+    for _ in range(plan.rounds + 1):
+        for place, own in zip(places, seconds, strict=True):
+            gateway = await field.tiergate(*place)
+            own.append(gateway.seconds_to_ready)
+            gateway.process.terminate()
+            await asyncio.to_thread(gateway.process.wait)
+    rows = [(name, own[0], median(own[1:])) for name, own in zip(NAMES, seconds, strict=True)]
+    table("Seconds to ready", ("", "First", "Later"), rows)
+    yield at_most("Time to ready, over 0.1.0's", rows[0][2] / rows[1][2], 1.1)
 
 
 async def an_ordinary_call(field, plan):

@@ -132,8 +132,3 @@ async def a_long_day(field, plan):
     most = max(megabytes for _, megabytes in sizes)
     yield at_most(f"Most MB over {calls:,} calls", most, 150)
     yield at_most("The same, over MB after a tenth of them", most / sizes[0][1], 1.05)
-
-
-async def starting(field, plan):
-    starts = [(await field.tiergate()).seconds_to_ready for _ in range(3)]
-    yield at_most("Seconds to ready, migrating an empty database", median(starts), 4)

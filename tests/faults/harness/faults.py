@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from random import Random
 
-from gateway.ledger.ledger import PATIENCE_SECONDS
+from gateway.ledger.connections import PATIENCE_SECONDS
 from tests.faults.harness.records import Fault
 from tests.faults.harness.rules import LEASE_SECONDS, TIMEOUT_SECONDS
 from tests.faults.harness.upstream import MISBEHAVIOURS

@@ -1,0 +1,209 @@
+"""From what has been decided to the arguments of the statements that store it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from gateway.ledger.documents import (
+    NOT_STORED,
+    dump,
+    dump_call,
+)
+from gateway.ledger.keys import LedgerKey
+from gateway.ledger.remembered import AgentRow, CallRow, Remembered, RunRow
+from gateway.ledger.rows import StoredBooks
+from policies.state.books import Name
+from policies.state.calls import CallRecord, CallState
+from policies.state.escalations import Escalation
+from policies.state.facts import Changes
+from policies.state.tags import tags_of
+from policies.values.json_values import encode_json
+from policies.values.names import IMPLICIT_PREFIX
+
+# `followed_calls` has them all. The latest are in the run too, where release 0.1.0 looks for them.
+FOLLOWED_IN_RUN = 32
+
+
+class _RunRow(msgspec.Struct, omit_defaults=True, gc=False):
+    project: str
+    id: str
+    state: str
+    document: str
+    tools: list[str]
+    version: int | None = None
+    closing: str | None = None
+    due_at: float | None = None
+    history: bytes | None = None
+    history_tail: bytes | None = None
+    severity: str | None = None
+    agents: tuple[str, ...] | None = None
+
+
+def columns(rows: Iterable[Sequence[Any]], width: int) -> list[Sequence[Any]]:
+    return list(zip(*rows, strict=True)) or [()] * width
+
+
+class Writes:
+    def __init__(self, books: StoredBooks, key: LedgerKey) -> None:
+        self._books, changes = books, books.changes
+        self._tags: list[tuple[str, str, str]] = []
+        for call in changes.calls.values():
+            if call.sealed or call.erased:
+                _keep_private(call, changes, key)
+            if (call.labels or call.rules) and (call.id in changes.arguments or call.escalation):
+                self._tags += [(call.project, tag, call.id) for tag in tags_of(call)]
+        self._runs = {name: self._run_row(name) for name in books.runs}
+        # Also those that have not changed: a new version tells other replicas that calls have.
+        self._agents = {name: dump(usage) for name, usage in books.agents.items()}
+
+    def usual(self) -> tuple[str, str, str, str]:
+        """For `new_rows` and `write`."""
+        changes, versions = self._books.changes, self._books.agent_versions
+        agents = [
+            {"project": name[0], "name": name[1], "version": versions.get(name), "document": text}
+            for name, text in self._agents.items()
+        ]
+        keys = [
+            {"project": project, "agent": agent, "key": key, "call_id": call, "expires_at": until}
+            for (project, agent, key), (call, until) in changes.keys.items()
+        ]
+        calls = [_call_row(call, changes) for call in changes.calls.values()]
+        return dump(agents), dump([*self._runs.values()]), dump(calls), dump(keys)
+
+    def others(self) -> list[tuple[str, list[tuple[Any, ...]]]]:
+        """Further statements, with the arguments of each of their runs. Most batches have none."""
+        books = self._books
+        totals = books.totals.items() - books.stored_totals.items()
+        due = [(*when, change) for when, change in books.changes.counts.items() if change]
+        found = list(_rare_rows(books.changes, books.now))
+        if totals or due or self._tags:
+            by_label = (*columns(totals, 2), *columns(due, 3), *columns(self._tags, 3))
+            found.append(("write_by_label", [by_label]))
+        return found
+
+    def remember(self, remembered: Remembered, version: int, *, is_shared: bool) -> None:
+        """`is_shared` if a step's result may hold on to a run."""
+        books = self._books
+        for name, document in self._agents.items():
+            remembered.agents.keep(name, AgentRow(version, document, books.agents[name]))
+        for name, row in self._runs.items():
+            run, history = None if is_shared else books.runs[name], books.stored_histories[name]
+            remembered.runs.keep(name, RunRow(version, row.document, run, history))
+        for call_id in books.changes.arguments:
+            if (call := books.changes.calls[call_id]).state is CallState.RUNNING and not call.hook:
+                remembered.calls.keep(call_id, CallRow(version, call))
+
+    def _run_row(self, name: Name) -> _RunRow:
+        books = self._books
+        run, (history, tail) = books.runs[name], books.stored_histories[name].dump()
+        while len(run.followed) > FOLLOWED_IN_RUN:
+            oldest = next(iter(run.followed))
+            books.changes.followed[*name, oldest] = run.followed.pop(oldest)
+        return _RunRow(
+            *name,
+            version=books.run_versions.get(name),
+            state=run.state,
+            document=dump(run),
+            closing=books.changes.closings.get(name),
+            due_at=run.due_at,
+            history=history,
+            history_tail=tail,
+            severity=run.severity,
+            tools=run.tools,
+            agents=run.agents or None,
+        )
+
+
+def _call_row(call: CallRecord, changes: Changes) -> dict[str, Any]:
+    row = {
+        "id": call.id,
+        "state": call.state,
+        "standing": call.twin_kind,
+        "exclusive": call.exclusive,
+        "sender": call.sending and call.sending.sender,
+        "due_at": call.due_at,
+        "document": dump_call(call),
+        "result": changes.results.get(call.id),
+    }
+    if (arguments := changes.arguments.get(call.id)) is not None:
+        row |= {
+            "arguments": arguments,
+            "project": call.project,
+            "run_id": call.run_id,
+            "index": call.index,
+            "agent": call.agent,
+            "tool": call.tool,
+            "fingerprint": call.fingerprint,
+            "likeness": call.likeness,
+        }
+    return row
+
+
+def _keep_private(call: CallRecord, changes: Changes, key: LedgerKey) -> None:
+    for texts in (changes.arguments, changes.results, changes.contexts, changes.edited):
+        if call.erased:
+            # A late answer must not bring back what was erased.
+            texts.pop(call.id, None)
+        elif texts.get(call.id, NOT_STORED) != NOT_STORED:
+            texts[call.id] = key.seal(texts[call.id])
+
+
+def _rare_rows(changes: Changes, now: float) -> Iterator[tuple[str, list[tuple[Any, ...]]]]:
+    if escalations := changes.escalations.values():
+        yield "write_escalation", [_escalation_row(*each) for each in escalations]
+    if changes.events:
+        yield (
+            "write_event",
+            [
+                (e.project, e.actor, e.action, e.target, encode_json(e.detail).decode())
+                for e in changes.events
+            ],
+        )
+    if changes.followed:
+        yield (
+            "write_followed",
+            [
+                (
+                    run,
+                    call,
+                    f.awaited or (f.joined and not run.startswith(IMPLICIT_PREFIX)),
+                    dump(f),
+                )
+                for (_, run, call), f in changes.followed.items()
+            ],
+        )
+    if changes.edited:
+        edited = ((changes.calls[call_id], text) for call_id, text in changes.edited.items())
+        yield "write_edit", [(c.id, text, c.asked, c.fingerprint, c.likeness) for c, text in edited]
+    if grants := changes.grants.values():
+        yield (
+            "write_grant",
+            [(g.id, g.project, g.holder, g.tool, g.expires_at, dump(g)) for g in grants],
+        )
+    if changes.contexts:
+        yield "write_context", list(changes.contexts.items())
+    if changes.notices:
+        yield (
+            "write_notice",
+            [
+                (n.project, n.topic, n.as_event(now), n.data.get("escalation_id"))
+                for n in changes.notices
+            ],
+        )
+    if changes.tallies:
+        tallies = sorted(changes.tallies.items())
+        yield "write_tally", [(*key, t.count, t.cost_usd, t.amount) for key, t in tallies]
+
+
+def _escalation_row(call: CallRecord, e: Escalation) -> tuple[Any, ...]:
+    own = (e.kind, e.state, e.created_at, dump(e), call.risk(e.kind))
+    return (
+        e.id,
+        call.project,
+        call.run_id,
+        call.id,
+        *own,
+        call.subject if e.holds else None,
+        e.groups,
+    )
