@@ -76,6 +76,7 @@ async def call_tool(request: AnyRequest, name: FromPath[str]) -> ASGIApp:
             note=body.note,
             wait_seconds=preferred_wait(request),
             trace={name: headers[name] for name in CARRIERS if name in headers},
+            is_never_cancelled=True,
             has_hung_up=partial(has_hung_up, request.receive),
         )
     except Refused:

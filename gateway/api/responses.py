@@ -7,11 +7,12 @@ from typing import Any, TypeVar
 import structlog
 from litestar import Response
 from litestar.exceptions import HTTPException, ValidationException
-from litestar.types import ASGIApp, Receive, Scope, Send
+from litestar.types import ASGIApp
 from msgspec import Struct
 
 from gateway.api.requests import AnyRequest
 from gateway.ledger.errors import OUTAGES
+from gateway.outgoing import json_response
 from gateway.telemetry.answers import account
 from policies.access.screening import refuse_request
 from policies.lifecycle.settlement import verdict_of
@@ -89,18 +90,6 @@ def _head_of(envelope: Envelope) -> tuple[int, dict[str, str]]:
 
 def envelope_response(envelope: Envelope) -> ASGIApp:
     return json_response(envelope, *_head_of(envelope))
-
-
-def json_response(content: Any, code: int = 200, headers: dict[str, str] | None = None) -> ASGIApp:
-    body = encode_json(content)
-    head = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-    head += [(name.encode(), value.encode()) for name, value in (headers or {}).items()]
-
-    async def respond(_scope: Scope, _receive: Receive, send: Send) -> None:
-        await send({"type": "http.response.start", "status": code, "headers": head})
-        await send({"type": "http.response.body", "body": body, "more_body": False})
-
-    return respond
 
 
 def error_response(request: AnyRequest, error: Exception) -> Response[Any]:

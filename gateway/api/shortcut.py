@@ -1,8 +1,10 @@
 """A usual call goes straight to its handler, since routing it costs as much as judging it."""
 
 import re
+from typing import Any
 
 from litestar import Request
+from litestar.datastructures import Headers
 from litestar.types import ASGIApp, Receive, Scope, Send
 
 from gateway.api.calls import call_tool
@@ -14,13 +16,24 @@ from gateway.api.responses import error_response
 _USUAL_CALL = re.compile(r"/v1/tools/([\w-][\w.-]*)/calls|/v1/hooks/([\w-]+)|/mcp", re.ASCII)
 
 
+class _Request(Request[Any, Any, Any]):
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        super().__init__(scope, receive, send)
+        self._found_headers = super().headers
+
+    @property
+    def headers(self) -> Headers:
+        """Litestar looks them up anew each time."""
+        return self._found_headers
+
+
 def with_shortcut(router: ASGIApp) -> ASGIApp:
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         found = _USUAL_CALL.fullmatch(scope["path"])
         if found is None or scope.get("method") != "POST":
             await router(scope, receive, send)
             return
-        request: AnyRequest = Request(scope, receive, send)
+        request: AnyRequest = _Request(scope, receive, send)
         try:
             if found[1]:
                 response = await call_tool.fn(request, found[1])

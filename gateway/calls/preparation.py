@@ -60,6 +60,8 @@ class CallRequest(Struct, frozen=True, kw_only=True):
     on_question: Callable[[Question], None] | None = None
     # As in `McpRequest`.
     answers: dict[str, Any] | None = None
+    # Its door awaits it in uvicorn's own task, which not even a caller who hangs up cancels.
+    is_never_cancelled: bool = False
     has_hung_up: Callable[[], Awaitable[bool]] | None = None
 
 

@@ -3,18 +3,17 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from gateway.database.connection import create_engine, quoted_name
 from gateway.database.urls import read_url
 from policies.values.errors import Invalid
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 # Not Alembic's default, or another program's revision in this database would pass for ours.
 VERSION_TABLE = "tiergate_version"
@@ -49,7 +48,9 @@ async def is_migrated(url: str) -> bool:
     return await _in_transaction(url, _is_current)
 
 
-def alembic_config(connection: Connection) -> Config:
+def alembic_config(connection: Connection) -> "Config":
+    from alembic.config import Config
+
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
     return config
@@ -60,6 +61,9 @@ def _upgrade(schema: str | None, connection: Connection) -> None:
     connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
     if _is_current(connection):
         return
+    # Only now, since it is slow to load and most starts have nothing to migrate.
+    from alembic import command
+
     _require_own_schema(connection, schema or "public")
     try:
         command.upgrade(alembic_config(connection), "head")
@@ -103,10 +107,12 @@ def _require_utf8(connection: Connection) -> None:
 
 
 def _is_current(connection: Connection) -> bool:
-    context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-    revision = context.get_current_revision()
-    scripts = ScriptDirectory(_SCRIPTS).walk_revisions()
-    return revision is not None and revision not in {s.revision for s in scripts if not s.is_head}
+    if connection.scalar(select(func.to_regclass(VERSION_TABLE).is_(None))):
+        return False
+    revision = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    # Each file's name starts with its revision.
+    known = sorted(file.name.partition("_")[0] for file in _SCRIPTS.glob("versions/[0-9]*.py"))
+    return revision is not None and revision not in known[:-1]
 
 
 async def _in_transaction(url: str, work: Callable[[Connection], Result]) -> Result:

@@ -4,12 +4,12 @@ The rows are locked and read, or else remembered. Then the write itself checks t
 have given just the same, and the whole transaction is that one statement.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import asyncpg
 import msgspec
 import structlog
+from msgspec.structs import replace
 
 from gateway.database.connection import DATABASE_ERRORS
 from gateway.ledger.connections import Connection
@@ -36,6 +36,25 @@ _GUARDED_WRITE = [
     for related in _RELATED
 ]
 log = structlog.get_logger()
+
+
+class _Need(msgspec.Struct, omit_defaults=True, gc=False):
+    """A row of `steps`."""
+
+    project: str
+    agent: str
+    run_id: str
+    call_id: str | None = None
+    call_version: int | None = None
+    revision: int | None = None
+    tool: str | None = None
+    key: str | None = None
+    fingerprint: str | None = None
+    person: str | None = None
+    any_age: bool = False
+    likeness: str | None = None
+    subject: str | None = None
+    labelled: bool = False
 
 
 class Batch:
@@ -114,23 +133,21 @@ class Batch:
 
     def _needs(self, books: StoredBooks) -> tuple[str, int]:
         """For `steps`, and which of `_RELATED` covers them."""
-        needs = [need for step in self._steps for need in _needs_of(step, books)]
-        is_alike = any("likeness" in need for need in needs)
-        return dump(needs), 2 if is_alike else any("tool" in need for need in needs)
-
-
-def _needs_of(step: Step[Any], books: StoredBooks) -> Iterator[dict[str, Any]]:
-    own: dict[str, Any] = {"project": step.project, "agent": step.agent, "run_id": step.run_id}
-    if step.tool is not None:
-        own |= {"person": naming(step.person), "any_age": step.any_age}
-        yield from (own | {"tool": None, "fingerprint": each} for each in step.erased_as)
-        if step.key and step.erased_key:
-            yield own | {"key": step.erased_key}
-        own |= {"tool": step.tool, "key": step.key, "fingerprint": step.fingerprint}
-    if (meaning := step.meaning) and (meaning.likeness or meaning.subject):
-        own |= {"likeness": meaning.likeness, "subject": meaning.subject}
-        own["labelled"] = bool(meaning.labels)
-    version, revision = books.call_versions.get(step.call_id), step.revision
-    # The one that it was decided by, which for a stale step is not its own.
-    revision = books.revisions.get(step.project) if revision is not None else None
-    yield own | {"call_id": step.call_id, "call_version": version, "revision": revision}
+        needs, parts = [], 0
+        for step in self._steps:
+            own = _Need(step.project, step.agent, step.run_id)
+            if step.tool is not None:
+                own.person, own.any_age, parts = naming(step.person), step.any_age, parts or 1
+                needs += [replace(own, fingerprint=each) for each in step.erased_as]
+                if step.key and step.erased_key:
+                    needs.append(replace(own, key=step.erased_key))
+                own.tool, own.key, own.fingerprint = step.tool, step.key, step.fingerprint
+            if (meaning := step.meaning) and (meaning.likeness or meaning.subject):
+                own.likeness, own.subject = meaning.likeness, meaning.subject
+                own.labelled, parts = bool(meaning.labels), 2
+            own.call_id, own.call_version = step.call_id, books.call_versions.get(step.call_id)
+            if step.revision is not None:
+                # The one that it was decided by, which for a stale step is not its own.
+                own.revision = books.revisions.get(step.project)
+            needs.append(own)
+        return dump(needs), parts

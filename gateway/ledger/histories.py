@@ -6,7 +6,7 @@ miss the latest few steps, and when it writes a new base the tail no longer fits
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import msgspec
@@ -26,6 +26,12 @@ class _Tail(msgspec.Struct, array_like=True):
     rest: History
 
 
+class _Split(NamedTuple):
+    whole: tuple[Any, ...]
+    kept: list[tuple[int, int]]
+    rests: list[Any]
+
+
 _encode = msgspec.msgpack.Encoder().encode
 _load_base = msgspec.msgpack.Decoder(History).decode
 _load_tail = msgspec.msgpack.Decoder(_Tail).decode
@@ -43,12 +49,11 @@ class StoredHistory:
     def dump(self) -> tuple[bytes | None, bytes | None]:
         """A new base, if one is due, and the tail, if that has changed."""
         if self.base is not None:
-            stored = self.tail
-            kept, rests = [], []
-            for old, new in zip(self._parts, _long_parts(self.history), strict=True):
-                kept.append(stretch := _shared(old, new))
-                rests.append(new[stretch[1] - stretch[0] :])
-            self.tail = _encode(_Tail(self._checksum, kept, _with_long_parts(self.history, rests)))
+            stored, parts = self.tail, _long_parts(self.history)
+            if parts != self._split.whole:
+                self._split = _split(self._parts, parts)
+            rest = _with_long_parts(self.history, self._split.rests)
+            self.tail = _encode(_Tail(self._checksum, self._split.kept, rest))
             if len(self.tail) <= _LONGEST_TAIL:
                 return None, None if self.tail == stored else self.tail
         self._start_from(_encode(self.history))
@@ -57,20 +62,26 @@ class StoredHistory:
 
     def _start_from(self, base: bytes | None) -> None:
         self.base, self._checksum = base, crc32(base or b"")
-        steps, *others = _long_parts(self.history)
-        # A step never changes once it has been stored.
-        self._parts = (list(steps), *others)
+        self._parts = _long_parts(self.history)
+        self._split: _Split = _Split((), [], [])
 
 
 def _long_parts(history: History) -> tuple[Any, ...]:
-    """Each mostly grows at its end, and loses its start."""
-    return history.steps, history.memory.recent, history.memory.landmark, history.leads
+    """Each mostly grows at its end, and loses its start. A stored step never changes."""
+    return history.steps[:], history.memory.recent, history.memory.landmark, history.leads
 
 
 def _with_long_parts(history: History, parts: Sequence[Any]) -> History:
     steps, recent, landmark, leads = parts
     memory = replace(history.memory, recent=recent, landmark=landmark)
     return replace(history, steps=steps, memory=memory, leads=leads)
+
+
+def _split(old: tuple[Any, ...], new: tuple[Any, ...]) -> _Split:
+    kept = list(map(_shared, old, new))
+    return _Split(
+        new, kept, [part[end - start :] for part, (start, end) in zip(new, kept, strict=True)]
+    )
 
 
 def _shared(old: Any, new: Any) -> tuple[int, int]:

@@ -25,19 +25,54 @@ from policies.values.names import IMPLICIT_PREFIX
 FOLLOWED_IN_RUN = 32
 
 
-class _RunRow(msgspec.Struct, omit_defaults=True, gc=False):
+# The rows of `new_rows`. A number stands for a long value, by its place.
+class _Agent(msgspec.Struct, omit_defaults=True, gc=False):
+    project: str
+    name: str
+    document: int | None
+    version: int | None = None
+
+
+class _Run(msgspec.Struct, omit_defaults=True, gc=False):
     project: str
     id: str
     state: str
-    document: str
+    document: int | None
     tools: list[str]
     version: int | None = None
-    closing: str | None = None
+    closing: int | None = None
     due_at: float | None = None
-    history: bytes | None = None
-    history_tail: bytes | None = None
+    history: int | None = None
+    history_tail: int | None = None
     severity: str | None = None
     agents: tuple[str, ...] | None = None
+
+
+class _Call(msgspec.Struct, omit_defaults=True, gc=False):
+    id: str
+    state: str
+    exclusive: bool
+    document: int | None
+    standing: str | None = None
+    sender: str | None = None
+    due_at: float | None = None
+    result: int | None = None
+    arguments: int | None = None
+    project: str | None = None
+    run_id: str | None = None
+    index: int | None = None
+    agent: str | None = None
+    tool: str | None = None
+    fingerprint: str | None = None
+    likeness: str | None = None
+
+
+class _Values(list[Any]):
+    def place(self, value: str | bytes | None) -> int | None:
+        if value is None:
+            return None
+        self.append(value)
+        return len(self)
 
 
 def columns(rows: Iterable[Sequence[Any]], width: int) -> list[Sequence[Any]]:
@@ -53,23 +88,22 @@ class Writes:
                 _keep_private(call, changes, key)
             if (call.labels or call.rules) and (call.id in changes.arguments or call.escalation):
                 self._tags += [(call.project, tag, call.id) for tag in tags_of(call)]
-        self._runs = {name: self._run_row(name) for name in books.runs}
+        self._texts, self._bytes = _Values(), _Values()
+        self._runs = [self._run_row(name) for name in books.runs]
         # Also those that have not changed: a new version tells other replicas that calls have.
-        self._agents = {name: dump(usage) for name, usage in books.agents.items()}
-
-    def usual(self) -> tuple[str, str, str, str]:
-        """For `new_rows` and `write`."""
-        changes, versions = self._books.changes, self._books.agent_versions
-        agents = [
-            {"project": name[0], "name": name[1], "version": versions.get(name), "document": text}
-            for name, text in self._agents.items()
+        self._agents = [
+            _Agent(*name, self._texts.place(dump(usage)), books.agent_versions.get(name))
+            for name, usage in books.agents.items()
         ]
+        self._calls = [self._call_row(call) for call in changes.calls.values()]
+
+    def usual(self) -> tuple[Any, ...]:
+        """For `new_rows` and `write`."""
         keys = [
             {"project": project, "agent": agent, "key": key, "call_id": call, "expires_at": until}
-            for (project, agent, key), (call, until) in changes.keys.items()
+            for (project, agent, key), (call, until) in self._books.changes.keys.items()
         ]
-        calls = [_call_row(call, changes) for call in changes.calls.values()]
-        return dump(agents), dump([*self._runs.values()]), dump(calls), dump(keys)
+        return *map(dump, (self._agents, self._runs, self._calls, keys)), self._texts, self._bytes
 
     def others(self) -> list[tuple[str, list[tuple[Any, ...]]]]:
         """Further statements, with the arguments of each of their runs. Most batches have none."""
@@ -85,59 +119,46 @@ class Writes:
     def remember(self, remembered: Remembered, version: int, *, is_shared: bool) -> None:
         """`is_shared` if a step's result may hold on to a run."""
         books = self._books
-        for name, document in self._agents.items():
-            remembered.agents.keep(name, AgentRow(version, document, books.agents[name]))
-        for name, row in self._runs.items():
-            run, history = None if is_shared else books.runs[name], books.stored_histories[name]
-            remembered.runs.keep(name, RunRow(version, row.document, run, history))
+        texts = ["", *self._texts]
+        for (name, usage), agent in zip(books.agents.items(), self._agents, strict=True):
+            remembered.agents.keep(name, AgentRow(version, texts[agent.document or 0], usage))
+        for (name, run), row in zip(books.runs.items(), self._runs, strict=True):
+            kept = (None if is_shared else run, books.stored_histories[name])
+            remembered.runs.keep(name, RunRow(version, texts[row.document or 0], *kept))
         for call_id in books.changes.arguments:
             if (call := books.changes.calls[call_id]).state is CallState.RUNNING and not call.hook:
                 remembered.calls.keep(call_id, CallRow(version, call))
 
-    def _run_row(self, name: Name) -> _RunRow:
+    def _run_row(self, name: Name) -> _Run:
         books = self._books
         run, (history, tail) = books.runs[name], books.stored_histories[name].dump()
         while len(run.followed) > FOLLOWED_IN_RUN:
             oldest = next(iter(run.followed))
             books.changes.followed[*name, oldest] = run.followed.pop(oldest)
-        return _RunRow(
+        return _Run(
             *name,
             version=books.run_versions.get(name),
             state=run.state,
-            document=dump(run),
-            closing=books.changes.closings.get(name),
+            document=self._texts.place(dump(run)),
+            closing=self._texts.place(books.changes.closings.get(name)),
             due_at=run.due_at,
-            history=history,
-            history_tail=tail,
+            history=self._bytes.place(history),
+            history_tail=self._bytes.place(tail),
             severity=run.severity,
             tools=run.tools,
             agents=run.agents or None,
         )
 
-
-def _call_row(call: CallRecord, changes: Changes) -> dict[str, Any]:
-    row = {
-        "id": call.id,
-        "state": call.state,
-        "standing": call.twin_kind,
-        "exclusive": call.exclusive,
-        "sender": call.sending and call.sending.sender,
-        "due_at": call.due_at,
-        "document": dump_call(call),
-        "result": changes.results.get(call.id),
-    }
-    if (arguments := changes.arguments.get(call.id)) is not None:
-        row |= {
-            "arguments": arguments,
-            "project": call.project,
-            "run_id": call.run_id,
-            "index": call.index,
-            "agent": call.agent,
-            "tool": call.tool,
-            "fingerprint": call.fingerprint,
-            "likeness": call.likeness,
-        }
-    return row
+    def _call_row(self, call: CallRecord) -> _Call:
+        changes, place = self._books.changes, self._texts.place
+        row = _Call(call.id, call.state, call.exclusive, place(dump_call(call)), call.twin_kind)
+        row.sender, row.due_at = call.sending.sender if call.sending else None, call.due_at
+        row.result = place(changes.results.get(call.id))
+        if (arguments := changes.arguments.get(call.id)) is not None:
+            row.arguments, row.project, row.run_id = place(arguments), call.project, call.run_id
+            row.index, row.agent, row.tool = call.index, call.agent, call.tool
+            row.fingerprint, row.likeness = call.fingerprint, call.likeness
+        return row
 
 
 def _keep_private(call: CallRecord, changes: Changes, key: LedgerKey) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from litestar import Request
 from litestar.types import ASGIApp
+from msgspec.structs import replace
 
 from gateway.auth.authorization import authorize
 from gateway.auth.tokens import Credential
@@ -105,6 +106,8 @@ async def _answer_one(
     )
     if not streams and (revision := shortcut.revision_of(message, request.headers, tool)):
         try:
+            # While a question is open, the call goes on without its request.
+            asked = replace(asked, is_never_cancelled=not asked.question_modes)
             result = await call_tool(services, credential, asked, tool, revision)
         except Unauthenticated as error:
             return refuse(error, message)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from gateway.incoming import header_text
@@ -22,11 +21,16 @@ _PASSED_ON = ("resources/", "prompts/", "completion/", "subscriptions/")
 _TASK_IDS = (("x-codex-turn-metadata", "turn_id"), ("vscode.requestId",))
 
 
-@dataclass(frozen=True)
 class Message:
     """Any JSON at all. It is for the SDK to say whether that is a valid request."""
 
-    document: Any = None
+    def __init__(self, document: Any = None) -> None:
+        self.document, self._params = document, field(document, "params")
+        found = field(document, "id")
+        self.id: str | int | None = found if type(found) in (str, int) else None
+        self.method, self.tool = string(document, "method"), string(self._params, "name")
+        self.is_call = self.method == "tools/call" and self.id is not None
+        self._meta = field(self._params, "_meta")
 
     @classmethod
     def exactly(cls, body: bytes, settings: Settings) -> "Message":
@@ -45,30 +49,13 @@ class Message:
             return cls()
 
     @property
-    def id(self) -> str | int | None:
-        found = field(self.document, "id")
-        return found if type(found) in (str, int) else None
-
-    @property
-    def method(self) -> str:
-        return string(self.document, "method")
-
-    @property
-    def is_call(self) -> bool:
-        return self.method == "tools/call" and self.id is not None
-
-    @property
     def has_run(self) -> bool:
         """Whether it goes to a server in a run's name."""
         return self.is_call or self.method.startswith(_PASSED_ON)
 
     @property
-    def tool(self) -> str:
-        return string(self.document, "params", "name")
-
-    @property
     def arguments(self) -> Any:
-        return field(self.document, "params", "arguments") or {}
+        return self.param("arguments") or {}
 
     @property
     def question_modes(self) -> tuple[str, ...]:
@@ -76,10 +63,10 @@ class Message:
         return modes_in(self.meta("io.modelcontextprotocol/clientCapabilities"))
 
     def param(self, *path: str) -> Any:
-        return field(self.document, "params", *path)
+        return field(self._params, *path)
 
     def meta(self, *path: str) -> Any:
-        return self.param("_meta", *path)
+        return field(self._meta, *path)
 
     def trace(self, headers: Mapping[str, str]) -> dict[str, str]:
         in_meta = {name: value for name in CARRIERS if isinstance(value := self.meta(name), str)}

@@ -10,13 +10,13 @@ from weakref import WeakKeyDictionary
 import msgspec
 from cachetools import cached
 from litestar.datastructures import Headers
-from litestar.response.base import ASGIResponse
+from litestar.types import ASGIApp
 from msgspec import Struct, field
 
 from gateway.mcp.messages import Message
-from gateway.mcp.refusals import rpc_response
 from gateway.mcp.results import Result
 from gateway.mcp.revisions import HANDSHAKES, MODERN, as_carried
+from gateway.outgoing import json_response
 from policies.values.json_values import encode_json
 from tool_registry.catalog import RegisteredTool
 
@@ -69,11 +69,11 @@ def revision_of(message: Message, headers: Headers, tool: RegisteredTool | None)
     return revisions[0] if known and meta.revision is None else None
 
 
-def respond(message: Message, result: Result, revision: str) -> ASGIResponse:
+def respond(message: Message, result: Result, revision: str) -> ASGIApp:
     result = as_carried(revision, result)
     if revision == MODERN:
         result.setdefault("_meta", {})[f"{_RESERVED}serverInfo"] = SERVER
-    return rpc_response(200, {"id": message.id, "result": result})
+    return json_response({"jsonrpc": "2.0", "id": message.id, "result": result})
 
 
 @cached(WeakKeyDictionary(), key=lambda tool: tool)

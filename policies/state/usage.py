@@ -20,6 +20,9 @@ class Pace(Struct, array_like=True):
 
 
 class AgentUsage(Struct, kw_only=True, omit_defaults=True):
+    # By scope, one entry for each second: the time of its last call, and how many it had.
+    # First, since it is long, and Postgres logs only the stretch of a row that has changed.
+    last_minute: dict[str, list[tuple[float, int]]] = {}
     # Days since the epoch, so UTC.
     day: int = 0
     day_calls: dict[str, int] = {}
@@ -28,8 +31,6 @@ class AgentUsage(Struct, kw_only=True, omit_defaults=True):
     day_stopped_runs: int = 0
     stopped_runs: int = 0
     pace: Pace = field(default_factory=Pace)
-    # By scope, one entry for each second: the time of its last call, and how many it had.
-    last_minute: dict[str, list[tuple[float, int]]] = {}
     # By coding agent: when its hooks last sent an event.
     hooks: dict[str, float] = {}
 

@@ -227,31 +227,32 @@ INSERT INTO limit_changes (key, due_at, change)
 SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
 
 -- name: new_rows
+-- A long value is given by its place in the texts $6 or the bytes $7, so that it is not parsed.
 , new_agents AS MATERIALIZED (
-    SELECT * FROM json_to_recordset($2) w (project text, name text, version xid, document text)
+    SELECT * FROM json_to_recordset($2) w (project text, name text, version xid, document int)
 ), new_runs AS MATERIALIZED (
     SELECT * FROM json_to_recordset($3) w (
-        project text, id text, version xid, state text, document text, closing text, due_at float8,
-        history text, history_tail text, severity text, tools text[], agents text[]
+        project text, id text, version xid, state text, document int, closing int, due_at float8,
+        history int, history_tail int, severity text, tools text[], agents text[]
     )
 ), new_calls AS MATERIALIZED (
     -- Only one that is not stored yet has `arguments`, and the columns after that.
     SELECT * FROM json_to_recordset($4) w (
         id text, state text, standing text, exclusive bool, sender text, due_at float8,
-        document text, result text, arguments text, project text, run_id text, index bigint,
+        document int, result int, arguments int, project text, run_id text, index bigint,
         agent text, tool text, fingerprint text, likeness text
     )
 )
 
 -- name: guard
--- Has a row only if `lock` and `read` would give what was remembered: the time $6 or just after,
+-- Has a row only if `lock` and `read` would give what was remembered: the time $8 or just after,
 -- the same versions and revisions, and no related row at all. Whoever adds a twin or a key also
 -- rewrites its agent and its run, so their versions tell what this snapshot is too early to see.
 , guard AS MATERIALIZED (
     SELECT FROM set_config(
         'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
     )
-    WHERE date_part('epoch', tiergate_now()) - $6::float8 BETWEEN 0 AND 0.1
+    WHERE date_part('epoch', tiergate_now()) - $8::float8 BETWEEN 0 AND 0.1
       AND NOT EXISTS (
           SELECT FROM new_agents w WHERE (
               SELECT true FROM agents a
@@ -272,7 +273,6 @@ SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
               WHEN w.call_version IS NULL THEN EXISTS (SELECT FROM calls WHERE id = w.call_id OFFSET 0)
               ELSE (
                   SELECT true FROM calls c WHERE c.id = w.call_id AND c.xmin = w.call_version
-                  FOR UPDATE SKIP LOCKED
               ) IS NULL
           END OR (
               w.revision IS NOT NULL
@@ -286,13 +286,13 @@ SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
 -- It does nothing unless `guard` has a row. Gives the rows' new version, and the time.
 -- Calls are updated before others are inserted: a twin may start as its elder ends.
 , agents_written AS (
-    UPDATE agents a SET document = w.document FROM new_agents w
+    UPDATE agents a SET document = ($6::text[])[w.document] FROM new_agents w
     WHERE (a.project, a.name) = (w.project, w.name) AND EXISTS (TABLE guard)
 ), runs_written AS (
     UPDATE runs r
-    SET state = w.state, document = w.document, closing = coalesce(w.closing, r.closing),
-        due_at = to_timestamp(w.due_at), history = coalesce(decode(w.history, 'base64'), r.history),
-        history_tail = coalesce(decode(w.history_tail, 'base64'), r.history_tail),
+    SET state = w.state, document = $6[w.document], closing = coalesce($6[w.closing], r.closing),
+        due_at = to_timestamp(w.due_at), history = coalesce(($7::bytea[])[w.history], r.history),
+        history_tail = coalesce($7[w.history_tail], r.history_tail),
         severity = w.severity, tools = w.tools, agents = w.agents, updated_at = tiergate_now()
     FROM new_runs w
     WHERE (r.project, r.id) = (w.project, w.id) AND EXISTS (TABLE guard)
@@ -306,8 +306,8 @@ SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
 ), calls_updated AS (
     UPDATE calls c
     SET state = w.state, standing = w.standing, exclusive = w.exclusive, sender = w.sender,
-        due_at = to_timestamp(w.due_at), updated_at = tiergate_now(), document = w.document,
-        result = coalesce(w.result, c.result)
+        due_at = to_timestamp(w.due_at), updated_at = tiergate_now(), document = $6[w.document],
+        result = coalesce($6[w.result], c.result)
     FROM new_calls w
     WHERE c.id = w.id AND w.arguments IS NULL AND EXISTS (TABLE guard)
     RETURNING 1
@@ -316,8 +316,8 @@ SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
         id, state, standing, exclusive, sender, due_at, document, result,
         project, run_id, index, agent, tool, fingerprint, arguments, likeness, updated_at
     )
-    SELECT id, state, standing, exclusive, sender, to_timestamp(due_at), document, result,
-           project, run_id, index, agent, tool, fingerprint, arguments, likeness, tiergate_now()
+    SELECT id, state, standing, exclusive, sender, to_timestamp(due_at), $6[document], $6[result],
+           project, run_id, index, agent, tool, fingerprint, $6[arguments], likeness, tiergate_now()
     FROM new_calls
     WHERE arguments IS NOT NULL AND (SELECT count(*) FROM calls_updated) >= 0
       AND EXISTS (TABLE guard)
