@@ -6,7 +6,7 @@ SLOW := tests/release tests/company $(wildcard tests/console/test_browser*.py) \
 	tests/importers/test_published_documents.py tests/slack tests/model/test_guards.py \
 	tests/faults/test_recording.py tests/faults/test_stalled_server.py
 
-.PHONY: install demo run lint lock compiled bench faults model
+.PHONY: install demo run lint lock compiled bench faults fuzz model
 .PHONY: test test-peers test-release test-pgbouncer test-cluster test-image test-faults
 
 install: $(INSTALLED)
@@ -41,6 +41,10 @@ test-faults: compiled
 
 faults: compiled
 	@exec $(BIN)/python -m tests.faults.harness $(ARGS)
+
+fuzz: $(INSTALLED)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python atheris==3.0.0
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 model: $(INSTALLED)
 	$(BIN)/python -m tests.model $(ARGS)

@@ -7,8 +7,9 @@ ends sooner than by the database's.
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from math import inf
+
+from msgspec import Struct
 
 from gateway.calls.questions import Question
 from gateway.ledger.documents import load_run
@@ -21,8 +22,7 @@ from policies.values.json_values import decode_stored
 _ORDER = ("run", "project", "agent", "tool")
 
 
-@dataclass(slots=True)
-class Lease:
+class Lease(Struct):
     call_id: str
     sender: str
     granted_at: float

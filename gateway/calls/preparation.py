@@ -65,8 +65,7 @@ class CallRequest(Struct, frozen=True, kw_only=True):
     has_hung_up: Callable[[], Awaitable[bool]] | None = None
 
 
-@dataclass(slots=True)
-class Prepared:
+class Prepared(Struct):
     call: Call
     tool: RegisteredTool | None
     request: Request | None

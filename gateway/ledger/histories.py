@@ -6,7 +6,7 @@ miss the latest few steps, and when it writes a new base the tail no longer fits
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
 import msgspec
@@ -26,7 +26,7 @@ class _Tail(msgspec.Struct, array_like=True):
     rest: History
 
 
-class _Split(NamedTuple):
+class _Split(msgspec.Struct):
     whole: tuple[Any, ...]
     kept: list[tuple[int, int]]
     rests: list[Any]
@@ -38,6 +38,8 @@ _load_tail = msgspec.msgpack.Decoder(_Tail).decode
 
 
 class StoredHistory:
+    _split: _Split
+
     def __init__(self, base: bytes | None, tail: bytes | None) -> None:
         self.history, self.tail = _load_base(base) if base else History(), tail
         self._start_from(base)
@@ -63,7 +65,7 @@ class StoredHistory:
     def _start_from(self, base: bytes | None) -> None:
         self.base, self._checksum = base, crc32(base or b"")
         self._parts = _long_parts(self.history)
-        self._split: _Split = _Split((), [], [])
+        self._split = _Split((), [], [])
 
 
 def _long_parts(history: History) -> tuple[Any, ...]:

@@ -8,13 +8,13 @@ There a step that fails by itself fails alone.
 import asyncio
 import random
 import time
-from collections import Counter, deque
+from collections import deque
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import asyncpg
 import structlog
+from msgspec import Struct
 
 from gateway.database.connection import DATABASE_ERRORS, cause_of
 from gateway.ledger.batch import Batch
@@ -38,8 +38,7 @@ _CONTENTION = (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError)
 log = structlog.get_logger()
 
 
-@dataclass(slots=True)
-class _Waiting:
+class _Waiting(Struct):
     step: Step[Any]
     future: asyncio.Future[Any]
     deadline: float
@@ -51,7 +50,7 @@ class Ledger:
     def __init__(self, connections: Connections, key: LedgerKey) -> None:
         self._connections, self.key = connections, key
         self._lanes: dict[LaneName, deque[_Waiting]] = {}
-        self._unanswered: Counter[LaneName] = Counter()
+        self._unanswered: dict[LaneName, int] = {}
         self._workers: set[asyncio.Task[None]] = set()
         # Lanes that wait for locks must leave connections for everyone else.
         self._side_lanes = asyncio.Semaphore(max(1, connections.size // 2))
@@ -65,16 +64,16 @@ class Ledger:
         own_lane = (step.project, step.agent)
         waiting = _Waiting(step, future, loop.time() + PATIENCE_SECONDS)
         # A large step, or an agent with a whole batch waiting, would make everyone queue behind it.
-        heavy = step.size > LARGE_BYTES or self._unanswered[own_lane] >= _MAX_BATCH
+        unanswered = self._unanswered.get(own_lane, 0)
+        heavy = step.size > LARGE_BYTES or unanswered >= _MAX_BATCH
         apart = heavy or own_lane in self._lanes
         self._lane(own_lane if apart else None).append(waiting)
-        self._unanswered[own_lane] += 1
+        self._unanswered[own_lane] = unanswered + 1
         try:
             return await future
         finally:
-            self._unanswered[own_lane] -= 1
-            if not self._unanswered[own_lane]:
-                del self._unanswered[own_lane]
+            if left := self._unanswered.pop(own_lane) - 1:
+                self._unanswered[own_lane] = left
 
     async def fetch(self, query: str, *arguments: Any) -> list[Any]:
         """Run a named statement by itself."""

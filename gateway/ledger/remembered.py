@@ -6,7 +6,9 @@ Nothing here is trusted. A row's version is the transaction that wrote it, which
 
 import time
 from math import inf
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from gateway.ledger.histories import StoredHistory
 from policies.state.books import WHOLE_PROJECT, Name, Step
@@ -23,20 +25,20 @@ _CALL_SECONDS = 4
 _LONGEST_REST = 64
 
 
-class AgentRow(NamedTuple):
+class AgentRow(Struct):
     version: int
     document: str
     usage: AgentUsage
 
 
-class RunRow(NamedTuple):
+class RunRow(Struct):
     version: int
     document: str
     run: Run | None
     history: StoredHistory
 
 
-class CallRow(NamedTuple):
+class CallRow(Struct):
     version: int
     record: CallRecord
 

@@ -40,7 +40,7 @@ class StoredBooks(Books):
             project = step.project
             for name in (step.agent, WHOLE_PROJECT) if step.capped else (step.agent,):
                 if agent := remembered.agents.pop(pair := (project, name), None):
-                    self.agent_versions[pair], _, self.agents[pair] = agent
+                    self.agent_versions[pair], self.agents[pair] = agent.version, agent.usage
             if run := remembered.runs.pop(pair := (project, step.run_id), None):
                 self.run_versions[pair] = run.version
                 self.runs[pair] = run.run or load_run(run.document)

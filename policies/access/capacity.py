@@ -1,6 +1,5 @@
 """How many calls one process takes on, so that no tool and no agent can crowd out the rest."""
 
-from collections import Counter
 from enum import StrEnum
 
 from policies.values.envelope import Envelope, Status, answer
@@ -25,22 +24,21 @@ _WHO = {
 class Capacity:
     def __init__(self, limits: dict[Crowd, int]) -> None:
         self._limits = limits
-        self._taken: Counter[Seat] = Counter()
+        self._taken: dict[Seat, int] = {}
 
     def take(self, seats: tuple[Seat, ...]) -> Crowd | None:
         """All of them, or none and the crowd that is full."""
         for seat in seats:
-            if self._taken[seat] >= self._limits[seat[0]]:
+            if self._taken.get(seat, 0) >= self._limits[seat[0]]:
                 return seat[0]
         for seat in seats:
-            self._taken[seat] += 1
+            self._taken[seat] = self._taken.get(seat, 0) + 1
         return None
 
     def leave(self, seats: tuple[Seat, ...]) -> None:
         for seat in seats:
-            self._taken[seat] -= 1
-            if not self._taken[seat]:
-                del self._taken[seat]
+            if left := self._taken.pop(seat) - 1:
+                self._taken[seat] = left
 
 
 def seats_of(project: str, agent: str, tool: str | None) -> tuple[Seat, ...]:

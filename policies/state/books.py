@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from policies.loops.history import History
 from policies.state.calls import CallRecord
@@ -22,8 +23,7 @@ Name = tuple[str, str]
 WHOLE_PROJECT = ""
 
 
-@dataclass(slots=True, kw_only=True)
-class Step(Generic[T]):
+class Step(Struct, Generic[T], kw_only=True):
     """One decision for a ledger to make, and which facts it needs."""
 
     project: str

@@ -4,7 +4,6 @@ A decision updates its facts in place, so that the next one in the same transact
 them, and notes in `Changes` whatever else the ledger must store.
 """
 
-from dataclasses import dataclass, field
 from decimal import Decimal
 from textwrap import shorten
 from typing import Any, Literal
@@ -37,29 +36,28 @@ class Event(Struct, frozen=True):
     detail: dict[str, Any]
 
 
-@dataclass(slots=True)
-class Changes:
-    calls: dict[str, CallRecord] = field(default_factory=dict)
+class Changes(Struct):
+    calls: dict[str, CallRecord] = {}
     # JSON text, by call id.
-    arguments: dict[str, str] = field(default_factory=dict)
-    results: dict[str, str] = field(default_factory=dict)
-    contexts: dict[str, str] = field(default_factory=dict)
+    arguments: dict[str, str] = {}
+    results: dict[str, str] = {}
+    contexts: dict[str, str] = {}
     # The arguments that a person has put in place of a call's own.
-    edited: dict[str, str] = field(default_factory=dict)
-    grants: dict[str, Grant] = field(default_factory=dict)
+    edited: dict[str, str] = {}
+    grants: dict[str, Grant] = {}
     # (key of a limit's total, when) -> what is to be added to it then
-    counts: dict[tuple[str, float], Decimal] = field(default_factory=dict)
+    counts: dict[tuple[str, float], Decimal] = {}
     # (project, agent, key) -> (call id, when the key lapses)
-    keys: dict[tuple[str, str, str], tuple[str, float]] = field(default_factory=dict)
+    keys: dict[tuple[str, str, str], tuple[str, float]] = {}
     # (project, run id, call id)
-    followed: dict[tuple[str, str, str], FollowedCall] = field(default_factory=dict)
-    escalations: dict[str, tuple[CallRecord, Escalation]] = field(default_factory=dict)
+    followed: dict[tuple[str, str, str], FollowedCall] = {}
+    escalations: dict[str, tuple[CallRecord, Escalation]] = {}
     # (project, run id) -> JSON text of what it was closed with
-    closings: dict[tuple[str, str], str] = field(default_factory=dict)
-    events: list[Event] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
+    closings: dict[tuple[str, str], str] = {}
+    events: list[Event] = []
+    notices: list[Notice] = []
     # (project, agent, tool, what)
-    tallies: dict[tuple[str, str, str, str], Tally] = field(default_factory=dict)
+    tallies: dict[tuple[str, str, str, str], Tally] = {}
 
     def tally_run(self, run: Run, what: str) -> None:
         self.tallies.setdefault((run.project, run.agent, "", what), Tally()).count += 1
@@ -76,8 +74,7 @@ class Changes:
         return True
 
 
-@dataclass(slots=True)
-class Facts:
+class Facts(Struct):
     now: float
     run: Run
     history: History
@@ -91,16 +88,16 @@ class Facts:
     keyed: CallRecord | None = None
     # Calls with the same fingerprint: at least the latest of each kind in the run and among the
     # agent's, and those that the run awaits.
-    twins: list[CallRecord] = field(default_factory=list)
+    twins: list[CallRecord] = []
     # Calls with the same likeness, and held or denied ones with the same subject: the latest few.
-    near_twins: list[CallRecord] = field(default_factory=list)
-    same_subject: list[CallRecord] = field(default_factory=list)
+    near_twins: list[CallRecord] = []
+    same_subject: list[CallRecord] = []
     # Those of this run or this agent for the tool. Some may have expired.
-    grants: list[Grant] = field(default_factory=list)
+    grants: list[Grant] = []
     # The totals of the limits by label that the step has locked, by key.
-    totals: dict[str, Decimal] = field(default_factory=dict)
+    totals: dict[str, Decimal] = {}
     # The kill switches that apply, with their reasons.
-    switches: dict[SwitchKind, str] = field(default_factory=dict)
+    switches: dict[SwitchKind, str] = {}
 
     def save(self, call: CallRecord) -> None:
         call.updated_at = self.now

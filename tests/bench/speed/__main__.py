@@ -2,13 +2,14 @@
 
 import argparse
 import resource
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import uvloop
 
 from tests.bench.speed import hooks, peers, release, rules, strains
 from tests.bench.speed.contenders import Field
-from tests.bench.speed.report import table
+from tests.bench.speed.report import print_targets
 
 PARTS = {
     "http": peers.http_upstream,
@@ -33,6 +34,8 @@ PARTS = {
 
 @dataclass
 class Plan:
+    # Each with new processes. One can be a tenth slower than another of the same code, for life.
+    repeats: int = 1
     rounds: int = 7
     seconds: float = 1.5
     stored: int = 1_000_000
@@ -44,11 +47,13 @@ class Plan:
 
 
 async def main(parts, plan):
-    targets = []
+    measured = defaultdict(list)
     for part in parts:
-        async with Field() as field:
-            targets += [target async for target in PARTS[part](field, plan)]
-    table("Targets", ("", "Measured", "Target", ""), targets)
+        for _ in range(plan.repeats):
+            async with Field() as field:
+                async for what, figure, target in PARTS[part](field, plan):
+                    measured[what, target].append(figure)
+    print_targets(measured)
 
 
 if __name__ == "__main__":

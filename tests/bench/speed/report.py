@@ -1,5 +1,7 @@
 """Tables, and each target with what was measured against it."""
 
+from statistics import median
+
 
 def table(title, columns, rows):
     print(f"\n{title}\n")
@@ -17,8 +19,18 @@ def _cell(value):
 
 
 def at_least(what, measured, target):
-    return what, measured, f">= {target}", "met" if measured >= target else "MISSED"
+    return what, measured, (">=", target)
 
 
 def at_most(what, measured, target):
-    return what, measured, f"<= {target}", "met" if measured <= target else "MISSED"
+    return what, measured, ("<=", target)
+
+
+def print_targets(measured):
+    rows = []
+    for (what, (sign, target)), figures in measured.items():
+        middle = median(figures)
+        is_met = middle >= target if sign == ">=" else middle <= target
+        spread = f"{_cell(min(figures))} to {_cell(max(figures))}" if figures[1:] else ""
+        rows.append((what, middle, spread, f"{sign} {target}", "met" if is_met else "MISSED"))
+    table("Targets", ("", "Median", "Range", "Target", ""), rows)
