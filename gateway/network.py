@@ -91,7 +91,7 @@ def pem_in(path: Path) -> str:
 
 
 def _proxy_at(text: str) -> URL:
-    with suppress(ValueError):
+    with suppress(ValueError, IndexError):
         url = URL(text)
         if url.scheme in ("http", "https") and url.host and url.port and url.path == "/":
             return url

@@ -41,7 +41,7 @@ class HostRules:
         """Refuse a URL whose host is denied whatever it resolves to."""
         try:
             host = URL(url).raw_host
-        except ValueError:
+        except (ValueError, IndexError):  # yarl raises the second for `//[:2]:@`.
             host = None
         if not host:
             raise Invalid("The upstream's URL has no valid host")
