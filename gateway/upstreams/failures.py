@@ -53,11 +53,13 @@ class Attempt(Struct):
 def describe(
     error: Exception, attempt: Attempt, timeout_seconds: float, *, answered: bool
 ) -> tuple[Fault, str]:
-    if attempt.handler and isinstance(error, TimeoutError):
+    # Not by its truth: a handler is a queue, and an empty one is false.
+    handler = attempt.handler
+    if handler is not None and isinstance(error, TimeoutError):
         return Fault.TIMED_OUT, f"the limit of {timeout_seconds:g} s passed"
     if attempt.refusal and not attempt.dialled:
         return Fault.HOST_DENIED, attempt.refusal
-    lost_with = attempt.handler.lost_with if attempt.handler else None
+    lost_with = None if handler is None else handler.lost_with
     if not answered and (barrier := barrier_in(error) or barrier_in(lost_with or error)):
         return Fault.BARRED, barrier
     if isinstance(error, aiohttp.ClientHttpProxyError):
@@ -65,7 +67,7 @@ def describe(
     cause = next(text for kind, text in _CAUSES if isinstance(error, kind))
     if attempt.by_proxy and isinstance(error, aiohttp.ClientConnectorDNSError):
         cause = "the host name of the gateway's proxy did not resolve"
-    return Fault.BROKEN if attempt.handler else Fault.NEVER_LEFT, cause
+    return Fault.NEVER_LEFT if handler is None else Fault.BROKEN, cause
 
 
 def barrier_in(error: BaseException) -> str | None:

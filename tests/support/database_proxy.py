@@ -10,9 +10,9 @@ _COMMITTED = re.compile(rb"C\0\0\0\x0bCOMMIT\0|ledger writtenC.*Z\0\0\0\x05I", r
 
 
 class DatabaseProxy:
-    def __init__(self, database_url):
-        self._parts = urlsplit(database_url)
-        self._socket = f"{parse_qs(self._parts.query)['host'][0]}/.s.PGSQL.5432"
+    def __init__(self, database_url, port_now=None):
+        """`port_now()` gives a loopback port to lead to, in place of the URL's socket."""
+        self._parts, self._port_now = urlsplit(database_url), port_now
         self._connections = set()
         # How many of the coming commits go through unacknowledged.
         self.commits_to_lose = 0
@@ -34,6 +34,8 @@ class DatabaseProxy:
         self._server.close()
         self.flowing.set()
         self.cut()
+        # Or they would be cancelled with the loop, which prints each as an error.
+        await asyncio.sleep(0.01)
 
     def cut(self):
         for connection in self._connections:
@@ -44,13 +46,20 @@ class DatabaseProxy:
             to_client.close()
             return
         try:
-            from_server, to_server = await asyncio.open_unix_connection(self._socket)
+            from_server, to_server = await self._dial()
         except OSError:
             to_client.close()
             return
         self._connections |= {to_client, to_server}
         await asyncio.gather(self._pump(from_client, to_server), self._pump(from_server, to_client))
         self._connections -= {to_client, to_server}
+
+    def _dial(self):
+        if self._port_now:
+            return asyncio.open_connection("127.0.0.1", self._port_now())
+        return asyncio.open_unix_connection(
+            f"{parse_qs(self._parts.query)['host'][0]}/.s.PGSQL.5432"
+        )
 
     async def _pump(self, reader, writer):
         with suppress(OSError):

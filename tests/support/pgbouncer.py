@@ -15,7 +15,7 @@ from tests.support.postgres import reachable_folder
 
 _CONFIG = """
 [databases]
-* = host={socket_folder} user=tiergate
+* = host={host} port={server_port} user=tiergate
 [pgbouncer]
 listen_addr = 127.0.0.1
 listen_port = {port}
@@ -26,6 +26,7 @@ pool_mode = transaction
 default_pool_size = 6
 server_round_robin = 1
 max_client_conn = 500
+server_login_retry = 1
 client_tls_sslmode = require
 client_tls_cert_file = {folder}/pooler.pem
 client_tls_key_file = {folder}/pooler.key
@@ -41,10 +42,12 @@ async def through_pgbouncer(database_url):
     parts, port = urlsplit(database_url), free_port()
 
     with reachable_folder() as name:
-        folder, socket_folder = Path(name), parse_qs(parts.query)["host"][0]
+        folder, host = Path(name), parts.hostname or parse_qs(parts.query)["host"][0]
         authority, config = Authority(folder), folder / "pgbouncer.ini"
         authority.issue("pooler")
-        config.write_text(_CONFIG.format(socket_folder=socket_folder, port=port, folder=folder))
+        config.write_text(
+            _CONFIG.format(host=host, server_port=parts.port or 5432, port=port, folder=folder)
+        )
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         with subprocess.Popen([program, config], **quiet, **postgres_user()) as process:
             try:

@@ -1,5 +1,6 @@
 """A primary with a synchronous standby, each on a loopback port."""
 
+import asyncio
 import signal
 import subprocess
 from contextlib import asynccontextmanager
@@ -22,13 +23,23 @@ class Node:
         subprocess.run(command, check=True, capture_output=True, **postgres_user())
 
     async def start(self):
-        place = ("-p", str(self.port), "-h", "127.0.0.1", "-k", "", "-N", "200")
+        place = (
+            "-p",
+            str(self.port),
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            "-N",
+            "200",
+            "--wal_keep_size=256MB",
+        )
         self.process = subprocess.Popen(
             [self._binaries / "postgres", "-D", self.folder, *place],
             stderr=subprocess.DEVNULL,
             **postgres_user(),
         )
-        await eventually(lambda: self.ask("SELECT 1"))
+        await eventually(lambda: self.ask("SELECT 1"), 120)
 
     async def ask(self, query):
         """None while it is down."""
@@ -72,17 +83,21 @@ class Pair:
         subprocess.run(["rm", "-rf", folder := self.standby.folder], check=True)
         create_postgres_folder(folder)
         source = ("-d", self.primary.url, "--checkpoint=fast", "--no-sync")
-        self.standby.run("pg_basebackup", *source, "--write-recovery-conf", "-D", folder)
+        copy = ("pg_basebackup", *source, "--write-recovery-conf", "-D", folder)
+        await asyncio.to_thread(self.standby.run, *copy)
         await self.standby.start()
         await self.primary.set("synchronous_standby_names", "*")
-        in_step = "SELECT count(*) FROM pg_stat_replication WHERE sync_state = 'sync'"
-        await eventually(lambda: self.primary.ask(in_step))
+        await self.come_into_step()
+
+    async def come_into_step(self):
+        in_step = "SELECT (sync_state, state) = ('sync', 'streaming') FROM pg_stat_replication"
+        await eventually(lambda: self.primary.ask(in_step), 120)
 
     async def fail_over(self):
         self.primary.crash()
         self.primary, self.standby = self.standby, self.primary
         await self.primary.set("synchronous_standby_names", "")
-        assert await self.primary.ask("SELECT pg_promote()")
+        assert await self.primary.ask("SELECT pg_promote(true, 120)")
 
 
 @asynccontextmanager

@@ -16,13 +16,16 @@ from tests.faults.harness.sending import Sending
 
 _AT_ONCE = 40
 _TIERS = sorted({tool.tier for tool in TOOLS.values()})
-_TOOL_WEIGHTS = [0.1 if tool.tier == "admin" else 1 for tool in TOOLS.values()]
+# Of how often each is called in ordinary work. The others have 1.
+_WEIGHTS = {"grant": 0.1, "pay_voted": 0.2, "pay_edited": 0.2, "pay_granted": 0}
+_OFTEN_HELD = ("pay_voted", "pay_edited")
 # More than any one agent makes.
 _WRITES_PER_AGENT = 1000
 
 
 class Agents:
-    def __init__(self, cluster, projects, records, seed):
+    def __init__(self, cluster, projects, records, seed, tools):
+        self._tools, self._weights = tools, [_WEIGHTS.get(name, 1) or 1e-9 for name in tools]
         self._cluster, self._projects, self._records, self._seed = cluster, projects, records, seed
         self._numbers = itertools.count(1)
         self._lives = (
@@ -30,6 +33,9 @@ class Agents:
             *(self._press_day, self._work, self._overspend, self._work, self._get_killed),
             *(self._work, self._work, self._press_project, self._work, self._work, self._work),
         )
+        if "pay" not in tools or "update" not in tools:
+            self._lives = (self._work,)
+        self._lives += (self._get_a_grant,) * ("pay_granted" in tools)
         self.writes = 0
         # Approvers leave these runs' held calls for the kill to cancel.
         self.doomed_runs = set()
@@ -58,7 +64,7 @@ class Agents:
 
         runs = (None, f"{agent.name}-1", f"{agent.name}-2")
         await asyncio.gather(
-            *(work_in(run, random.choices(list(TOOLS), _TOOL_WEIGHTS, k=10)) for run in runs)
+            *(work_in(run, random.choices(self._tools, self._weights, k=10)) for run in runs)
         )
 
     async def _press_run(self, agent):
@@ -83,6 +89,12 @@ class Agents:
         amounts = [SPEND_CAPS["max_per_call"] + 1, 400, 400]
         amounts += [random.randint(80, APPROVE_ABOVE) for _ in range(10 * runs)]
         await self._burst(agent, runs, tool, len(amounts), random.sample(amounts, len(amounts)))
+
+    async def _get_a_grant(self, agent):
+        """Its first call is approved with one, which the rest compete for."""
+        await self._sending(agent, f"{agent.name}-0", "pay_granted", 150).see_through()
+        await asyncio.sleep(1.5)
+        await self._burst(agent, 3, "pay_granted", 6, [150] * 6)
 
     async def _get_killed(self, agent):
         run = f"{agent.name}-0"
@@ -119,7 +131,8 @@ class Agents:
 
     def _sending(self, agent, run, tool, amount=None):
         if amount is None and TOOLS[tool].tier == "financial":
-            large = agent.random.random() < 0.05
+            large = agent.random.random() < (0.5 if tool in _OFTEN_HELD else 0.05)
+            large &= tool != "pay_granted"
             amount = agent.random.randint(1, 60) + APPROVE_ABOVE * large
         agent.token = agent.token or self._projects[agent.project].token(
             agent.name, "agent", tiers=_TIERS, profile=agent.profile
@@ -128,6 +141,7 @@ class Agents:
         write = Write(
             next(agent.writes), agent.project, agent.name, agent.profile, tool, amount or 0
         )
+        write.charge = f"ch_{agent.number // 3}" if tool == "refund" else ""
         return Sending(self._cluster, self._records.requests, write, agent.token, run, self._seed)
 
 

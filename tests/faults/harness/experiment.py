@@ -12,7 +12,13 @@ from tests.faults.harness.cluster import running_cluster
 from tests.faults.harness.faults import Faults
 from tests.faults.harness.ledger import falls_quiet, read_ledger
 from tests.faults.harness.records import Records
-from tests.faults.harness.rules import CAPPED_PROJECT, MAIN_PROJECT, register
+from tests.faults.harness.rules import (
+    CAPPED_PROJECT,
+    MAIN_PROJECT,
+    OF_THE_FIRST_RELEASE,
+    TOOLS,
+    register,
+)
 from tests.faults.harness.upstream import RecordingUpstream
 from tests.support.gateway import Clock, eventually
 from tests.support.project import Project
@@ -20,21 +26,20 @@ from tests.support.project import Project
 _UNDER_WAY = ["held", "approved", "running"]
 
 
-async def run_experiment(*, seed, writes, faults, break_guard):
+async def run_experiment(*, seed, writes, faults, tools, kinds, misbehaving, plant, release):
     # About half of what that project's agents will ask for.
     records = Records(project_cap=writes // 40)
-    module = "tests.faults.harness.unguarded" if break_guard else "gateway"
     async with (
-        RecordingUpstream(records.arrivals, Random(f"{seed}/upstream")) as upstream,
-        running_cluster(module) as cluster,
+        RecordingUpstream(records.arrivals, Random(f"{seed}/upstream"), misbehaving) as upstream,
+        running_cluster(upstream.url, plant=plant, release=release) as cluster,
     ):
         projects = {}
         for name, cap in ((MAIN_PROJECT, None), (CAPPED_PROJECT, records.project_cap)):
             projects[name] = Project(cluster.session, cluster.replicas, upstream, name)
-            await register(projects[name], cap)
-        agents = Agents(cluster, projects, records, seed)
+            await register(projects[name], OF_THE_FIRST_RELEASE if release else TOOLS, cap)
+        agents = Agents(cluster, projects, records, seed, tools)
         approvers = Approvers(cluster, upstream, records.decisions, agents.doomed_runs, seed)
-        trouble = Faults(cluster, upstream, records.faults, seed)
+        trouble = Faults(cluster, upstream, records.faults, seed, kinds)
 
         async with asyncio.TaskGroup() as tasks:
             background = [tasks.create_task(approvers.watch(each)) for each in projects.values()]
@@ -44,7 +49,7 @@ async def run_experiment(*, seed, writes, faults, break_guard):
             for replica in cluster.replicas:
                 with suppress(TimeoutError):  # The checker will miss its answer.
                     await eventually(partial(agents.is_served_by, replica))
-            await _collect_ledger(cluster.database_url, records)
+            await _collect_ledger(cluster.postgres.primary.url, records)
             for task in background:
                 task.cancel()
         records.failures = [line for each in cluster.replicas for line in each.failures()]
@@ -55,8 +60,8 @@ async def _collect_ledger(database_url, records):
     connection = await connect(database_url)
     try:
         # An approved call may have to wait for room in its agent's minute.
-        if await falls_quiet(connection, _UNDER_WAY, seconds=90):
-            # A safe write that nobody resumed stays open for an hour.
+        if await falls_quiet(connection, _UNDER_WAY, seconds=90, but="pay_hook"):
+            # A safe write that nobody resumed stays open for an hour, and a hook call for less.
             async with Clock(database_url) as clock:
                 await clock.advance(3601)
             await falls_quiet(connection, [*_UNDER_WAY, "open"])

@@ -84,22 +84,24 @@ _OF_A_REPLICA = {
     "lose_commits": _lose_commits,
     "lose_commit_and_database": _lose_commit_and_database,
 }
-KINDS = (*_OF_A_REPLICA, "crash_postgres", *MISBEHAVIOURS)
+KINDS = (*_OF_A_REPLICA, "crash_postgres", "fail_over", *MISBEHAVIOURS)
 # One of each kind comes first, so that a short run has them all.
 _LATER_KINDS = (*KINDS, *_OF_A_REPLICA, "kill", "freeze_past_lease")
 
 
 class Faults:
-    def __init__(self, cluster, upstream, faults, seed):
+    def __init__(self, cluster, upstream, faults, seed, kinds):
+        self._kinds = kinds
         self._cluster, self._upstream, self._faults, self._seed = cluster, upstream, faults, seed
         self._crashing = asyncio.Lock()
 
     async def inflict(self, count, progress):
         """`progress()` goes from 0 to 1."""
         random = Random(f"{self._seed}/faults")
-        kinds = random.sample(KINDS, len(KINDS))
+        kinds = random.sample(self._kinds, len(self._kinds))
         while len(kinds) < count:
-            kinds += random.sample(_LATER_KINDS, len(_LATER_KINDS))
+            later = [kind for kind in _LATER_KINDS if kind in self._kinds]
+            kinds += random.sample(later, len(later))
         async with asyncio.TaskGroup() as under_way:
             for index, kind in enumerate(kinds[:count]):
                 while progress() < (index + 1) / (count + 1):
@@ -116,6 +118,11 @@ class Faults:
         elif kind == "crash_postgres":
             async with self._crashing:
                 await self._record(kind, None, self._crash_postgres(random))
+                await self._cluster.postgres.come_into_step()
+        elif kind == "fail_over":
+            async with self._crashing:
+                await self._record(kind, None, self._cluster.postgres.fail_over())
+                await self._cluster.postgres.add_standby()
         else:
             await self._record(kind, None, self._storm(kind, random))
 
@@ -125,9 +132,9 @@ class Faults:
         self._faults.append(Fault(kind, replica, began, time.time()))
 
     async def _crash_postgres(self, random):
-        await asyncio.to_thread(self._cluster.postgres.crash)
+        await asyncio.to_thread(self._cluster.postgres.primary.crash)
         await asyncio.sleep(random.choice((0, 0, LEASE_SECONDS, PATIENCE_SECONDS)))
-        await asyncio.to_thread(self._cluster.postgres.start)
+        await self._cluster.postgres.primary.start()
 
     async def _storm(self, misbehaviour, random):
         self._upstream.storms.append(misbehaviour)

@@ -8,16 +8,17 @@ from tests.faults.harness.records import Call, Escalation
 from tests.faults.harness.spelling import origin_of
 
 _IS_BUSY = """
-    SELECT EXISTS (SELECT FROM calls WHERE state = ANY ($1))
+    SELECT EXISTS (SELECT FROM calls WHERE state = ANY ($1) AND due_at IS NOT NULL AND tool <> $2)
+        OR EXISTS (SELECT FROM calls WHERE state = 'unknown' AND due_at IS NOT NULL)
         OR EXISTS (SELECT FROM escalations WHERE state = 'pending')
 """
 
 
-async def falls_quiet(connection, states, seconds=30):
+async def falls_quiet(connection, states, seconds=30, but=""):
     """Whether in time no call is in one of these states, and no escalation is pending."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            while await connection.fetchval(_IS_BUSY, states):
+            while await connection.fetchval(_IS_BUSY, states, but):
                 await asyncio.sleep(0.3)
             return True
     return False

@@ -15,6 +15,8 @@ class Write(Struct, gc=False):
     profile: str
     tool: str
     amount: int = 0
+    # Several agents refund the same one.
+    charge: str = ""
 
 
 class Told(Struct, gc=False):
@@ -30,6 +32,7 @@ class Told(Struct, gc=False):
     escalation_id: str | None = None
     message: str | None = None
     result: object = None
+    verified: bool = False
 
 
 class Request(Struct, gc=False):
@@ -53,6 +56,10 @@ class Decision(Struct, gc=False):
     at: float
     # None if no answer came.
     code: int | None = None
+    by: str = ""
+    # What it edits the amount to.
+    amount: int | None = None
+    grants: bool = False
 
 
 class Arrival(Struct, gc=False):
@@ -63,6 +70,7 @@ class Arrival(Struct, gc=False):
     behaviour: str
     # The effect's serial number, if this very request caused one.
     effect: int | None = None
+    amount: int | None = None
 
 
 class Call(Struct, gc=False):

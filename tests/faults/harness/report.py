@@ -16,10 +16,18 @@ _LIMITS = {
     "spend per call": "in one call",
     "spend per run": "in one run",
     "spend per day": "in one day",
+    "by label": "has no room for this",
     "project's calls": "This project has reached",
 }
 _REQUIRED = {
-    "Requests": ("with a key", "without a key", "in an implicit run", "hung up", "replayed"),
+    "Requests": (
+        "with a key",
+        "without a key",
+        "in an implicit run",
+        "hung up",
+        "replayed",
+        "verified",
+    ),
     "Effects": TOOLS,
     "Answers": (
         *("ok", "duplicate", "pending_approval", "in_progress", "rate_limited", "unavailable"),
@@ -27,7 +35,17 @@ _REQUIRED = {
     ),
     "Faults": KINDS,
     "Upstream": MISBEHAVIOURS,
-    "Decisions": ("approve 200", "approve 409", "deny 200", "deny 409", "resolve 200", "retry 200"),
+    "Decisions": (
+        "approve 200",
+        "approve 409",
+        "deny 200",
+        "deny 409",
+        "resolve 200",
+        "retry 200",
+        "vote 200",
+        "edit 200",
+        "grant 200",
+    ),
     "Escalations": ("approval approved", "approval denied", "approval cancelled"),
     "Limits met": _LIMITS,
 }
@@ -53,18 +71,24 @@ def count(records):
             "in an implicit run": sum(request.run is None for request in requests),
             "hung up": sum(request.hung_up for request in requests),
             "cut off": sum(not (request.told or request.hung_up) for request in requests),
+            "verified": sum(told.verified for told in answers),
             "replayed": sum(told.replayed for told in answers),
         },
         "Effects": Counter(writes[effect.origin[0]].tool for effect in effects),
         "Answers": Counter(told.status for told in answers),
         "Faults": Counter(fault.kind for fault in records.faults),
         "Upstream": Counter(arrival.behaviour for arrival in records.arrivals),
-        "Decisions": Counter(f"{d.action} {d.code or 'unanswered'}" for d in records.decisions),
+        "Decisions": Counter(map(_named, records.decisions)),
         "Escalations": Counter(f"{each.kind} {each.state}" for each in records.escalations),
         "Limits met": {
             limit: sum(words in refusal for refusal in refusals) for limit, words in _LIMITS.items()
         },
     }
+
+
+def _named(decision):
+    action = "edit" if decision.amount else "grant" if decision.grants else decision.action
+    return f"{action} {decision.code or 'unanswered'}"
 
 
 def never_occurred(counts):

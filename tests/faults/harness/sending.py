@@ -7,6 +7,7 @@ from random import Random
 
 import msgspec
 
+from tests.faults.harness.hosts import Host
 from tests.faults.harness.records import Request, Told
 from tests.faults.harness.rules import TOOLS
 from tests.faults.harness.spelling import arguments_of
@@ -39,10 +40,15 @@ class Sending:
         origin, key = (write.number, copy), self._key(copy)
         request = Request(write, origin, self._run_of(copy), key, replica.number, time.time())
         self._requests.append(request)
+        host = Host(self._cluster, self._token, request, random)
         headers = {"Idempotency-Key": key} if key else {}
         headers |= {"X-Run-Id": request.run} if request.run else {}
         headers |= {"Prefer": "wait=1"} if random.random() < 0.2 else {}
         hang_up_after = random.uniform(0.001, 0.1) if random.random() < 0.04 else None
+        if TOOLS[write.tool].by == "hook":
+            request.run, request.key = f"{request.run or write.agent}-session", None
+            request.told = await host.run_hooked(replica, hang_up_after)
+            return request.told
         code, body = await self._cluster.ask(
             replica,
             "POST",
@@ -53,7 +59,10 @@ class Sending:
             patience=hang_up_after,
         )
         request.hung_up = code is None and hang_up_after is not None
-        request.told = None if code is None else _read_envelope(body)
+        request.told = None if code is None else _told_by(body)
+        if request.told and request.told.status == "proceed":
+            reported = await host.run_local(request.told.call_id)
+            request.told = _told_by(reported) if reported else request.told
         return request.told
 
     def _key(self, copy):
@@ -67,6 +76,14 @@ class Sending:
         if copy > 1 and guarded and self._random.random() < 0.15:
             return f"{self._write.agent}-restarted"
         return self._run
+
+
+def _told_by(body):
+    """Of its result, which may be large, only the effect is kept."""
+    told = _read_envelope(body)
+    result = told.result if isinstance(told.result, dict) else {}
+    told.result = {"effect": result.get("structuredContent", result).get("effect")}
+    return told
 
 
 def _chance_of_resend(told):

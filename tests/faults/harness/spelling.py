@@ -12,9 +12,15 @@ _ORIGIN = re.compile(r'"write": ?(\d+), ?"one": ?1\.(0+)')
 
 def arguments_of(request):
     number, copy = request.origin
-    return f'{{"write":{number},"one":1.{"0" * copy},"amount":{request.write.amount}}}'
+    write = request.write
+    rest = f'"amount":{write.amount}' + (f',"charge":"{write.charge}"' if write.charge else "")
+    return f'{{"write":{number},"one":1.{"0" * copy},{rest}}}'
 
 
 def origin_of(arguments):
     number, zeros = _ORIGIN.search(arguments).groups()
     return int(number), len(zeros)
+
+
+def amount_in(arguments):
+    return int(re.search(r'"amount": ?(\d+)', arguments)[1])

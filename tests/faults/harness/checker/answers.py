@@ -36,10 +36,8 @@ def _belies_no(evidence, call, request):
     """It speaks for the request itself, and for the earlier call that it names."""
     origins = {request.origin}
     # Behind a twin whose outcome is unknown, it says only that this request was not sent.
-    behind_unknown = request.told.status == "pending_approval" and any(
-        (each.id, each.kind) == (request.told.escalation_id, "outcome_unknown")
-        for each in evidence.escalations_of.get(request.told.call_id, ())
-    )
+    told = request.told
+    behind_unknown = told.status == "pending_approval" and "nobody knows" in (told.message or "")
     if call is not None and not behind_unknown:
         origins.add(call.origin)
     return any(

@@ -1,6 +1,6 @@
 """The records, indexed, with the frozen sender's effects set apart."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from tests.faults.harness.rules import LEASE_SECONDS, TOOLS
@@ -28,6 +28,12 @@ class Evidence:
         self.call_from = {call.origin: call for call in records.calls}
         self.escalations_of = grouped(records.escalations, lambda each: each.call_id)
         self.decisions_on = grouped(records.decisions, lambda each: each.call_id)
+        self.grants_to = Counter(
+            self.requests[call.origin].write.agent
+            for call in records.calls
+            for _, decision in self.approvals(call)
+            if decision.grants
+        )
 
         effects = [arrival for arrival in records.arrivals if arrival.effect]
         self.all_effects_from = grouped(effects, lambda effect: effect.origin)

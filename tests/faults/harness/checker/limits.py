@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from tests.faults.harness.checker.evidence import Violation
-from tests.faults.harness.rules import CALL_LIMITS, CAPPED_PROJECT, SPEND_CAPS, TOOLS
+from tests.faults.harness.rules import CALL_LIMITS, CAPPED_PROJECT, PER_CHARGE, SPEND_CAPS, TOOLS
 
 _DAY = 86400
 _RULE = "no limit is passed"
@@ -11,11 +11,12 @@ _RULE = "no limit is passed"
 
 def no_limit_was_passed(evidence):
     used, admissions = Counter(), defaultdict(list)
-    for origin in evidence.effects_from:
+    for origin, (effect, *_) in evidence.effects_from.items():
         if (call := evidence.call_from.get(origin)) is None:
             continue
         write, lifted = evidence.requests[origin].write, evidence.approved_holds(call)
-        for name, scope, limit, amount in _charges(evidence, call, lifted):
+        paid = write.amount if effect.amount is None else effect.amount
+        for name, scope, limit, amount in _charges(evidence, call, lifted, paid):
             used[name, scope, limit] += amount
         # A repeat that a person approved is not the agent's pace.
         if "loop" not in lifted:
@@ -31,7 +32,7 @@ def no_limit_was_passed(evidence):
             yield Violation(_RULE, f"max_calls_per_minute is {limit}, and {scope} had more")
 
 
-def _charges(evidence, call, lifted):
+def _charges(evidence, call, lifted, paid):
     request = evidence.requests[call.origin]
     write, day = request.write, int(call.charged_at // _DAY)
     tier, limits = TOOLS[write.tool].tier, CALL_LIMITS[write.profile]
@@ -43,10 +44,12 @@ def _charges(evidence, call, lifted):
         yield of(limits, "max_calls_per_run", 1, tier, request.run)
     yield of(limits, "max_calls_per_day", 1, tier, day)
     if tier == "financial":
-        yield of(SPEND_CAPS, "max_per_call", write.amount, call.id)
+        yield of(SPEND_CAPS, "max_per_call", paid, call.id)
         # An implicit run's cap is for any hour, and no agent here lives that long.
-        yield of(SPEND_CAPS, "max_per_run", write.amount, write.tool, request.run)
-        yield of(SPEND_CAPS, "max_per_day", write.amount, write.tool, day)
+        yield of(SPEND_CAPS, "max_per_run", paid, write.tool, request.run)
+        yield of(SPEND_CAPS, "max_per_day", paid, write.tool, day)
+    for name, used in (("max_calls", 1), ("max_amount", paid)) if write.charge else ():
+        yield f"A charge's {name}", write.charge, PER_CHARGE[name], used
     if write.project == CAPPED_PROJECT and "loop" not in lifted:
         scope = (write.project, int(call.created_at // _DAY))
         yield "project.max_calls_per_day", scope, evidence.records.project_cap, 1

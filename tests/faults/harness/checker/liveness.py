@@ -13,9 +13,11 @@ _STUCK = "nothing stays in flight"
 
 def nothing_is_stuck(evidence):
     for call in evidence.records.calls:
-        tier = TOOLS[evidence.requests[call.origin].write.tool].tier
+        tool = TOOLS[evidence.requests[call.origin].write.tool]
         # Nobody is asked about a lesser write's unknown outcome until its agent repeats it.
-        may_rest = call.state == "unknown" and tier not in ("financial", "admin")
+        may_rest = call.state == "unknown" and (
+            tool.tier not in ("financial", "admin") or tool.by == "hook"
+        )
         if call.state != "done" and not may_rest:
             yield Violation(_STUCK, f"{call.id} is still {call.state}", call.origin[0])
     for escalation in evidence.records.escalations:

@@ -37,6 +37,11 @@ def _allowance(evidence, first, second, used_keys, sent_in_run):
         return None
     if later.loop == "side_effect_repeat" and "loop" in evidence.approved_holds(later):
         return "a person approved the repeat"
+    if tool.by == "hook" and not any(
+        one.executed == "yes" and one.updated_at < other.created_at
+        for one, other in ((earlier, later), (later, earlier))
+    ):
+        return "a hook call had not been reported"
     if tool.tier not in _CONSECUTIVE:
         return None
     reported = first.behaviour == "fail_after_acting" and earlier.status == "tool_error"
