@@ -37,7 +37,7 @@ test-image: $(INSTALLED)
 	$(BIN)/pytest tests/image/built_image.py $(ARGS)
 
 test-faults: compiled
-	$(BIN)/pytest tests/faults/harness/short_runs.py $(ARGS)
+	$(BIN)/pytest --numprocesses 3 tests/faults/harness/short_runs.py $(ARGS)
 
 faults: compiled
 	@exec $(BIN)/python -m tests.faults.harness $(ARGS)

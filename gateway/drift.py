@@ -21,12 +21,12 @@ from gateway.upstreams.mcp.sessions import Place, place_of, server_of
 from policies.config.pins import standing_for
 from policies.replies.questions import MODES
 from policies.state.notices import about_drift
-from tool_registry import pins
 from tool_registry.catalog import Catalog, RegisteredTool
-from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.editing import pins
 from tool_registry.registry import Registry
-from tool_registry.remotes import is_personal
 from tool_registry.tables import PinRow
+from tool_registry.upstreams.mcp_upstream import McpUpstream
+from tool_registry.upstreams.remotes import is_personal
 
 _LIST_SECONDS = 30
 Pinned = list[tuple[RegisteredTool, McpUpstream]]

@@ -12,7 +12,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 
 from yarl import URL
 
-from tool_registry.tls import Tls
+from tool_registry.upstreams.tls import Tls
 
 FROM_ENVIRONMENT = "env"
 _A_PROXY = "it must look like http://user:password@proxy.example.com:3128"
@@ -49,11 +49,8 @@ class Network:
 
     def options(self, url: str, tls: Tls | None = None) -> dict[str, Any]:
         """For a request by aiohttp."""
-        target = URL(url)
-        return {
-            "proxy": self.proxy_for(target),
-            "ssl": target.scheme != "https" or self.context(tls),
-        }
+        proxy = self.proxy_for(target := URL(url))
+        return {"proxy": proxy, "ssl": self.context(tls) if is_secure(target, proxy) else True}
 
     def _context(self, tls: Tls | None) -> ssl.SSLContext:
         context = ssl.create_default_context()
@@ -75,6 +72,16 @@ class Network:
         return "*" in entries or bool(
             proxy_bypass_environment(f"{url.host}:{url.port}", {"no": ",".join(entries)})
         )
+
+
+def is_secure(url: URL, proxy: URL | None) -> bool:
+    return url.scheme == "https" or (proxy is not None and proxy.scheme == "https")
+
+
+def is_loopback(host: str | None) -> bool:
+    with suppress(ValueError):
+        return host == "localhost" or ip_address(host or "").is_loopback
+    return False
 
 
 def proxy_variables(environ: Mapping[str, str]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from gateway.services import open_registry
 from gateway.settings import Settings
 from policies.values.errors import Invalid
 from tool_registry.credentials import Vault
-from tool_registry.edits import Edit
+from tool_registry.editing.edits import Edit
 from tool_registry.tables import ProjectRow, ServerRow, ToolRow
 from tool_registry.transactions import transaction
 

@@ -16,10 +16,10 @@ from policies.values.json_values import encode_json
 from policies.values.names import quoted
 from tool_registry.credentials import Vault
 from tool_registry.definitions import load_definition
-from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.remotes import Remote, is_personal, unsealed
 from tool_registry.servers import OFFERS, Offer, load_server, reader, reader_name
 from tool_registry.tables import ServerRow, ToolRow
+from tool_registry.upstreams.mcp_upstream import McpUpstream
+from tool_registry.upstreams.remotes import Remote, is_personal, unsealed
 
 
 class RegisteredServer:

@@ -27,9 +27,9 @@ from policies.values.errors import Invalid
 from policies.values.json_values import Pointer, decode_stored, pointer_to
 from policies.values.money import require_amounts
 from policies.values.schemas import ArgumentSchema
-from tool_registry.http_upstream import HttpUpstream, Place
-from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.remotes import Remote
+from tool_registry.upstreams.http_upstream import HttpUpstream, Place
+from tool_registry.upstreams.mcp_upstream import McpUpstream
+from tool_registry.upstreams.remotes import Remote
 
 # What a fetched tool has besides its name and definition. Sending them all back is no mistake,
 # but whoever writes `disabled: true` by itself expects it to do something.

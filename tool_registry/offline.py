@@ -15,8 +15,14 @@ from policies.values.documents import parse
 from policies.values.errors import Invalid
 from policies.values.names import check_simple_name
 from tool_registry.definitions import ToolDefinition
+from tool_registry.editing.manifests import (
+    Manifest,
+    at_place,
+    definitions_in,
+    server_entries,
+    servers_in,
+)
 from tool_registry.manifest_file import read_manifest, with_texts
-from tool_registry.manifests import Manifest, at_place, definitions_in, server_entries, servers_in
 from tool_registry.overrides import patch_overrides
 from tool_registry.servers import ServerDefinition, check_servers, readers_of
 

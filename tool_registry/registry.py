@@ -20,11 +20,11 @@ from policies.config.policy import Policy, build_policy
 from policies.values.errors import Invalid
 from tool_registry.catalog import Catalog, RegisteredServer, RegisteredTool
 from tool_registry.credentials import Vault
-from tool_registry.edits import Edit
+from tool_registry.editing.edits import Edit
+from tool_registry.editing.pins import check_pins_soon
+from tool_registry.editing.policy_edits import latest_policy
+from tool_registry.editing.reviewing import review_edit
 from tool_registry.overrides import readable_part
-from tool_registry.pins import check_pins_soon
-from tool_registry.policy_edits import latest_policy
-from tool_registry.reviewing import review_edit
 from tool_registry.tables import ProjectRow, RevocationRow, ServerRow, ToolRow
 from tool_registry.transactions import transaction
 

@@ -11,9 +11,9 @@ from policies.values.errors import Invalid
 from policies.values.json_values import decode_stored
 from policies.values.names import quoted
 from tool_registry.definitions import ToolDefinition
-from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.oauth_client import OAuthClient
-from tool_registry.tls import Tls
+from tool_registry.upstreams.mcp_upstream import McpUpstream
+from tool_registry.upstreams.oauth_client import OAuthClient
+from tool_registry.upstreams.tls import Tls
 
 Offer = Literal["resources", "prompts"]
 OFFERS: tuple[Offer, ...] = ("resources", "prompts")

@@ -23,7 +23,6 @@ from gateway.api.responses import envelope_response
 from gateway.api.views import CallView
 from gateway.auth.authorization import authorize
 from gateway.calls.preparation import CallRequest
-from gateway.incoming import has_hung_up, header_text
 from gateway.ledger.documents import NOT_STORED
 from gateway.ledger.reads.call_search import CallSearch, ids_of_calls
 from gateway.ledger.reads.reader import Reader
@@ -31,11 +30,12 @@ from gateway.operations.decisions import withdraw
 from gateway.paging import Page
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
+from gateway.wire.incoming import has_hung_up, header_text
 from policies.access.principals import OVERSEERS, Principal, Role
 from policies.replies.local_results import LocalResult
 from policies.state.calls import CallRecord, CallState
 from policies.state.runs import FollowedCall, Run
-from policies.state.visibility import has_joined, sees_call
+from policies.state.visibility import has_joined, owns_call, sees_call
 from policies.values.documents import parse
 from policies.values.envelope import Envelope
 from policies.values.errors import Malformed, NotFound, Refused, TooLarge
@@ -76,7 +76,7 @@ async def call_tool(request: AnyRequest, name: FromPath[str]) -> ASGIApp:
             note=body.note,
             wait_seconds=preferred_wait(request),
             trace={name: headers[name] for name in CARRIERS if name in headers},
-            is_never_cancelled=True,
+            outlives_a_hang_up=True,
             has_hung_up=partial(has_hung_up, request.receive),
         )
     except Refused:
@@ -139,7 +139,7 @@ async def report_result(request: AnyRequest, visit: Visiting, call_id: FromPath[
     reported = await read_body(request, LocalResult, visit.services.settings.max_result_bytes)
     async with visit.reading() as reader:
         call = await reader.call(call_id)
-    if not visit.caller.owns_call(call.record.agent, call.record.run_id):
+    if not owns_call(visit.caller, call.record):
         raise NotFound(f"There is no call {quoted(call_id)}")
     return envelope_response(await visit.services.calls.report(call, reported, visit.catalog))
 

@@ -21,8 +21,8 @@ from gateway.auth.tokens import Credential
 from gateway.hooks import door
 from gateway.hooks.programs import PROGRAMS
 from gateway.hooks.session import Options
-from gateway.incoming import has_hung_up
-from gateway.outgoing import json_response
+from gateway.wire.incoming import has_hung_up
+from gateway.wire.outgoing import json_response
 from policies.access.principals import Role
 from policies.values.errors import NotFound, Refused
 from policies.values.names import quoted

@@ -8,8 +8,8 @@ from gateway.api.guards import Visiting, allow
 from gateway.api.requests import AnyRequest, read_json
 from policies.access.principals import Role
 from policies.config.policy import Policy
-from tool_registry import policy_edits
 from tool_registry.catalog import Catalog
+from tool_registry.editing import policy_edits
 
 
 class PolicyView(Policy, frozen=True, kw_only=True):

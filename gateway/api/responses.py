@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from gateway.api.requests import AnyRequest
 from gateway.ledger.errors import OUTAGES
-from gateway.outgoing import json_response
 from gateway.telemetry.answers import account
+from gateway.wire.outgoing import json_response
 from policies.access.screening import refuse_request
 from policies.lifecycle.settlement import verdict_of
 from policies.replies import faults

@@ -14,7 +14,7 @@ from gateway.paging import Page
 from policies.access.principals import Role
 from policies.values.errors import Forbidden, Invalid, Unauthenticated
 from policies.values.names import check_label
-from tool_registry import stops
+from tool_registry.editing import stops
 from tool_registry.tables import RevocationRow
 
 

@@ -10,8 +10,8 @@ from gateway.operations import drifts
 from gateway.operations.drifts import Acceptance, Drift
 from gateway.paging import Page
 from policies.access.principals import Role
-from tool_registry.edits import Change
-from tool_registry.server_edits import remove_server
+from tool_registry.editing.edits import Change
+from tool_registry.editing.server_edits import remove_server
 from tool_registry.servers import ServerDefinition
 
 _ADMIN = allow(Role.ADMIN)

@@ -20,11 +20,11 @@ from policies.access.principals import OVERSEERS, Role
 from policies.config.project import warnings_of
 from policies.values.errors import NotFound
 from policies.values.names import check_simple_name, quoted
-from tool_registry import tool_edits
 from tool_registry.catalog import RegisteredTool
 from tool_registry.definitions import ToolDefinition, parse_definition
-from tool_registry.edits import Change
-from tool_registry.manifests import apply_manifest, at_place
+from tool_registry.editing import tool_edits
+from tool_registry.editing.edits import Change
+from tool_registry.editing.manifests import apply_manifest, at_place
 from tool_registry.servers import ServerDefinition
 from tool_registry.tables import ToolVersionRow
 from tool_registry.vendor_formats import VENDOR_FORMATS, Vendor

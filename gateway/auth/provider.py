@@ -9,12 +9,13 @@ import aiohttp
 import jwt
 import msgspec
 import structlog
+from yarl import URL
 
 from gateway.network import Network, pem_in
 from gateway.upstreams.failures import barrier_in
 from policies.access.issuers import Issuer
 from policies.values.errors import Invalid, Unauthenticated, Unavailable
-from tool_registry.tls import Tls
+from tool_registry.upstreams.tls import Tls
 
 # Public-key ones only, so that a published key can never pass for a shared secret.
 _ALGORITHMS = ["EdDSA", *(f"{k}{bits}" for k in ("RS", "PS", "ES") for bits in (256, 384, 512))]
@@ -112,7 +113,9 @@ class Provider:
     async def _get(self, url: str) -> dict[str, Any]:
         # Read each time, since Kubernetes replaces it within the hour.
         token = self.issuer.token_file and Path(self.issuer.token_file).read_text("utf-8").strip()
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        # Discovery may name any address, and the token is only for those that its owner gave.
+        is_given = URL(url).origin() == URL(self.issuer.jwks_url or self.issuer.issuer).origin()
+        headers = {"Authorization": f"Bearer {token}"} if token and is_given else {}
         return await self.ask("GET", url, headers=headers, raise_for_status=True)
 
     def warn(self, error: Exception) -> None:

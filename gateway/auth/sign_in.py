@@ -5,7 +5,6 @@ import secrets
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Mapping
 from contextlib import suppress
-from hashlib import sha256
 from typing import Any
 from urllib.parse import quote_plus
 
@@ -13,6 +12,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from gateway.auth.pkce import challenge_for
 from gateway.auth.provider import FAILURES, Provider
 from gateway.settings import Settings
 from policies.access.issuers import claims_of_sign_in
@@ -36,7 +36,6 @@ class SignIn:
         """Where to send the browser, and what it must keep until it is back."""
         state, nonce, verifier = (secrets.token_urlsafe(32) for _ in range(3))
         pending = _Pending(state, nonce, verifier, redirect_uri)
-        challenge = urlsafe_b64encode(sha256(pending.verifier.encode()).digest()).rstrip(b"=")
         url = URL((await self._provider.endpoints()).authorization_endpoint).update_query(
             response_type="code",
             client_id=self._settings.oidc_client_id or "",
@@ -44,8 +43,7 @@ class SignIn:
             scope=self._settings.oidc_scopes,
             state=pending.state,
             nonce=pending.nonce,
-            code_challenge=challenge.decode(),
-            code_challenge_method="S256",
+            **challenge_for(pending.verifier),
         )
         return str(url), urlsafe_b64encode(msgspec.json.encode(pending)).decode().rstrip("=")
 

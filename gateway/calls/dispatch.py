@@ -47,7 +47,12 @@ class Dispatcher:
         self.leases.hold(lease)
         try:
             report = await self._execute(order, lease, prepared, policy)
-            envelope = await self.recorder.record(order, report, policy)
+            try:
+                envelope = await self.recorder.record(order, report, policy)
+            except asyncio.CancelledError:
+                # A server that is stopping ends its requests a little before this work.
+                self.tasks.spawn(self.recorder.insist(order, report, policy))
+                raise
             outcome = report.outcome
         except LedgerUnavailable:
             self.tasks.spawn(self._insist(order, lease, tool, policy, report))

@@ -20,7 +20,7 @@ from policies.state.calls import Send
 from policies.values.envelope import Status
 from policies.values.errors import Invalid
 from tool_registry.catalog import Catalog
-from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 # The agent, the run and the tools whose kill switches stop a read, beside the project's.
 Stops = tuple[str | None, str | None, Collection[str]]

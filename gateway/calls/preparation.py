@@ -18,6 +18,7 @@ from policies.access import screening
 from policies.access.principals import Principal
 from policies.config.tools import Tool
 from policies.lifecycle.erasing import with_erased_forms
+from policies.lifecycle.run_control import run_of
 from policies.lifecycle.settlement import verdict_of
 from policies.loops.actions import Action, describe_action
 from policies.preparation.drafts import Draft
@@ -29,10 +30,10 @@ from policies.values.envelope import Envelope
 from policies.values.errors import Invalid
 from policies.values.fingerprints import fingerprint
 from policies.values.json_values import encode_json
-from policies.values.names import IMPLICIT_PREFIX, implicit_run_id, is_simple_name, quoted
+from policies.values.names import is_simple_name, quoted
 from policies.values.redaction import masked
 from tool_registry.catalog import Catalog, RegisteredTool
-from tool_registry.remotes import is_personal
+from tool_registry.upstreams.remotes import is_personal
 
 # Of each text in a hook call that is held, since a person has to see what they decide on.
 _KEPT_IF_HELD = 100_000
@@ -60,8 +61,8 @@ class CallRequest(Struct, frozen=True, kw_only=True):
     on_question: Callable[[Question], None] | None = None
     # As in `McpRequest`.
     answers: dict[str, Any] | None = None
-    # Its door awaits it in uvicorn's own task, which not even a caller who hangs up cancels.
-    is_never_cancelled: bool = False
+    # Its door awaits it in uvicorn's own task, so it needs none of its own.
+    outlives_a_hang_up: bool = False
     has_hung_up: Callable[[], Awaitable[bool]] | None = None
 
 
@@ -69,14 +70,6 @@ class Prepared(Struct):
     call: Call
     tool: RegisteredTool | None
     request: Request | None
-
-
-def run_of(caller: Principal, asked: str | None) -> str:
-    implicit = implicit_run_id(caller.sub)
-    run_id = caller.run or asked or implicit
-    if run_id.startswith(IMPLICIT_PREFIX) and run_id != implicit:
-        raise Invalid(f"Run ids that start with `{IMPLICIT_PREFIX}` are the gateway's own")
-    return run_id
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ class Calls:
             metrics.OVERLOADS[crowd,].inc()
             account(refusal := refuse_crowded(crowd), project=caller.project, agent=caller.sub)
             return refusal, None
-        if asked.is_never_cancelled:
+        if asked.outlives_a_hang_up:
             return await self._handle(credential, asked, seats)
         # A task of its own, so that a caller who hangs up cancels nothing.
         return await asyncio.shield(self.tasks.spawn(self._handle(credential, asked, seats)))

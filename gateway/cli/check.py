@@ -19,8 +19,8 @@ def check(manifests: tuple[Path, ...], cases: Path | None) -> None:
     """
     from policies.replay.cases import Cases, run_case
     from policies.values.documents import parse
+    from tool_registry.editing.manifests import at_place
     from tool_registry.manifest_file import read_document
-    from tool_registry.manifests import at_place
     from tool_registry.offline import read_project
 
     project = read_project(manifests, os.environ)

@@ -11,7 +11,7 @@ import click
 )
 def demo(port: int) -> None:
     """Run the gateway with sample tools and a scripted agent, and stay up."""
-    from gateway.cli.server import listen, run_gateway
+    from gateway.cli.serving.server import listen, run_gateway
 
     if os.environ.get("TIERGATE_DATABASE_URL"):
         raise click.ClickException(

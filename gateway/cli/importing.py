@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from gateway.network import Network
     from tool_registry.importers.drafts import Draft
     from tool_registry.importers.mcp_server import Survey
-    from tool_registry.mcp_upstream import McpUpstream
-    from tool_registry.tls import Tls
+    from tool_registry.upstreams.mcp_upstream import McpUpstream
+    from tool_registry.upstreams.tls import Tls
 
 _MAX_PREFIX = 24
 
@@ -162,7 +162,7 @@ def _print(
     from gateway.network import FROM_ENVIRONMENT, pem_in
     from gateway.settings import load_settings
     from tool_registry.importers import naming, updating, variables, writing
-    from tool_registry.tls import Tls
+    from tool_registry.upstreams.tls import Tls
 
     if prefix and len(check_simple_name(prefix, "--prefix")) > _MAX_PREFIX:
         raise Invalid(f"--prefix can have at most {_MAX_PREFIX} characters")

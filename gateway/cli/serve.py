@@ -40,7 +40,7 @@ def serve(
     no_migrate: bool,
 ) -> None:
     """Run the gateway, on an embedded Postgres unless TIERGATE_DATABASE_URL is set."""
-    from gateway.cli.server import Config, listen, run_gateway
+    from gateway.cli.serving.server import Config, listen, run_gateway
     from tool_registry.manifest_file import read_manifest
 
     if (release or prune) and not config:
@@ -58,7 +58,7 @@ def serve(
 @click.command()
 def migrate() -> None:
     """Bring the database's schema up to date, and exit."""
-    from gateway.cli.preparation import prepare_database
+    from gateway.cli.serving.preparation import prepare_database
     from gateway.database.location import database_url
     from gateway.settings import load_settings
 
@@ -76,7 +76,7 @@ def migrate() -> None:
 )
 def reseal(replace_lost: bool) -> None:
     """Encrypt every stored secret anew, with the first key in TIERGATE_SECRET_KEY."""
-    from gateway.cli.preparation import reseal_secrets
+    from gateway.cli.serving.preparation import reseal_secrets
     from gateway.database.location import database_url
     from gateway.settings import load_settings
 

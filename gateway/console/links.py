@@ -5,7 +5,7 @@ from gateway.services import Services
 from gateway.settings import Settings
 from policies.access.principals import Principal
 from policies.values.errors import Unauthenticated
-from tool_registry import stops
+from tool_registry.editing import stops
 from tool_registry.tables import RevocationRow
 
 _LINK_SECONDS = 3600

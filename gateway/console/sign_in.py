@@ -12,7 +12,7 @@ from gateway.console.pages import path, render
 from gateway.console.sessions import SESSION, Form, signed_in, start_session, visit_of
 from policies.access.principals import PEOPLE
 from policies.values.errors import Forbidden, NotFound, Refused, Unauthenticated
-from tool_registry import stops
+from tool_registry.editing import stops
 
 SIGN_IN = "/console/sign-in"
 _PENDING = browser.Cookie("sign_in")

@@ -16,8 +16,8 @@ from gateway.services import open_registry
 from gateway.settings import load_settings
 from policies.access.principals import Principal, Role
 from policies.config.tiers import Tier
+from tool_registry.editing.manifests import apply_manifest
 from tool_registry.manifest_file import read_manifest
-from tool_registry.manifests import apply_manifest
 
 _DAY = 86400
 _TO_TRY = """\

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from gateway.auth.tokens import Credential
 from gateway.calls.ids import new_id
-from gateway.calls.preparation import CallRequest, run_of
+from gateway.calls.preparation import CallRequest
 from gateway.hooks.events import Batch, Event, Moment, Prompt, ToolUse
 from gateway.hooks.programs import PROGRAMS
 from gateway.ledger.errors import StaleCatalog
@@ -24,6 +24,7 @@ from policies.config.coding_tools import simple_name
 from policies.config.tiers import Tier
 from policies.config.tools import Tool
 from policies.lifecycle import sessions
+from policies.lifecycle.run_control import run_of
 from policies.lifecycle.sessions import Ending
 from policies.preparation.drafts import Draft
 from policies.replies.local_results import LocalResult

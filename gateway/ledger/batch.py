@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from gateway.database.connection import DATABASE_ERRORS
 from gateway.ledger.connections import Connection
-from gateway.ledger.documents import dump, naming
+from gateway.ledger.documents import dump, person_as_stored
 from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.keys import LedgerKey
 from gateway.ledger.queries import SQL
@@ -63,15 +63,15 @@ class Batch:
         # A commit has been sent, and its answer has not come.
         self.in_doubt = False
 
-    async def commit(self, connection: Connection, *, is_set: bool) -> list[Any]:
-        """Each step's result, or its refusal. `is_set` if the session has `settings`."""
-        if is_set and self._remembered.suffices_for(self._steps):
+    async def commit(self, connection: Connection, *, has_settings: bool) -> list[Any]:
+        """Each step's result, or its refusal. `has_settings` is said of the session."""
+        if has_settings and self._remembered.suffices_for(self._steps):
             results = await self._from_memory(connection)
             self._remembered.note(missed=results is None)
-            metrics.SHORTCUTS["missed" if results is None else "taken",].inc()
+            metrics.FROM_MEMORY["missed" if results is None else "taken",].inc()
             if results is not None:
                 return results
-        await connection.execute(_BEGIN if is_set else _BEGIN_WITH_SETTINGS)
+        await connection.execute(_BEGIN if has_settings else _BEGIN_WITH_SETTINGS)
         return await self._under_locks(connection)
 
     async def _under_locks(self, connection: Connection) -> list[Any]:
@@ -105,7 +105,7 @@ class Batch:
         self.in_doubt = True
         await connection.execute("COMMIT")
         # A step such as a run's extension has that run in its result.
-        writes.remember(self._remembered, version, is_shared=True)
+        writes.remember(self._remembered, version, results_may_hold_runs=True)
         for notice in books.changes.notices:
             metrics.CONTRADICTIONS.inc(notice.topic is Topic.RESOLUTION_CONTRADICTED)
         return results
@@ -128,7 +128,7 @@ class Batch:
         self.in_doubt = False
         for version, now, _ in rows:
             self._remembered.saw_time(now)
-            writes.remember(self._remembered, version, is_shared=False)
+            writes.remember(self._remembered, version, results_may_hold_runs=False)
         return results if rows else None
 
     def _needs(self, books: StoredBooks) -> tuple[str, int]:
@@ -137,7 +137,11 @@ class Batch:
         for step in self._steps:
             own = _Need(step.project, step.agent, step.run_id)
             if step.tool is not None:
-                own.person, own.any_age, parts = naming(step.person), step.any_age, parts or 1
+                own.person, own.any_age, parts = (
+                    person_as_stored(step.person),
+                    step.any_age,
+                    parts or 1,
+                )
                 needs += [replace(own, fingerprint=each) for each in step.erased_as]
                 if step.key and step.erased_key:
                     needs.append(replace(own, key=step.erased_key))

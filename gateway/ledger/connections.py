@@ -9,6 +9,7 @@ import asyncpg
 from asyncpg.pool import PoolConnectionProxy
 
 from gateway.database.connection import DATABASE_ERRORS, connect, create_pool, is_direct
+from gateway.database.urls import read_url
 from gateway.ledger.queries import SQL
 from gateway.ledger.remembered import Remembered
 
@@ -23,7 +24,7 @@ class Connections:
         # Only its lane uses it, so it needs no pool, whose turns of the event loop cost time.
         self._main: asyncpg.Connection[Any] | None = None
         # Whether its session keeps `settings`, which a pooler's cannot.
-        self.main_is_set = self._main_is_expired = False
+        self.main_has_settings = self._main_is_expired = False
 
     async def __aenter__(self) -> "Connections":
         self._pool = await create_pool(self._url, size=self.size)
@@ -65,8 +66,10 @@ class Connections:
             self.remembered.forget()
             # Expired until it is set up, in case that is cut short.
             self._main, self._main_is_expired = await connect(self._url), True
-            self.main_is_set = await is_direct(self._main)
-            if self.main_is_set:
+            self.main_has_settings = not read_url(self._url).is_pooled and await is_direct(
+                self._main
+            )
+            if self.main_has_settings:
                 isolation = "SET default_transaction_isolation = 'read committed';"
                 await self._main.execute(isolation + SQL["settings"])
             self._main_is_expired = False

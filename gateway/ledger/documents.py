@@ -65,6 +65,6 @@ def load_call(document: str) -> CallRecord:
     return call
 
 
-def naming(person: str | None) -> str | None:
+def person_as_stored(person: str | None) -> str | None:
     """How a call's document names the person whom it is for."""
     return None if person is None else f'"on_behalf_of":{_encode(person).decode()}'

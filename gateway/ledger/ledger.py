@@ -139,7 +139,9 @@ class Ledger:
         try:
             work = Batch([each.step for each in batch], self.key, connections.remembered)
             async with connections.take(main=is_main) as connection:
-                results = await work.commit(connection, is_set=is_main and connections.main_is_set)
+                results = await work.commit(
+                    connection, has_settings=is_main and connections.main_has_settings
+                )
         except Exception as error:
             for waiting in batch:
                 waiting.in_doubt |= work is not None and work.in_doubt

@@ -22,23 +22,23 @@ Row = TypeVar("Row")
 _MOST_RUNS, _MOST_CALLS = 128, 1024
 # After this a call's lease may have been renewed, which gives its row a new version.
 _CALL_SECONDS = 4
-_LONGEST_REST = 64
+_MOST_SKIPPED = 64
 
 
-class AgentRow(Struct):
+class RememberedAgent(Struct):
     version: int
     document: str
     usage: AgentUsage
 
 
-class RunRow(Struct):
+class RememberedRun(Struct):
     version: int
     document: str
     run: Run | None
     history: StoredHistory
 
 
-class CallRow(Struct):
+class RememberedCall(Struct):
     version: int
     record: CallRecord
 
@@ -57,11 +57,11 @@ class Remembered:
     """A batch takes its rows out, since it changes them. They come back once it is committed."""
 
     def __init__(self) -> None:
-        self.agents: _Latest[Name, AgentRow] = _Latest(_MOST_RUNS)
-        self.runs: _Latest[Name, RunRow] = _Latest(_MOST_RUNS)
-        self.calls: _Latest[str, CallRow] = _Latest(_MOST_CALLS)
+        self.agents: _Latest[Name, RememberedAgent] = _Latest(_MOST_RUNS)
+        self.runs: _Latest[Name, RememberedRun] = _Latest(_MOST_RUNS)
+        self.calls: _Latest[str, RememberedCall] = _Latest(_MOST_CALLS)
         self._clock_offset = -inf
-        self._misses = self._rest = 0
+        self._misses = self._batches_to_skip = 0
 
     def forget(self) -> None:
         """Versions mean nothing on another server, such as one restored from a backup."""
@@ -77,17 +77,17 @@ class Remembered:
         self._clock_offset = max(now - time.monotonic(), self._clock_offset)
 
     def suffices_for(self, steps: list[Step[object]]) -> bool:
-        if self._rest:
-            self._rest -= 1
+        if self._batches_to_skip:
+            self._batches_to_skip -= 1
             return False
         since = self.now() - _CALL_SECONDS
-        return all(self._suffices(step, since) for step in steps)
+        return self._clock_offset > -inf and all(self._suffices(step, since) for step in steps)
 
     def note(self, *, missed: bool) -> None:
         """While another replica works on the same rows, trying would only waste a round trip."""
         if missed:
             self._clock_offset = -inf  # The clocks may have drifted apart.
-        self._rest = min(2**self._misses - 1, _LONGEST_REST) if missed else 0
+        self._batches_to_skip = min(2**self._misses - 1, _MOST_SKIPPED) if missed else 0
         self._misses = min(self._misses + 1, 8) if missed else self._misses // 2
 
     def _suffices(self, step: Step[object], since: float) -> bool:

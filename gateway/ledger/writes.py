@@ -11,7 +11,7 @@ from gateway.ledger.documents import (
     dump_call,
 )
 from gateway.ledger.keys import LedgerKey
-from gateway.ledger.remembered import AgentRow, CallRow, Remembered, RunRow
+from gateway.ledger.remembered import Remembered, RememberedAgent, RememberedCall, RememberedRun
 from gateway.ledger.rows import StoredBooks
 from policies.state.books import Name
 from policies.state.calls import CallRecord, CallState
@@ -116,18 +116,21 @@ class Writes:
             found.append(("write_by_label", [by_label]))
         return found
 
-    def remember(self, remembered: Remembered, version: int, *, is_shared: bool) -> None:
-        """`is_shared` if a step's result may hold on to a run."""
+    def remember(
+        self, remembered: Remembered, version: int, *, results_may_hold_runs: bool
+    ) -> None:
         books = self._books
         texts = ["", *self._texts]
         for (name, usage), agent in zip(books.agents.items(), self._agents, strict=True):
-            remembered.agents.keep(name, AgentRow(version, texts[agent.document or 0], usage))
+            remembered.agents.keep(
+                name, RememberedAgent(version, texts[agent.document or 0], usage)
+            )
         for (name, run), row in zip(books.runs.items(), self._runs, strict=True):
-            kept = (None if is_shared else run, books.stored_histories[name])
-            remembered.runs.keep(name, RunRow(version, texts[row.document or 0], *kept))
+            kept = (None if results_may_hold_runs else run, books.stored_histories[name])
+            remembered.runs.keep(name, RememberedRun(version, texts[row.document or 0], *kept))
         for call_id in books.changes.arguments:
             if (call := books.changes.calls[call_id]).state is CallState.RUNNING and not call.hook:
-                remembered.calls.keep(call_id, CallRow(version, call))
+                remembered.calls.keep(call_id, RememberedCall(version, call))
 
     def _run_row(self, name: Name) -> _Run:
         books = self._books

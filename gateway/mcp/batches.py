@@ -9,6 +9,7 @@ from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp
 
 from gateway.mcp.refusals import refuse
+from gateway.wire.incoming import has_hung_up
 from policies.values.errors import Malformed
 
 _REVISION = "2025-03-26"
@@ -31,20 +32,25 @@ async def answer_each(
         return refuse(Malformed("The request is not valid JSON"))
     if not 0 < len(parts) <= _MOST:
         return refuse(Malformed(f"A batch holds from 1 to {_MOST} messages"))
-    answers = []
+    answers: list[bytes] = []
     for part in map(bytes, parts):
-        if said := await _heard(request, await answer(part)):
-            answers.append(said)
+        if await has_hung_up(request.receive):
+            break
+        status, said = await _heard(request, await answer(part))
+        if said and not said.startswith(b"{"):
+            # The SDK's refusal of the request's headers, which are the same for every part.
+            return ASGIResponse(body=said, status_code=status, media_type="text/plain")
+        answers += [said] if said else []
     if not answers:
         return ASGIResponse(status_code=202)
     return ASGIResponse(body=b"[%b]" % b",".join(answers), media_type="application/json")
 
 
-async def _heard(request: Request[Any, Any, Any], response: ASGIApp) -> bytes:
+async def _heard(request: Request[Any, Any, Any], response: ASGIApp) -> tuple[int, bytes]:
     events: list[Any] = []
 
     async def keep(event: Any) -> None:
         events.append(event)
 
     await response(request.scope, request.receive, keep)
-    return b"".join(event.get("body", b"") for event in events)
+    return events[0]["status"], b"".join(event.get("body", b"") for event in events)

@@ -15,7 +15,7 @@ from gateway.mcp.revisions import HANDSHAKES, as_carried, load_types
 from gateway.services import Services
 from policies.values.errors import Unauthenticated
 from tool_registry.catalog import RegisteredTool
-from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 
 async def call_tool(

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from gateway.auth.authorization import authorize
 from gateway.auth.tokens import Credential
 from gateway.calls.preparation import CallRequest
-from gateway.incoming import has_hung_up
 from gateway.mcp import batches, shortcut, subscriptions
 from gateway.mcp.calling import call_tool, is_mcp
 from gateway.mcp.messages import Message
@@ -23,6 +22,7 @@ from gateway.mcp.refusals import refuse, refuse_method
 from gateway.mcp.revisions import MODERN
 from gateway.services import Services
 from gateway.settings import Settings
+from gateway.wire.incoming import has_hung_up
 from policies.access.principals import Role
 from policies.values.errors import Refused, Unauthenticated
 from tool_registry.catalog import Catalog
@@ -107,7 +107,7 @@ async def _answer_one(
     if not streams and (revision := shortcut.revision_of(message, request.headers, tool)):
         try:
             # While a question is open, the call goes on without its request.
-            asked = replace(asked, is_never_cancelled=not asked.question_modes)
+            asked = replace(asked, outlives_a_hang_up=not asked.question_modes)
             result = await call_tool(services, credential, asked, tool, revision)
         except Unauthenticated as error:
             return refuse(error, message)

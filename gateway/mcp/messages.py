@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from gateway.incoming import header_text
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
+from gateway.wire.incoming import header_text
 from policies.replies.body import field, string
 from policies.replies.questions import modes_in
 from policies.values.errors import Invalid, Refused, TooLarge

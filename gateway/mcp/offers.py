@@ -15,7 +15,6 @@ import structlog
 from msgspec.structs import replace
 
 from gateway.auth.tokens import Credential
-from gateway.calls.preparation import run_of
 from gateway.mcp.names import passed_on, prefix_of
 from gateway.mcp.revisions import MODERN, as_carried
 from gateway.services import Services
@@ -25,10 +24,11 @@ from gateway.upstreams.mcp.messages import McpRequest
 from policies.access.principals import Role
 from policies.access.screening import refuse_out_of_reach
 from policies.config.tiers import Tier
+from policies.lifecycle.run_control import run_of
 from policies.values.json_values import encode_json
 from tool_registry.catalog import Catalog, RegisteredServer, RegisteredTool
-from tool_registry.mcp_upstream import McpUpstream
 from tool_registry.servers import Offer
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 T = TypeVar("T")
 # Clients give up after five, and one slow server must not cost them the others.

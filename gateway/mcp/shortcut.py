@@ -16,7 +16,7 @@ from msgspec import Struct, field
 from gateway.mcp.messages import Message
 from gateway.mcp.results import Result
 from gateway.mcp.revisions import HANDSHAKES, MODERN, as_carried
-from gateway.outgoing import json_response
+from gateway.wire.outgoing import json_response
 from policies.values.json_values import encode_json
 from tool_registry.catalog import RegisteredTool
 

@@ -20,8 +20,8 @@ from policies.state.subscriptions import THREADING
 from policies.values.errors import Invalid, NotFound
 from policies.values.json_values import encode_json
 from policies.values.names import check_label, quoted
-from tool_registry.edits import Edit
-from tool_registry.urls import parse_url
+from tool_registry.editing.edits import Edit
+from tool_registry.upstreams.urls import parse_url
 
 _Names = Annotated[list[str], Meta(min_length=1, max_length=100)]
 _Word = Annotated[str, Meta(pattern=r"^[!-~]+$", max_length=255)]

@@ -2,10 +2,8 @@
 
 import hmac
 import secrets
-from base64 import urlsafe_b64encode
 from collections.abc import Mapping
 from datetime import timedelta
-from hashlib import sha256
 
 import msgspec
 from sqlalchemy.dialects.postgresql import insert
@@ -13,6 +11,7 @@ from sqlmodel import func, select
 from sqlmodel.sql.expression import SelectOfScalar
 from yarl import URL
 
+from gateway.auth.pkce import challenge_for
 from gateway.ledger.tables import AccountRow
 from gateway.operations.visit import Visit
 from gateway.upstreams.oauth.accounts import Held, Provider, account_id, place_of, service_of
@@ -21,7 +20,7 @@ from gateway.upstreams.oauth.tokens import NoToken, fetch_grant, post_form
 from policies.access.principals import Role
 from policies.values.errors import Conflict, NotFound
 from policies.values.names import is_simple_name, quoted
-from tool_registry.remotes import Remote
+from tool_registry.upstreams.remotes import Remote
 
 
 class _Pending(msgspec.Struct):
@@ -61,10 +60,7 @@ async def begin(visit: Visit, service: str, origin: str) -> tuple[str, str]:
         "client_id": provider.client_for(remote).id,
         "redirect_uri": pending.redirect_uri,
         "state": state,
-        "code_challenge": urlsafe_b64encode(sha256(verifier.encode()).digest())
-        .decode()
-        .rstrip("="),
-        "code_challenge_method": "S256",
+        **challenge_for(verifier),
     }
     kept = visit.services.ledger.key.seal(msgspec.json.encode(pending).decode())
     return str(URL(provider.authorization_url).update_query(query)), kept

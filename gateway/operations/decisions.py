@@ -26,6 +26,7 @@ from policies.lifecycle.steps import step_on
 from policies.preparation.likeness import guess_amounts
 from policies.state.calls import CallRecord, CallState
 from policies.state.grants import GrantTerms
+from policies.state.visibility import owns_call
 from policies.values.documents import merge_patch
 from policies.values.envelope import Envelope
 from policies.values.errors import NotFound, TooLarge
@@ -112,7 +113,7 @@ async def await_outcome(visit: Visit, call: CallRecord, seconds: float) -> None:
 async def withdraw(visit: Visit, call_id: str) -> Envelope:
     async with visit.reading() as reader:
         call = (await reader.call(call_id)).record
-    if not visit.caller.owns_call(call.agent, call.run_id):
+    if not owns_call(visit.caller, call):
         raise NotFound(f"There is no call {quoted(call_id)}")
     take_back = partial(reviews.withdraw, agent=visit.caller.sub)
     return await visit.services.ledger.submit(step_on(call, take_back))

@@ -10,8 +10,8 @@ from gateway.operations.visit import Visit
 from policies.config.pins import pin_of
 from policies.config.tiers import Tier
 from policies.values.json_values import decode_stored
-from tool_registry import pins
-from tool_registry.edits import Change
+from tool_registry.editing import pins
+from tool_registry.editing.edits import Change
 from tool_registry.importers.tiers import propose_for_mcp
 from tool_registry.tables import PinRow
 

@@ -9,7 +9,7 @@ from gateway.ledger.reads.past import draw_sample, read_page
 from gateway.operations.visit import Visit
 from policies.suggestions.advice import Advice, Survey
 from policies.values.documents import merge_patch, to_document, without_defaults
-from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 # However many people ask, a worker holds one sample and one connection.
 _ONE_AT_A_TIME = asyncio.Lock()

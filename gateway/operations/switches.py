@@ -3,7 +3,7 @@
 from gateway.operations.visit import Visit
 from policies.state.facts import SwitchKind
 from policies.values.names import check_label
-from tool_registry import stops
+from tool_registry.editing import stops
 
 
 async def flip(

@@ -13,7 +13,7 @@ from gateway.paging import Page, Paging
 from gateway.services import Services
 from policies.access.principals import Principal
 from tool_registry.catalog import Catalog
-from tool_registry.edits import Edit
+from tool_registry.editing.edits import Edit
 
 T = TypeVar("T")
 

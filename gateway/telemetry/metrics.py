@@ -53,8 +53,8 @@ IN_FLIGHT = Gauge("tiergate_calls_in_flight", "Calls being handled.", multiproce
 LEDGER_FAILURES = _counters(
     "ledger_failures", "Batches that did not commit.", reason=("outage", "contention", "error")
 )
-SHORTCUTS = _counters(
-    "ledger_shortcuts", "Batches decided from remembered rows.", outcome=("taken", "missed")
+FROM_MEMORY = _counters(
+    "ledger_from_memory", "Batches decided from remembered rows.", outcome=("taken", "missed")
 )
 COMMIT_SECONDS = Histogram("tiergate_ledger_commit_seconds", "A batch's time.", buckets=_SECONDS)
 BATCH_SIZE = Histogram(

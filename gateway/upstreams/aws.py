@@ -13,7 +13,7 @@ from gateway.upstreams.http import HttpSender
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.scrubbing import secrets_in
 from policies.replies.reply import Fault, Reply
-from tool_registry.sigv4 import AwsSigning
+from tool_registry.upstreams.sigv4 import AwsSigning
 
 
 async def send_signed(

@@ -13,7 +13,7 @@ from aiohttp.connector import Connection
 from cachetools import TTLCache
 from yarl import URL
 
-from gateway.network import Network
+from gateway.network import Network, is_secure
 from gateway.upstreams.event_stream import EventStream
 from gateway.upstreams.failures import PROXY_WANTS_A_PASSWORD, Attempt, Handler, describe
 from gateway.upstreams.hosts import HostRules
@@ -96,7 +96,7 @@ class HttpSender:
                     data=request.body,
                     allow_redirects=False,
                     proxy=proxy,
-                    ssl=url.scheme != "https" or self._network.context(request.tls),
+                    ssl=self._network.context(request.tls) if is_secure(url, proxy) else True,
                 )
                 if is_answer and response.content_type == "text/event-stream":
                     body += await self._read_events(response, request, is_answer)
@@ -120,7 +120,7 @@ class HttpSender:
 
         if response is None:
             return Reply(fault=fault, cause=cause)
-        if proxy and response.status == 407:
+        if proxy and response.status == 407 and url.scheme == "http":
             return Reply(fault=Fault.BARRED, cause=PROXY_WANTS_A_PASSWORD)
         data, kind = (
             bytes(body),

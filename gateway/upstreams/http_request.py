@@ -17,9 +17,9 @@ from gateway.upstreams.http_request_values import (
 from gateway.upstreams.scrubbing import Secret, secrets_in
 from policies.values.errors import Invalid
 from policies.values.json_values import encode_json
-from tool_registry.http_upstream import QUERY_METHODS, HttpUpstream, Location, Placement
-from tool_registry.tls import Tls
-from tool_registry.urls import UrlTemplate
+from tool_registry.upstreams.http_upstream import QUERY_METHODS, HttpUpstream, Location, Placement
+from tool_registry.upstreams.tls import Tls
+from tool_registry.upstreams.urls import UrlTemplate
 
 _LOCATIONS = get_args(Location)
 _CLIMBS = re.compile(r"(?:^|[/\\])\.\.(?:[/\\]|$)")

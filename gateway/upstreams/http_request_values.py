@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from policies.values.errors import Invalid
 from policies.values.json_values import encode_json
-from tool_registry.http_upstream import SEPARATORS
+from tool_registry.upstreams.http_upstream import SEPARATORS
 
 _PART_NAME_ESCAPES = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A", "\\": "%5C"})
 

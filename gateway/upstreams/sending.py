@@ -27,8 +27,8 @@ from gateway.upstreams.oauth.sender import AuthorizedSender
 from gateway.upstreams.oauth.tokens import FETCH_SECONDS
 from policies.replies.reply import Reply
 from tool_registry.catalog import RegisteredTool
-from tool_registry.http_upstream import HttpUpstream
 from tool_registry.servers import method_for
+from tool_registry.upstreams.http_upstream import HttpUpstream
 
 
 class _PlainRequest(Struct, frozen=True):

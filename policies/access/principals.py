@@ -123,9 +123,6 @@ class Principal(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return True
         return (self.tiers is None or tier in self.tiers) and self._matches(tool)
 
-    def owns_call(self, agent: str, run_id: str) -> bool:
-        return agent == self.sub and self.run in (None, run_id)
-
     def delegate(
         self,
         run_id: str,

@@ -20,7 +20,13 @@ from policies.state.runs import Progress, Run, RunState
 from policies.state.stops import StopKind, StopState
 from policies.state.tallies import TallyKind
 from policies.values.errors import Conflict, Invalid
-from policies.values.names import IMPLICIT_PREFIX, check_label, check_run_id, check_simple_name
+from policies.values.names import (
+    IMPLICIT_PREFIX,
+    check_label,
+    check_run_id,
+    check_simple_name,
+    implicit_run_id,
+)
 
 _NEVER_ENDS = "never ends; to stop its agent, disable that agent"
 Text = Annotated[str, Meta(max_length=2000)]
@@ -55,9 +61,20 @@ class Extension(Allowance, frozen=True, kw_only=True):
         return any(budget) or any(map(any, limits))
 
 
-def check_settings(run_id: str, settings: RunSettings, policy: Policy) -> None:
-    if check_run_id(run_id).startswith(IMPLICIT_PREFIX):
+def run_of(caller: Principal, asked: str | None) -> str:
+    implicit = implicit_run_id(caller.sub)
+    if (run_id := caller.run or asked or implicit) != implicit:
+        _refuse_implicit(run_id)
+    return run_id
+
+
+def _refuse_implicit(run_id: str) -> None:
+    if run_id.startswith(IMPLICIT_PREFIX):
         raise Invalid(f"Run ids that start with `{IMPLICIT_PREFIX}` are the gateway's own")
+
+
+def check_settings(run_id: str, settings: RunSettings, policy: Policy) -> None:
+    _refuse_implicit(check_run_id(run_id))
     if settings.profile is not UNSET and settings.profile not in policy.profiles:
         known = ", ".join(policy.profiles)
         raise Invalid(f"profile: there is no {settings.profile!r}; the profiles are {known}")

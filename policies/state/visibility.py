@@ -13,10 +13,14 @@ def may_close(caller: Principal, run: Run) -> bool:
     return Role.HOST in caller.roles or run.includes(caller)
 
 
+def owns_call(caller: Principal, call: CallRecord) -> bool:
+    """An agent that acts for one person has no part in what it did for another."""
+    is_its_agent = call.agent == caller.sub and caller.run in (None, call.run_id)
+    return is_its_agent and call.is_for(caller.on_behalf_of)
+
+
 def sees_call(caller: Principal, call: CallRecord) -> bool:
-    """An agent that acts for one person does not see what it did for another."""
-    is_own = caller.owns_call(call.agent, call.run_id) and call.is_for(caller.on_behalf_of)
-    return caller.oversees or is_own
+    return caller.oversees or owns_call(caller, call)
 
 
 def has_joined(caller: Principal, run: Run, followed: FollowedCall | None) -> bool:

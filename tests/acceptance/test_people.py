@@ -100,3 +100,15 @@ async def test_a_token_for_one_person_does_not_see_the_calls_for_another(project
         return (await project.get(f"/v1/calls/{call['call_id']}", token)).code, found
 
     assert (await seen_by(own), await seen_by(other)) == ((200, [1, 1]), (404, [0, 0]))
+
+
+async def test_nor_does_it_report_or_withdraw_them(project):
+    await project.tool("shell", "compute", upstream={"kind": "local"})
+    await project.tool("held", "compute", policy={"approval": "always"})
+    own, other = (project.token("agent-1", "agent", on_behalf_of=who) for who in ("ana", "ben"))
+    local, held = [(await project.call(name, token=own))["call_id"] for name in ("shell", "held")]
+    requests = ((f"/v1/calls/{local}/result", {"result": 1}), (f"/v1/calls/{held}/withdraw", None))
+
+    codes = [(await project.post(p, t, body)).code for t in (other, own) for p, body in requests]
+
+    assert codes == [404, 404, 200, 200]

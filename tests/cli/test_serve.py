@@ -16,7 +16,7 @@ KEY = "k" * 32
 
 WITH_A_COMPANION = """
 import aiohttp
-from gateway.cli.server import listen, run_gateway
+from gateway.cli.serving.server import listen, run_gateway
 
 async def probe(url):
     async with aiohttp.request("GET", f"{url}/readyz") as response:

@@ -21,7 +21,7 @@ from policies.config.tools import Tool
 from policies.expressions.addresses import email_domains, url_host
 from policies.expressions.engine import compiled
 from policies.expressions.inputs import Failed
-from policies.expressions.paths import shell_deletes
+from policies.expressions.paths import UNKNOWN, shell_deletes
 from policies.expressions.shell import shell_commands, shell_kind
 from policies.expressions.sql import KINDS, sql_kind
 from policies.loops.actions import describe_action
@@ -38,7 +38,7 @@ from policies.values.listed_schemas import for_vendors
 from policies.values.money import read_amount
 from policies.values.schemas import ArgumentSchema
 from tool_registry.offline import read_project
-from tool_registry.urls import parse_url
+from tool_registry.upstreams.urls import parse_url
 
 _TOOLS = [
     Tool(name=name, tier=tier) for name, tier in (("find", Tier.READ_ONLY), ("pay", Tier.FINANCIAL))
@@ -68,7 +68,7 @@ def shell(data):
     except ValueError:
         assert shell_kind(text) == "write"
     with suppress(ValueError):
-        assert all(path.startswith("/") for path in shell_deletes(text, "/home"))
+        assert all(path.startswith("/") or path == UNKNOWN for path in shell_deletes(text, "/home"))
     if "\0" not in text:
         with suppress(ValueError):
             assert shell_commands(f"echo {shlex.quote(text)}") == [["echo", text]]

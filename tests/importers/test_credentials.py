@@ -1,7 +1,7 @@
 import pytest
 
 from tests.importers.conftest import BASE
-from tool_registry.remotes import secrets_of
+from tool_registry.upstreams.remotes import secrets_of
 
 KEY = {"type": "apiKey", "name": "key", "in": "header"}
 CLIENT = {"type": "oauth2", "flows": {"clientCredentials": {"tokenUrl": "/token"}}}

@@ -18,7 +18,7 @@ from tests.model.machine import Gateway, histories
 from tests.model.on_postgres import STOPPED_CLOCK, BothLedgers, on_postgres
 from tests.model.world import LARGE, SMALL
 
-SHORTCUTS = ("tiergate_ledger_shortcuts_total", {"outcome": "taken"})
+FROM_MEMORY = ("tiergate_ledger_from_memory_total", {"outcome": "taken"})
 
 
 def test_the_promises_hold_on_the_ledger_in_memory():
@@ -29,7 +29,7 @@ async def test_postgres_decides_as_the_ledger_in_memory_does(postgres, monkeypat
     """With room in a run for only one followed call, so that the rest have to be looked up."""
     monkeypatch.setattr(writes, "FOLLOWED_IN_RUN", 1)
     monkeypatch.setattr(remembered, "time", BothLedgers)
-    taken = REGISTRY.get_sample_value(*SHORTCUTS)
+    taken = REGISTRY.get_sample_value(*FROM_MEMORY)
     url, loop = await postgres.create_database(), asyncio.get_running_loop()
     await migrate(url)
     pool, connection = await Connections(url, 2).__aenter__(), await connect(url)
@@ -45,7 +45,7 @@ async def test_postgres_decides_as_the_ledger_in_memory_does(postgres, monkeypat
     finally:
         await connection.close()
         await pool.__aexit__()
-    assert REGISTRY.get_sample_value(*SHORTCUTS) > taken
+    assert REGISTRY.get_sample_value(*FROM_MEMORY) > taken
 
 
 def test_a_local_call_of_a_killed_run_is_not_retried_to_wait_for_its_host():

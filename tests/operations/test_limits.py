@@ -110,6 +110,8 @@ async def test_idle_agents_old_tallies_and_spent_grants_expire(postgres, http, u
         await project.tool("pay", "financial", spend=SPEND, labels={"to": "args.to"})
         off = project.token("off", "agent", tiers=["financial"])
         await project.call("pay", {"amount": 1}, token=off, run=None)
+        idle = project.token("idle", "agent", tiers=["financial"])
+        await project.call("pay", {"amount": 1}, token=idle, run=None)
         await project.post("/v1/agents/off/disable", project.admin)
         held = await project.call("pay", {"to": "x", "amount": 500})
         await project.decide(held, "approve", grant={"scope": "run", "seconds": 60})

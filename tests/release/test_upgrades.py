@@ -19,8 +19,8 @@ from tests.support.pgbouncer import through_pgbouncer
 from tests.support.postgres import run_program
 from tests.support.project import SPEND, Project
 from tests.support.upstream import reply
-from tool_registry import tool_edits
 from tool_registry.definitions import parse_definition
+from tool_registry.editing import tool_edits
 
 LIFTED = {"max_calls_per_minute": 10**6, "max_calls_per_day": 10**6}
 

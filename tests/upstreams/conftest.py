@@ -7,7 +7,7 @@ from policies.config.tiers import Tier
 from policies.config.tools import Tool
 from policies.replies.classification import classify
 from tests.support.upstream import Upstream
-from tool_registry.http_upstream import HttpUpstream
+from tool_registry.upstreams.http_upstream import HttpUpstream
 
 
 @pytest.fixture

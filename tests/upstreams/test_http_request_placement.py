@@ -9,7 +9,7 @@ import pytest
 from gateway.upstreams.http_request import build_request
 from policies.values.errors import Invalid
 from tests.support.upstream import reply
-from tool_registry.http_upstream import HttpUpstream
+from tool_registry.upstreams.http_upstream import HttpUpstream
 
 FILE = {"body": "multipart", "placement": {"v": {"in": "body", "style": "file"}}}
 KEY = {"headers": {"api_key": "s3cr3t-key"}, "credential_placement": {"api_key": "query"}}

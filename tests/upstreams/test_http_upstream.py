@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from tool_registry.http_upstream import HttpUpstream
+from tool_registry.upstreams.http_upstream import HttpUpstream
 
 URL = "https://api.example/v1"
 

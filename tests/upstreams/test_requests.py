@@ -5,7 +5,7 @@ import pytest
 
 from gateway.upstreams.http_request import build_request
 from policies.values.errors import Invalid
-from tool_registry.http_upstream import HttpUpstream
+from tool_registry.upstreams.http_upstream import HttpUpstream
 
 EXACT = {"price": Decimal("0.10"), "big": 10**29 + 1, "text": "a\0b"}
 

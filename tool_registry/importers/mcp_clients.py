@@ -17,7 +17,7 @@ from tool_registry.importers.drafts import Draft
 from tool_registry.importers.mcp_server import COMMANDS_NOTE, Ask, Source, add_server
 from tool_registry.importers.variables import Variables
 from tool_registry.manifest_file import literal, read_bytes
-from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 # Most clients; VS Code's own file, and its settings; Zed; Codex; OpenCode.
 _PLACES = (

@@ -17,8 +17,8 @@ from tool_registry.importers.schemas import Schemas
 from tool_registry.importers.tiers import propose_for_mcp
 from tool_registry.importers.variables import Variables
 from tool_registry.manifest_file import literal, with_texts
-from tool_registry.mcp_upstream import McpUpstream
 from tool_registry.servers import MAX_NAME
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 COMMANDS_NOTE = "A command is declared only in a file given to `tiergate serve --config`."
 

@@ -16,10 +16,10 @@ from policies.values.errors import Invalid
 from policies.values.fingerprints import fingerprint
 from policies.values.names import check_simple_name
 from tool_registry.differences import differences
+from tool_registry.editing.manifests import Manifest, server_entries
 from tool_registry.importers.drafts import Draft, Proposal
 from tool_registry.importers.naming import marked
 from tool_registry.manifest_file import parse_document, read_bytes
-from tool_registry.manifests import Manifest, server_entries
 
 Entry = dict[str, Any]
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Mapping
 
 from policies.values.errors import Invalid
-from tool_registry.http_upstream import HttpUpstream
 from tool_registry.importers.drafts import Draft
 from tool_registry.manifest_file import literal
+from tool_registry.upstreams.http_upstream import HttpUpstream
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _HEADER_VALUE = re.compile(rf"((?i:bearer|basic|token) )?(?:\$\{{({_NAME})\}}|(.*))", re.DOTALL)

@@ -8,7 +8,14 @@ from msgspec import Raw
 from sqlmodel import col, func, or_, select
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-from gateway.ledger.documents import load_call, load_escalation, load_followed, load_run, load_usage
+from gateway.ledger.documents import (
+    load_call,
+    load_escalation,
+    load_followed,
+    load_run,
+    load_usage,
+    person_as_stored,
+)
 from gateway.ledger.keys import LedgerKey
 from gateway.ledger.tables import AgentRow, CallRow, EscalationRow, FollowedRow, RunRow
 from gateway.paging import Page, Paging
@@ -22,7 +29,7 @@ from policies.state.runs import FollowedCall, Run
 from policies.state.usage import AgentUsage
 from policies.values.envelope import Envelope
 from policies.values.errors import NotFound
-from policies.values.json_values import decode_stored, encode_json
+from policies.values.json_values import decode_stored
 from policies.values.names import quoted
 from tool_registry.tables import SwitchRow, ToolVersionRow
 
@@ -230,5 +237,4 @@ def for_the_person_of(caller: Principal) -> list[Any]:
     """As `sees_call` has it, for a query."""
     if caller.oversees or caller.on_behalf_of is None:
         return []
-    stored = f'"on_behalf_of":{encode_json(caller.on_behalf_of).decode()}'
-    return [func.tiergate_person(CallRow.document).in_(["", stored])]
+    return [func.tiergate_person(CallRow.document).in_(["", person_as_stored(caller.on_behalf_of)])]

@@ -248,6 +248,7 @@ SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
 -- Has a row only if `lock` and `read` would give what was remembered: the time $8 or just after,
 -- the same versions and revisions, and no related row at all. Whoever adds a twin or a key also
 -- rewrites its agent and its run, so their versions tell what this snapshot is too early to see.
+-- (Release 0.1.0 leaves an agent alone unless it counted something, as it does for any effect.)
 , guard AS MATERIALIZED (
     SELECT FROM set_config(
         'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true

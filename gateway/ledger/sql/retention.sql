@@ -95,7 +95,7 @@ WITH page AS (
 ), gone AS (
     DELETE FROM agents WHERE (project, name) IN (
         SELECT project, name FROM agents a JOIN page USING (project, name)
-        WHERE (substring(document FROM '^{"day":([0-9]+)')::float8 + 1) * 86400
+        WHERE (substring(document FROM '"day":([0-9]+)')::float8 + 1) * 86400
               < date_part('epoch', tiergate_now()) - $4
           AND NOT EXISTS (
               SELECT FROM switches s WHERE (s.project, s.kind, s.name) = (a.project, 'agent', a.name)

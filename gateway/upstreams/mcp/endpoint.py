@@ -12,8 +12,8 @@ from gateway.upstreams.mcp.negotiation import SESSION_HEADER, Agreement, negotia
 from gateway.upstreams.oauth.sender import AuthorizedSender
 from gateway.upstreams.scrubbing import secrets_in
 from policies.replies.reply import Reply
-from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.urls import parse_url
+from tool_registry.upstreams.mcp_upstream import McpUpstream
+from tool_registry.upstreams.urls import parse_url
 
 HANDSHAKE_SECONDS = 10
 _HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}

@@ -12,8 +12,8 @@ import msgspec
 
 from policies.replies.questions import as_capabilities
 from policies.values.json_values import encode_json
-from tool_registry.http_upstream import HEADER_NAME
-from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.upstreams.http_upstream import HEADER_NAME
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 OnProgress = Callable[[float, float | None, str | None], None]
 Respond = Callable[["Outgoing"], None]

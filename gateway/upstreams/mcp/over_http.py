@@ -20,8 +20,8 @@ from gateway.upstreams.oauth.sender import AuthorizedSender
 from policies.replies.mcp import is_session_lost, is_stale, may_send_again
 from policies.replies.questions import SESSION_LOST
 from policies.replies.reply import Fault, Reply
-from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.remotes import is_personal
+from tool_registry.upstreams.mcp_upstream import McpUpstream
+from tool_registry.upstreams.remotes import is_personal
 
 OnChange = Callable[[McpUpstream, Caller], None]
 # After this a session is looked up again, which also records that it is in use.

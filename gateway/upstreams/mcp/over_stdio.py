@@ -22,7 +22,7 @@ from gateway.upstreams.mcp.process import OnUnanswered, ServerProcess
 from gateway.upstreams.mcp.sessions import Place, Sessions, modes_to_declare, place_of
 from policies.replies.questions import SESSION_LOST
 from policies.replies.reply import Fault, Reply
-from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 # A launcher such as npx may have to fetch the server first.
 _START_SECONDS = 120

@@ -21,7 +21,7 @@ from gateway.upstreams.mcp.negotiation import Agreement, negotiate
 from gateway.upstreams.scrubbing import scrub, secrets_in_variables
 from policies.replies.questions import NOT_WHOSE
 from policies.replies.reply import Fault, Reply
-from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 # All that it inherits. The gateway's own variables hold its key and its database.
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR")

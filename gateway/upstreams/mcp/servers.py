@@ -20,8 +20,8 @@ from gateway.upstreams.mcp.sessions import Place, Sessions, place_of, server_of
 from gateway.upstreams.oauth.sender import AuthorizedSender
 from policies.replies.reply import Reply
 from tool_registry.catalog import Catalog
-from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.remotes import is_personal
+from tool_registry.upstreams.mcp_upstream import McpUpstream
+from tool_registry.upstreams.remotes import is_personal
 
 
 class McpServers:

@@ -9,9 +9,9 @@ from gateway.upstreams.callers import Caller
 from policies.replies.questions import MODES
 from policies.values.fingerprints import fingerprint
 from policies.values.json_values import encode_json
-from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.remotes import is_personal
 from tool_registry.servers import ServerUpstream
+from tool_registry.upstreams.mcp_upstream import McpUpstream
+from tool_registry.upstreams.remotes import is_personal
 
 
 class Place(NamedTuple):

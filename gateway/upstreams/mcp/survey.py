@@ -19,7 +19,7 @@ from policies.replies.questions import MODES
 from policies.replies.reply import Reply
 from policies.values.errors import Invalid
 from tool_registry.importers.mcp_server import Survey
-from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 _MAX_BYTES = 32 * 2**20
 

@@ -20,8 +20,8 @@ from gateway.upstreams.http import HttpSender
 from gateway.upstreams.oauth.tokens import FETCH_SECONDS, Client, Grant, NoToken, fetch_grant
 from policies.replies.reply import Fault, Reply
 from policies.values.fingerprints import fingerprint
-from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.remotes import Remote
+from tool_registry.upstreams.mcp_upstream import McpUpstream
+from tool_registry.upstreams.remotes import Remote
 
 CONNECT_PAGE = "/console/accounts/connect"
 _CLAIM_SECONDS = 6 * FETCH_SECONDS

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 from yarl import URL
 
+from gateway.network import is_loopback
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.mcp import messages
 from gateway.upstreams.oauth.accounts import Accounts, Provider, place_of
@@ -17,14 +18,13 @@ from policies.values.errors import Unavailable
 from policies.values.fingerprints import fingerprint
 from policies.values.json_values import encode_json
 from policies.values.names import quoted
-from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.remotes import Remote
-from tool_registry.urls import parse_url
+from tool_registry.upstreams.mcp_upstream import McpUpstream
+from tool_registry.upstreams.remotes import Remote
+from tool_registry.upstreams.urls import parse_url
 
 CALLBACK = "/console/accounts/callback"
 CLIENT_DOCUMENT = "/console/accounts/client.json"
 _JSON = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-_LOOPBACK = re.compile(r"localhost|127\.[\d.]+|::1")
 # A server may forget a registration, and says so only to the browser.
 _REGISTRATION_DAYS, _FOR_EVER = 1, 36500
 
@@ -211,6 +211,6 @@ def _endpoint(url: str) -> str:
         origin = URL(parse_url(url).origin)
     except ValueError:
         origin = URL()
-    if origin.scheme != "https" and not _LOOPBACK.fullmatch(origin.host or ""):
+    if origin.scheme != "https" and not is_loopback(origin.host):
         raise Unavailable(f"The upstream's sign-in needs an https address, and has {quoted(url)}")
     return url

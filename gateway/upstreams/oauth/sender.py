@@ -16,9 +16,9 @@ from gateway.upstreams.oauth.accounts import Accounts, Token
 from gateway.upstreams.oauth.tokens import Client, NoToken, fetch_grant
 from gateway.upstreams.scrubbing import secrets_in
 from policies.replies.reply import Reply
-from tool_registry.oauth_client import OAuthClient
-from tool_registry.remotes import Remote
-from tool_registry.tls import Tls
+from tool_registry.upstreams.oauth_client import OAuthClient
+from tool_registry.upstreams.remotes import Remote
+from tool_registry.upstreams.tls import Tls
 
 _UNSTATED_LIFETIME = 3540
 Fetching = asyncio.Task[tuple[Token, float] | Reply]

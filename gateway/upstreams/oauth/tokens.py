@@ -11,8 +11,8 @@ from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.scrubbing import secrets_in
 from policies.replies.body import Body, string
 from policies.replies.reply import Fault, Reply
-from tool_registry.tls import Tls
-from tool_registry.urls import parse_url
+from tool_registry.upstreams.tls import Tls
+from tool_registry.upstreams.urls import parse_url
 
 FETCH_SECONDS = 10
 

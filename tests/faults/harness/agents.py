@@ -31,7 +31,14 @@ class Agents:
         self._lives = (
             *(self._work, self._press_run, self._work, self._press_minute, self._work),
             *(self._press_day, self._work, self._overspend, self._work, self._get_killed),
-            *(self._work, self._work, self._press_project, self._work, self._work, self._work),
+            *(
+                self._work,
+                self._work,
+                self._press_project,
+                self._work,
+                self._press_in_turn,
+                self._work,
+            ),
         )
         if "pay" not in tools or "update" not in tools:
             self._lives = (self._work,)
@@ -78,6 +85,14 @@ class Agents:
     async def _press_day(self, agent):
         agent.profile = "short_day"
         await self._burst(agent, 3, agent.random.choice(("update", "email_keyed", "pay")), 16)
+
+    async def _press_in_turn(self, agent):
+        """Each run stays with one replica, which then remembers the agent as it last saw it."""
+        agent.profile = "short_day"
+        for index in range(24):
+            sending = self._sending(agent, f"{agent.name}-{index % 2}", "update")
+            sending.home = self._cluster.replicas[index % 2]
+            await sending.see_through()
 
     async def _press_project(self, agent):
         agent.project = CAPPED_PROJECT
@@ -142,7 +157,12 @@ class Agents:
             next(agent.writes), agent.project, agent.name, agent.profile, tool, amount or 0
         )
         write.charge = f"ch_{agent.number // 3}" if tool == "refund" else ""
-        return Sending(self._cluster, self._records.requests, write, agent.token, run, self._seed)
+        sending = Sending(
+            self._cluster, self._records.requests, write, agent.token, run, self._seed
+        )
+        # Most keep a connection open, and so come back to one replica.
+        sending.home = self._cluster.replicas[agent.number % 3] if agent.number % 5 else None
+        return sending
 
 
 class _Agent:

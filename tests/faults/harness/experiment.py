@@ -1,6 +1,8 @@
 """One run from start to end: set up, write under faults, let it fall quiet, collect the records."""
 
 import asyncio
+import re
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 from random import Random
@@ -49,11 +51,23 @@ async def run_experiment(*, seed, writes, faults, tools, kinds, misbehaving, pla
             for replica in cluster.replicas:
                 with suppress(TimeoutError):  # The checker will miss its answer.
                     await eventually(partial(agents.is_served_by, replica))
+            records.from_memory = await _count_from_memory(cluster)
             await _collect_ledger(cluster.postgres.primary.url, records)
             for task in background:
                 task.cancel()
         records.failures = [line for each in cluster.replicas for line in each.failures()]
     return records
+
+
+async def _count_from_memory(cluster):
+    counts = Counter()
+    for replica in cluster.replicas:
+        _, scrape = await cluster.ask(replica, "GET", "/metrics", "")
+        for outcome, count in re.findall(
+            rb'from_memory_total{outcome="(\w+)"} (\S+)', scrape or b""
+        ):
+            counts[outcome.decode()] += int(float(count))
+    return counts
 
 
 async def _collect_ledger(database_url, records):

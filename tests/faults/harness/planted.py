@@ -15,14 +15,6 @@ class Plant(NamedTuple):
     change: object
 
 
-def _dropping_the_arguments(edit):
-    def instead(facts, *others):
-        edit(facts, *others)
-        facts.changes.edited.clear()
-
-    return instead
-
-
 def _in_sql(old, new):
     return lambda statements: {name: text.replace(old, new) for name, text in statements.items()}
 
@@ -49,9 +41,7 @@ PLANTS = {
     "votes": Plant(
         ("pay_voted",), UNAPPROVED, "policies.decisions.approvals", "votes_lacking", _always(0)
     ),
-    "edits": Plant(
-        ("pay_edited",), UNAPPROVED, "policies.decisions.edits", "edit", _dropping_the_arguments
-    ),
+    "edits": Plant(("pay_edited",), UNAPPROVED, "policies.decisions.edits", "edit", _always(None)),
     "grants": Plant(
         ("pay_granted",), UNAPPROVED, "policies.checks.waivers", "_covers", _always(True)
     ),

@@ -118,5 +118,7 @@ class Records(Struct):
     # The harness's own.
     faults: list[Fault] = []
     project_cap: int = 0
+    # Batches that replicas decided from remembered rows, since each was last started.
+    from_memory: dict[str, int] = {}
     # Replicas that ended unasked, and errors in their logs.
     failures: list[str] = []

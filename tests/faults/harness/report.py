@@ -33,6 +33,7 @@ _REQUIRED = {
         *("ok", "duplicate", "pending_approval", "in_progress", "rate_limited", "unavailable"),
         *("outcome_unknown", "limit_exceeded"),
     ),
+    "From memory": ("taken",),
     "Faults": KINDS,
     "Upstream": MISBEHAVIOURS,
     "Decisions": (
@@ -76,6 +77,7 @@ def count(records):
         },
         "Effects": Counter(writes[effect.origin[0]].tool for effect in effects),
         "Answers": Counter(told.status for told in answers),
+        "From memory": records.from_memory,
         "Faults": Counter(fault.kind for fault in records.faults),
         "Upstream": Counter(arrival.behaviour for arrival in records.arrivals),
         "Decisions": Counter(map(_named, records.decisions)),

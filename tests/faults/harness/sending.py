@@ -23,12 +23,16 @@ class Sending:
         self._random = Random(f"{seed}/write/{write.number}")
         self._keys = self._random.choice(("none", "same", "same", "fresh", "mixed"))
         self._copies = itertools.count(1)
+        # Where its first request goes, while that replica is in rotation.
+        self.home = None
 
     async def see_through(self):
         random = self._random
         for round_number in range(_MAX_ROUNDS):
             at_once = random.choice((2, 3)) if random.random() < 0.06 else 1
             replicas = self._cluster.shuffled(random)[:at_once]
+            if at_once == 1 and not round_number and self.home and self.home.in_rotation:
+                replicas = [self.home]
             told, *_ = await asyncio.gather(*map(self.send, replicas))
             if random.random() >= _chance_of_resend(told):
                 return

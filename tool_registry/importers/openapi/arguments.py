@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from policies.values.errors import Invalid
-from tool_registry.http_upstream import QUERY_METHODS, SEPARATORS
 from tool_registry.importers.naming import argument_name
 from tool_registry.importers.openapi.parts import (
     FORM,
@@ -16,6 +15,7 @@ from tool_registry.importers.openapi.parts import (
     described,
 )
 from tool_registry.importers.schemas import Schema, Schemas
+from tool_registry.upstreams.http_upstream import QUERY_METHODS, SEPARATORS
 
 _DELIMITED = {"spaceDelimited": "ssv", "pipeDelimited": "pipes"}
 # From the most preferred: a pattern of media types, the `body` for them, and what it sends.

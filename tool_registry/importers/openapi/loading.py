@@ -13,7 +13,7 @@ import httpx
 from policies.values.documents import unique_keys
 from policies.values.errors import Invalid
 from tool_registry.manifest_file import parse_document, read_bytes
-from tool_registry.urls import parse_url
+from tool_registry.upstreams.urls import parse_url
 
 # Gives a client that can reach a URL, by whatever proxy and certificates that takes.
 Connect = Callable[[str], httpx.Client]

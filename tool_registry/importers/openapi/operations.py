@@ -6,7 +6,6 @@ from typing import Any
 
 from policies.values.documents import parse
 from policies.values.errors import Invalid
-from tool_registry.http_upstream import RESERVED_HEADERS
 from tool_registry.importers.drafts import Draft, Proposal, define
 from tool_registry.importers.naming import name_of_url
 from tool_registry.importers.openapi import parts
@@ -18,7 +17,8 @@ from tool_registry.importers.schemas import Schemas
 from tool_registry.importers.tiers import Signs, propose
 from tool_registry.importers.variables import Variables
 from tool_registry.manifest_file import literal
-from tool_registry.urls import parse_url, quote_literal
+from tool_registry.upstreams.http_upstream import RESERVED_HEADERS
+from tool_registry.upstreams.urls import parse_url, quote_literal
 
 _METHODS = ("get", "head", "post", "put", "patch", "delete")
 _PATH_FIELDS = ("summary", "description", "parameters", "servers")

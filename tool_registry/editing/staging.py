@@ -6,10 +6,10 @@ from importlib.util import find_spec
 from policies.values.errors import Invalid
 from tool_registry.credentials import MASK
 from tool_registry.differences import Difference
-from tool_registry.edits import Edit
-from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.remotes import Remote, recipients_of, secrets_of, urls_of, with_secrets
+from tool_registry.editing.edits import Edit
 from tool_registry.tables import ServerRow, ToolRow
+from tool_registry.upstreams.mcp_upstream import McpUpstream
+from tool_registry.upstreams.remotes import Remote, recipients_of, secrets_of, urls_of, with_secrets
 
 
 def check_owner(row: ToolRow | ServerRow | None, owner: str | None, what: str) -> None:

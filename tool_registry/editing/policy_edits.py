@@ -10,7 +10,7 @@ from policies.values.documents import to_document
 from policies.values.errors import Invalid
 from policies.values.json_values import decode_stored, encode_json
 from tool_registry.differences import differences
-from tool_registry.edits import Change, Edit
+from tool_registry.editing.edits import Change, Edit
 from tool_registry.overrides import patch_overrides, without
 from tool_registry.tables import PolicyVersionRow
 

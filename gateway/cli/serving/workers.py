@@ -15,9 +15,9 @@ import uvicorn
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
-from gateway.http_server import HttpProtocol
 from gateway.services import WORKERS_FOLDER
 from gateway.settings import load_settings
+from gateway.wire.http_server import HttpProtocol
 
 _START_SECONDS = 60
 

@@ -4,14 +4,14 @@ import os
 from collections import Counter
 from contextlib import nullcontext
 
-from gateway.cli.server import Config
+from gateway.cli.serving.server import Config
 from gateway.services import DECLARED_COMMANDS, open_registry
 from gateway.settings import Settings
 from policies.values.json_values import encode_json
 from policies.values.names import check_simple_name
-from tool_registry.edits import Change
-from tool_registry.manifests import apply_manifest, at_place, commands_in, note_manifest
-from tool_registry.releases import note_release
+from tool_registry.editing.edits import Change
+from tool_registry.editing.manifests import apply_manifest, at_place, commands_in, note_manifest
+from tool_registry.editing.releases import note_release
 
 
 async def apply_config(settings: Settings, config: Config) -> str:

@@ -11,11 +11,11 @@ from policies.values.errors import Invalid, NotFound
 from policies.values.json_values import encode_json
 from policies.values.names import check_simple_name, quoted
 from tool_registry.differences import differences
-from tool_registry.edits import Change, Edit
-from tool_registry.remotes import masked
+from tool_registry.editing.edits import Change, Edit
+from tool_registry.editing.staging import check_owner, seal_secrets
 from tool_registry.servers import ServerDefinition, load_server
-from tool_registry.staging import check_owner, seal_secrets
 from tool_registry.tables import ServerRow
+from tool_registry.upstreams.remotes import masked
 
 
 async def stage_server(

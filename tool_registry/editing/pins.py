@@ -11,13 +11,13 @@ from policies.config.tiers import Tier
 from policies.values.documents import to_document, without_defaults
 from policies.values.errors import Conflict
 from policies.values.json_values import decode_stored, encode_json
-from tool_registry import stops
 from tool_registry.catalog import RegisteredTool
 from tool_registry.definitions import ToolDefinition, load_definition, parse_definition
-from tool_registry.edits import Change, Edit
-from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.editing import stops
+from tool_registry.editing.edits import Change, Edit
+from tool_registry.editing.tool_edits import put_tool
 from tool_registry.tables import PinRow, SwitchRow, ToolRow
-from tool_registry.tool_edits import put_tool
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 # Who quarantines a tool that has drifted.
 WATCHER = "tiergate drift check"

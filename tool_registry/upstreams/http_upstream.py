@@ -8,10 +8,10 @@ from msgspec.structs import force_setattr
 
 from policies.config.tiers import Seconds
 from policies.config.tools import RESEND_SECONDS
-from tool_registry.oauth_client import OAuthClient
-from tool_registry.sigv4 import AwsSigning
-from tool_registry.tls import Tls
-from tool_registry.urls import UrlTemplate, parse_url
+from tool_registry.upstreams.oauth_client import OAuthClient
+from tool_registry.upstreams.sigv4 import AwsSigning
+from tool_registry.upstreams.tls import Tls
+from tool_registry.upstreams.urls import UrlTemplate, parse_url
 
 Location = Literal["query", "header", "body", "whole_body", "path"]
 

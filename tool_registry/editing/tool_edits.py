@@ -11,12 +11,12 @@ from policies.values.documents import to_document, without_defaults
 from policies.values.errors import Invalid, NotFound
 from policies.values.json_values import decode_stored, encode_json
 from policies.values.names import check_simple_name, quoted
-from tool_registry import remotes
 from tool_registry.definitions import ToolDefinition, load_definition
 from tool_registry.differences import Difference, differences
-from tool_registry.edits import Change, Edit
-from tool_registry.staging import check_owner, seal_secrets
+from tool_registry.editing.edits import Change, Edit
+from tool_registry.editing.staging import check_owner, seal_secrets
 from tool_registry.tables import ToolRow, ToolVersionRow
+from tool_registry.upstreams import remotes
 
 
 class Stored(NamedTuple):

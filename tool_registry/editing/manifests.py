@@ -11,13 +11,13 @@ from policies.values.documents import parse
 from policies.values.errors import Invalid
 from policies.values.names import check_simple_name, quoted
 from tool_registry.definitions import ToolDefinition, parse_definition
-from tool_registry.edits import Change, Edit
-from tool_registry.mcp_upstream import McpUpstream
-from tool_registry.policy_edits import patch_policy
-from tool_registry.server_edits import prune_servers, stage_server
+from tool_registry.editing.edits import Change, Edit
+from tool_registry.editing.policy_edits import patch_policy
+from tool_registry.editing.server_edits import prune_servers, stage_server
+from tool_registry.editing.tool_edits import prune_tools, read_stored, stage_tool
 from tool_registry.servers import MAX_NAME, ServerDefinition, parse_server
 from tool_registry.tables import AppliedManifestRow
-from tool_registry.tool_edits import prune_tools, read_stored, stage_tool
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 _AT_ONCE = 25
 

@@ -56,8 +56,8 @@ def run_gateway(
     gc.disable()
     with suppress(KeyboardInterrupt), ExitStack() as cleanup:
         from gateway.cli.local import advertise
-        from gateway.cli.preparation import apply_manifests, prepare_database
-        from gateway.cli.workers import serve_in_process, serve_in_workers
+        from gateway.cli.serving.preparation import apply_manifests, prepare_database
+        from gateway.cli.serving.workers import serve_in_process, serve_in_workers
         from gateway.database.location import database_url
         from gateway.services import LOCAL_URL
         from gateway.settings import load_settings

@@ -7,7 +7,7 @@ from sqlmodel import col, delete
 
 from policies.state.facts import SwitchKind
 from policies.values.json_values import encode_json
-from tool_registry.edits import Edit
+from tool_registry.editing.edits import Edit
 from tool_registry.tables import RevocationRow, SwitchRow
 
 _CLOCK_SKEW = timedelta(days=1)

@@ -5,10 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from policies.values.fingerprints import fingerprint
-from tool_registry.http_upstream import HttpUpstream
-from tool_registry.oauth_client import OAuthClient
-from tool_registry.tls import Tls
-from tool_registry.urls import parse_url
+from tool_registry.upstreams.http_upstream import HttpUpstream
+from tool_registry.upstreams.oauth_client import OAuthClient
+from tool_registry.upstreams.tls import Tls
+from tool_registry.upstreams.urls import parse_url
 
 
 class McpUpstream(

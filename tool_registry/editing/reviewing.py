@@ -8,9 +8,9 @@ from sqlmodel import col, select
 from policies.config.project import review_project
 from policies.values.errors import Invalid
 from tool_registry.definitions import load_definition
-from tool_registry.edits import Edit
+from tool_registry.editing.edits import Edit
+from tool_registry.editing.policy_edits import latest_policy
 from tool_registry.overrides import readable_part
-from tool_registry.policy_edits import latest_policy
 from tool_registry.servers import check_servers, load_server, readers_of
 from tool_registry.tables import ServerRow, ToolRow
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from policies.values.documents import parse
 from policies.values.json_values import decode_stored, encode_json
-from tool_registry.edits import Edit
-from tool_registry.manifests import Manifest
+from tool_registry.editing.edits import Edit
+from tool_registry.editing.manifests import Manifest
 from tool_registry.overrides import patch_overrides
 from tool_registry.tables import ReleaseRow
 

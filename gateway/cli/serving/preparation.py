@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from asyncpg import PostgresError
 from sqlalchemy.exc import DBAPIError
 
-from gateway.cli.server import Config
+from gateway.cli.serving.server import Config
 from gateway.database.connection import DATABASE_ERRORS, cause_of
 from gateway.database.migrate import is_migrated, migrate
 from gateway.settings import Settings
@@ -26,7 +26,7 @@ def prepare_database(url: str, *, may_migrate: bool) -> None:
 
 
 def apply_manifests(settings: Settings, config: Config) -> str:
-    from gateway.cli.config_file import apply_config
+    from gateway.cli.serving.config_file import apply_config
 
     return _run(apply_config(settings, config))
 

@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tool_registry.credentials import MASK, Vault
-from tool_registry.http_upstream import HttpUpstream
-from tool_registry.mcp_upstream import McpUpstream
+from tool_registry.upstreams.http_upstream import HttpUpstream
+from tool_registry.upstreams.mcp_upstream import McpUpstream
 
 Remote = HttpUpstream | McpUpstream
 AnyRemote = TypeVar("AnyRemote", bound=Remote)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tool_registry.urls import parse_url
+from tool_registry.upstreams.urls import parse_url
 
 
 class OAuthClient(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -1,0 +1,1 @@
+"""The life of a server, from its preparation to its workers."""

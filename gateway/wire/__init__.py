@@ -1,0 +1,1 @@
+"""HTTP as it comes in and goes out, for every door."""

@@ -1,0 +1,1 @@
+"""Changes to a project, each audited in its own transaction."""

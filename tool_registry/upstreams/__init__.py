@@ -1,0 +1,1 @@
+"""Where a tool's calls go, and with which credentials."""
