@@ -19,6 +19,7 @@ from tests.faults.harness.rules import OF_THE_FIRST_RELEASE, TOOLS
 @click.option("--seed", default=1, show_default=True)
 @click.option("--writes", default=250_000, show_default=True, help="Resends come on top.")
 @click.option("--faults", default=500, show_default=True)
+@click.option("--agents", "at_once", default=40, show_default=True, help="At once.")
 @click.option("--misbehaving", default=0.01, show_default=True, help="The upstream's usual share.")
 @click.option("--tool", "tools", multiple=True, type=click.Choice(list(TOOLS)), help="Only these.")
 @click.option("--kind", "kinds", multiple=True, type=click.Choice(KINDS), help="Only these faults.")

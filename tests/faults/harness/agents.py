@@ -14,7 +14,6 @@ from tests.faults.harness.rules import (
 )
 from tests.faults.harness.sending import Sending
 
-_AT_ONCE = 40
 _TIERS = sorted({tool.tier for tool in TOOLS.values()})
 # Of how often each is called in ordinary work. The others have 1.
 _WEIGHTS = {"grant": 0.1, "pay_voted": 0.2, "pay_edited": 0.2, "pay_granted": 0}
@@ -47,7 +46,7 @@ class Agents:
         # Approvers leave these runs' held calls for the kill to cancel.
         self.doomed_runs = set()
 
-    async def run(self, wanted):
+    async def run(self, at_once, wanted):
         """`wanted()` says whether to bring in one more."""
 
         async def one_after_another():
@@ -55,7 +54,7 @@ class Agents:
                 agent = self._new_agent()
                 await self._lives[agent.number % len(self._lives)](agent)
 
-        await asyncio.gather(*(one_after_another() for _ in range(_AT_ONCE)))
+        await asyncio.gather(*(one_after_another() for _ in range(at_once)))
 
     async def is_served_by(self, replica):
         told = await self._sending(self._new_agent(), None, "update").send(replica)

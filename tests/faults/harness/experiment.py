@@ -28,7 +28,9 @@ from tests.support.project import Project
 _UNDER_WAY = ["held", "approved", "running"]
 
 
-async def run_experiment(*, seed, writes, faults, tools, kinds, misbehaving, plant, release):
+async def run_experiment(
+    *, seed, writes, faults, at_once, tools, kinds, misbehaving, plant, release
+):
     # About half of what that project's agents will ask for.
     records = Records(project_cap=writes // 40)
     async with (
@@ -47,7 +49,7 @@ async def run_experiment(*, seed, writes, faults, tools, kinds, misbehaving, pla
             background = [tasks.create_task(approvers.watch(each)) for each in projects.values()]
             background.append(tasks.create_task(_show_progress(agents, records)))
             inflicting = tasks.create_task(trouble.inflict(faults, lambda: agents.writes / writes))
-            await agents.run(lambda: agents.writes < writes or not inflicting.done())
+            await agents.run(at_once, lambda: agents.writes < writes or not inflicting.done())
             for replica in cluster.replicas:
                 with suppress(TimeoutError):  # The checker will miss its answer.
                     await eventually(partial(agents.is_served_by, replica))
