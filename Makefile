@@ -2,12 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
+# For tests that may take longer than the three minutes after which one counts as hung.
+PATIENT := $(BIN)/pytest -o faulthandler_timeout=1200
 SLOW := tests/release tests/company $(wildcard tests/console/test_browser*.py) \
 	tests/importers/test_published_documents.py tests/slack tests/model/test_guards.py \
 	tests/faults/test_recording.py tests/faults/test_stalled_server.py
 
 .PHONY: install demo run lint lock compiled bench faults fuzz model
 .PHONY: test test-peers test-release test-pgbouncer test-cluster test-image test-faults
+.PHONY: test-first-release
 
 install: $(INSTALLED)
 
@@ -34,10 +37,13 @@ test-cluster: $(INSTALLED)
 	$(BIN)/pytest -m cluster tests/helm $(ARGS)
 
 test-image: $(INSTALLED)
-	$(BIN)/pytest tests/image/built_image.py $(ARGS)
+	$(PATIENT) tests/image/built_image.py $(ARGS)
+
+test-first-release: compiled
+	$(PATIENT) tests/compatibility/first_release.py $(ARGS)
 
 test-faults: compiled
-	$(BIN)/pytest --numprocesses 3 tests/faults/harness/short_runs.py $(ARGS)
+	$(PATIENT) --numprocesses 3 tests/faults/harness/short_runs.py $(ARGS)
 
 faults: compiled
 	@exec $(BIN)/python -m tests.faults.harness $(ARGS)

@@ -11,7 +11,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from policies.values.json_values import encode_json
-from tests.compatibility.stored import write_database
+from tests.compatibility.messages import messages
+from tests.compatibility.stored import project_on, write_database
 from tests.compatibility.surfaces import ROOT, SURFACES
 from tests.support.postgres import PostgresServer
 
@@ -39,7 +40,10 @@ async def main():
         sys.exit(f"{folder.name} is recorded already. Raise the version in pyproject.toml first.")
     with PostgresServer() as postgres:
         dump, record = await write_database(await postgres.create_database())
+        async with project_on(await postgres.create_database()) as project:
+            sent = await messages(project)
     folder.mkdir()
+    _write(folder / "messages.json", dict(sorted(sent.items())))
     (folder / "database.sql").write_text(dump, encoding="utf-8")
     _write(folder / "database.json", record)
     _write(folder / "migrations.json", migration_digests())

@@ -37,6 +37,7 @@ async def write_database(database_url):
         paths = [f"/v1/calls/{envelope['call_id']}" for envelope in calls.values()]
         paths += [f"/v1/{name}" for name in ("tools", "policy", "runs", "escalations", "audit")]
         paths += [f"/v1/{name}" for name in ("revocations", "switches", "tools/pay/versions")]
+        paths += [f"/v1/{name}" for name in ("grants", "servers", "calls?label=charge:ch_1")]
         paths += [f"/v1/runs/{run}/calls" for run in ("run-1", "looping", "closed")]
         answers = {path: await project.get(path) for path in paths}
         assert all(answer.code == 200 for answer in answers.values()), answers
@@ -70,6 +71,7 @@ async def _use(project, revoked):
     while not (warned := await project.call("find", {"query": "x"}, run="looping"))["loop"]:
         pass
     calls["warned"] = warned
+    calls |= await _use_rules(project)
     for path, token, body in (
         ("/v1/runs/closed/close", project.agent, {"outcome": "done", "artifacts": {"plan": "A"}}),
         ("/v1/tools/draw/disable", project.admin, {"reason": "Broken"}),
@@ -78,4 +80,35 @@ async def _use(project, revoked):
     ):
         answer = await project.post(path, token, body)
         assert answer.code < 300, answer
+    return calls
+
+
+async def _use_rules(project):
+    """What 0.2.0 added: labels, limits, votes, grants, sealed values, servers and erasure."""
+    await project.apply(servers={"docs": {"url": f"{project.upstream.url}/mcp", "prompts": True}})
+    await project.tool(
+        "refund",
+        "financial",
+        spend=SPEND,
+        redact=["/card"],
+        labels={"charge": "args.charge"},
+        limits={"once": {"per": ["charge"], "max_calls": 1}},
+        rules={"large": {"when": "args.amount > 1000", "then": "hold", "approvers": {"count": 2}}},
+    )
+    amounts = {"refunded": 5, "erased": 6, "granted": 200, "voted": 2000}
+    calls = {
+        name: await project.call(
+            "refund", {"charge": f"ch_{n}", "amount": amount, "card": "4242"}, run="rules"
+        )
+        for n, (name, amount) in enumerate(amounts.items(), 1)
+    }
+    await project.decide(calls["granted"], "approve", grant={"scope": "run", "seconds": 3600})
+    await project.post(
+        f"/v1/escalations/{calls['voted']['escalation_id']}/approve", project.approver
+    )
+    wait = {"Prefer": "wait=20"}
+    erasure = await project.post(
+        "/v1/erasures", project.admin, {"label": "charge:ch_2"}, headers=wait
+    )
+    assert erasure["erased_calls"] == 1, erasure
     return calls

@@ -71,3 +71,14 @@ async def test_its_database_is_upgraded_and_serves_on(postgres, release):
         [sent] = project.upstream.seen("/pay")
         assert (sent.json, sent.headers["Key"]) == (HELD, "s3cret")
         await project.upstream.wait_for("/hook")
+
+        # Releases from 0.2.0 on have these.
+        for charge in ("ch_1", "ch_2") if "refunded" in calls else ():
+            again = await project.call("refund", {"charge": charge, "amount": 9}, run="later")
+            assert again["rules"] == ["once"]
+        if "voted" in calls:
+            second = project.token("approver-2", "approver")
+            assert (await project.decide(calls["voted"], "approve", token=second))[
+                "state"
+            ] == "approved"
+            assert project.upstream.seen("/refund")[-1].json["card"] == "4242"

@@ -6,6 +6,7 @@ from copy import deepcopy
 
 import pytest
 
+from tests.compatibility.messages import messages
 from tests.compatibility.promises import accepted, breaks, returned
 from tests.compatibility.release import releases
 from tests.compatibility.surfaces import SURFACES
@@ -36,6 +37,14 @@ def test_nothing_that_a_release_offered_has_changed(release, name):
     assert [
         each for each in found if not (ECHOED.fullmatch(each) or STILL_GIVEN.fullmatch(each))
     ] == []
+
+
+async def test_nor_has_what_it_sent(project):
+    now = await messages(project)
+    files = [file for release in releases() for file in release.glob("messages.json")]
+
+    assert files
+    assert [each for file in files for each in breaks(json.loads(file.read_bytes()), now)] == []
 
 
 @pytest.mark.parametrize(

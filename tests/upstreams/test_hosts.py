@@ -5,6 +5,11 @@ from gateway.upstreams.http import HttpSender
 from policies.values.errors import Invalid
 
 
+def test_an_address_that_the_url_library_trips_over_is_refused():
+    with pytest.raises(Invalid, match="no valid host"):
+        HostRules().check_url("http://a[:2]:@/")
+
+
 @pytest.mark.parametrize("address", ["127.0.0.1", "::1", "10.1.2.3", "fd12::1", "203.0.113.9"])
 def test_private_and_public_addresses_work_by_default(address):
     assert HostRules().refusal("api.example", address) is None
