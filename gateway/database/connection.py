@@ -190,8 +190,12 @@ async def _keep_as_it_is(_connection: object) -> None:
     """asyncpg still rolls back a transaction that was left open."""
 
 
-def _ping(adapted: Any, *_: object) -> None:
+def _ping(adapted: Any, record: Any, *_: object) -> None:
     """SQLAlchemy's own would wait for ever on a silent host, and pass a former primary."""
+    # A new one has just been checked, and SQLAlchemy takes two failures in a row for a bug.
+    if "is_used" not in record.info:
+        record.info["is_used"] = True
+        return
     connection = adapted.driver_connection
     try:
         await_only(asyncio.wait_for(_require_writable(connection), _PING_SECONDS))

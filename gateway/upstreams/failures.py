@@ -43,6 +43,8 @@ class Attempt(Struct):
     """How far a request got. The connector fills it in, from inside aiohttp."""
 
     host: str
+    # By `time.monotonic`. After this, none of it may be written.
+    deadline: float
     by_proxy: bool = False
     refusal: str | None = None
     dialled: bool = False

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -39,8 +40,23 @@ class _Connector(aiohttp.TCPConnector):
 
     async def connect(self, *args: Any, **kwargs: Any) -> Connection:
         connection = await super().connect(*args, **kwargs)
-        _attempt.get().handler = cast(Handler, connection.protocol)
+        if time.monotonic() >= (attempt := _attempt.get()).deadline:
+            connection.release()
+            raise TimeoutError
+        attempt.handler = cast(Handler, connection.protocol)
         return connection
+
+
+class _Body(aiohttp.BytesPayload):
+    """A process that wakes from a freeze runs what was ready before any timer that has passed.
+
+    By then a person may have said that the call never happened, so it must not go out after all.
+    """
+
+    async def write_with_length(self, writer: Any, content_length: int | None) -> None:
+        if time.monotonic() >= _attempt.get().deadline:
+            raise TimeoutError
+        await super().write_with_length(writer, content_length)
 
 
 class HttpSender:
@@ -75,7 +91,9 @@ class HttpSender:
         """
         url = URL(request.url, encoded=True)
         proxy = self._network.proxy_for(url)
-        attempt = Attempt(url.raw_host or "", by_proxy=proxy is not None)
+        attempt = Attempt(
+            url.raw_host or "", time.monotonic() + timeout_seconds, by_proxy=proxy is not None
+        )
         if refusal := self._hosts.refusal(attempt.host):
             return Reply(fault=Fault.HOST_DENIED, cause=refusal)
         _attempt.set(attempt)
@@ -93,7 +111,7 @@ class HttpSender:
                     request.method,
                     url,
                     headers=headers,
-                    data=request.body,
+                    data=request.body and _Body(request.body),
                     allow_redirects=False,
                     proxy=proxy,
                     ssl=self._network.context(request.tls) if is_secure(url, proxy) else True,

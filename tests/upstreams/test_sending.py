@@ -2,10 +2,15 @@ import asyncio
 import gzip
 import json
 import socket
+import sys
+import time
 import tracemalloc
 
 import pytest
 
+from gateway.upstreams.hosts import HostRules
+from gateway.upstreams.http import HttpSender
+from gateway.upstreams.http_request import HttpRequest
 from policies.config.error_rules import ErrorRule, When
 from policies.config.tiers import Tier
 from tests.support.upstream import hang, reply, reset
@@ -198,3 +203,18 @@ async def test_cancellation_is_not_swallowed(call, upstream):
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="there aiohttp writes without a wait")
+async def test_a_sender_that_was_frozen_past_its_time_sends_nothing(upstream):
+    def request(path):
+        return HttpRequest(method="POST", url=upstream.url + path, headers={}, body=b"{}")
+
+    async with HttpSender(HostRules(), max_result_bytes=100) as sender:
+        await sender.send(request("/to-connect"), timeout_seconds=30, safe=False)
+        # At its first wait, which is after it has taken the connection and before it writes.
+        asyncio.get_running_loop().call_soon(time.sleep, 0.2)
+        frozen = await sender.send(request("/pay"), timeout_seconds=0.1, safe=False)
+        await sender.send(request("/later"), timeout_seconds=30, safe=False)
+
+    assert (frozen.fault is not None, upstream.seen("/pay")) == (True, [])

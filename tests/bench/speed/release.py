@@ -66,23 +66,30 @@ async def a_far_database(field, plan):
         )
 
 
-async def wal(field, plan):
+async def wal(field, _):
     """Both make the same calls, in runs whose loop history is already full."""
     gateways, connection = await both(field), await connect(field.postgres.url)
-    position = "SELECT pg_current_wal_insert_lsn() - '0/0'"
+    totals = (
+        "SELECT pg_current_wal_insert_lsn() - '0/0', sum(pg_database_size(oid)) FROM pg_database"
+    )
 
     async def bytes_a_call(gateway, tool):
-        callers = [await Caller(await field.rest(gateway), n).connect() for n in range(4)]
+        door = await field.rest(gateway)
+        callers = [await Caller(door, number).connect() for number in range(4)]
         for _ in ("to fill the history", "to measure"):
-            before = await connection.fetchval(position)
+            before = await connection.fetchrow(totals)
             for _ in range(400):
                 await asyncio.gather(*(caller.call(tool) for caller in callers))
-        return float(await connection.fetchval(position) - before) / 1600
+        after = await connection.fetchrow(totals)
+        return [float(now - then) / 1600 for now, then in zip(after, before, strict=True)]
 
     for kind, tool in KINDS.items():
-        sizes = [await bytes_a_call(gateway, tool) for gateway in gateways]
-        table(f"WAL, {kind}", ("", "Bytes a call"), zip(NAMES, sizes, strict=True))
-        yield at_most(f"WAL, {kind}, over 0.1.0's", truediv(*sizes), 0.7)
+        rows = [
+            (name, *await bytes_a_call(each, tool))
+            for name, each in zip(NAMES, gateways, strict=True)
+        ]
+        table(f"Bytes a call, {kind}", ("", "WAL", "Stored"), rows)
+        yield at_most(f"WAL, {kind}, over 0.1.0's", rows[0][1] / rows[1][1], 0.7)
     await connection.close()
 
 

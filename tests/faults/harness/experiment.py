@@ -76,11 +76,12 @@ async def _collect_ledger(database_url, records):
     connection = await connect(database_url)
     try:
         # An approved call may have to wait for room in its agent's minute.
-        if await falls_quiet(connection, _UNDER_WAY, seconds=90, but="pay_hook"):
-            # A safe write that nobody resumed stays open for an hour, and a hook call for less.
-            async with Clock(database_url) as clock:
-                await clock.advance(3601)
-            await falls_quiet(connection, [*_UNDER_WAY, "open"])
+        await falls_quiet(connection, _UNDER_WAY, seconds=90, but="pay_hook")
+        # A safe write that nobody resumed stays open for an hour. For as long, nobody may say that
+        # a write did not happen whose stdio server was left behind by a killed replica.
+        async with Clock(database_url) as clock:
+            await clock.advance(3601)
+        await falls_quiet(connection, [*_UNDER_WAY, "open"], seconds=120)
         records.calls, records.escalations = await read_ledger(connection)
     finally:
         await connection.close()
