@@ -70,7 +70,7 @@ async def test_the_gateway_takes_every_manifest_and_part_of_one(project, tmp_pat
         shown = YAML(typ="safe").load(text)
         if "existingSecret" in shown:
             shown = {part: shown[part] for part in ("tools", "policy") if part in shown}
-        elif shown.keys().isdisjoint(("tools", "servers")):
+        elif shown.keys().isdisjoint(("tools", "servers", "policy")):
             upstream = {key: shown.pop(key, None) for key in ("oauth", "sigv4")}
             upstream["url"] = project.upstream.url
             shown = {"tools": [{"name": "t", "tier": "financial", "upstream": upstream, **shown}]}

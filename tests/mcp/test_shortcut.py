@@ -1,5 +1,6 @@
 """A usual call is answered without the SDK. No client may be able to tell."""
 
+import asyncio
 import json
 from types import SimpleNamespace
 
@@ -71,4 +72,7 @@ async def test_only_the_unusual_call_reaches_the_sdk(project, gateway, revision)
         ]
 
     assert isinstance(unusual, Exchange)
-    assert json.loads(usual.body)["result"]["_meta"][ENVELOPE]["status"] == "denied"
+    sent = asyncio.Queue()
+    await usual({}, None, sent.put)
+    _, body = await sent.get(), (await sent.get())["body"]
+    assert json.loads(body)["result"]["_meta"][ENVELOPE]["status"] == "denied"

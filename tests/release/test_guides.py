@@ -44,9 +44,9 @@ def shows(expected, printed):
 def test_each_command_succeeds_and_prints_what_the_page_shows(paste, page):
     commands, expected = [], {}
     for language, text in blocks(ROOT / page):
-        if language != "sh":
+        if language != "sh" and commands:
             expected[len(commands) - 1] = text
-        elif not text.startswith("make "):
+        elif language == "sh" and not text.startswith("make "):
             commands.append(text)
 
     printed = paste(commands)
