@@ -78,6 +78,7 @@ async def real(project, everyone):
     granted = await project.decide(held, "approve", grant={"scope": "agent", "seconds": 600})
     erasure = await project.post("/v1/erasures", everyone, {"label": "order:order_0"})
     return {
+        "account_id": ["acct_none"],
         "grant_id": [granted["grant_id"]],
         "erasure_id": [erasure["id"]],
         "name": ["find", "pay", "local"],
