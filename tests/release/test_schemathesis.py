@@ -15,6 +15,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
 from gateway.api.reference import openapi_document
+from gateway.database.connection import connect
 from policies.config.tiers import Tier
 from tests.support.gateway import Gateway
 from tests.support.project import SPEND, Project
@@ -58,7 +59,7 @@ def everyone(project):
 
 
 @pytest.fixture
-async def real(project, everyone):
+async def real(project, everyone, replica):
     """For each path parameter, values that name something."""
     project.upstream.script("/pay", reply(500))
     project.upstream.script("/find", reply(json=[]))
@@ -77,8 +78,17 @@ async def real(project, everyone):
     held = await project.call("ship", {"order": "order_1"}, run="other")
     granted = await project.decide(held, "approve", grant={"scope": "agent", "seconds": 600})
     erasure = await project.post("/v1/erasures", everyone, {"label": "order:order_0"})
+    # Connecting one takes a browser and a provider.
+    connection, account = await connect(replica.database_url), f"acct_{project.name}"
+    await connection.execute(
+        "INSERT INTO accounts (id, project, person, upstream, sealed_tokens) "
+        "VALUES ($1, $2, 'me', 'https://api.example.com', '')",
+        account,
+        project.name,
+    )
+    await connection.close()
     return {
-        "account_id": ["acct_none"],
+        "account_id": [account],
         "grant_id": [granted["grant_id"]],
         "erasure_id": [erasure["id"]],
         "name": ["find", "pay", "local"],
