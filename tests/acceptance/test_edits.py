@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from aiohttp import web
 
 from tests.support.finance import LARGE, Finance
 from tests.support.upstream import reply
@@ -99,7 +100,12 @@ async def test_an_edit_that_is_refused_changes_nothing(project, finance, patch, 
 
 async def test_an_edit_moves_the_calls_share_of_a_limit_and_its_lookups(project, finance, upstream):
     await project.tool("payee", "read_only")
-    upstream.script("/payee", *(reply(json={"id": name}) for name in "abbab"))
+
+    async def payee(_):
+        """By its name, since two replicas may each look up an approved call."""
+        return web.json_response({"id": upstream.seen("/payee")[-1].json["name"]})
+
+    upstream.script("/payee", payee)
     await finance.register(
         lookups={"payee": {"tool": "payee", "arguments": {"name": "args.to"}}},
         labels={"payee": "lookups.payee.id"},

@@ -16,11 +16,11 @@ async def warm(project, replicas, pytestconfig):
     roomy = {"max_calls_per_run": 1000, "max_calls_per_minute": 1000}
     await project.tool("send", "communication", policy=roomy)
     await project.tool("pay", "financial", spend={"amount": "/amount", "max_per_day": 10})
-    # Behind a pooler it never does.
-    for n in range(0 if pytestconfig.getoption("--pgbouncer") else 100):
+    for n in range(100):
         before = await taken()
         await project.call("send", {"n": n}, via=replicas[0])
-        if await taken() == before + 2:
+        # Behind a pooler it never does.
+        if pytestconfig.getoption("--pgbouncer") or await taken() == before + 2:
             break
         assert n < 99
     return replicas[0]
