@@ -137,11 +137,8 @@ class Batch:
         for step in self._steps:
             own = _Need(step.project, step.agent, step.run_id)
             if step.tool is not None:
-                own.person, own.any_age, parts = (
-                    person_as_stored(step.person),
-                    step.any_age,
-                    parts or 1,
-                )
+                parts = parts or 1
+                own.person, own.any_age = person_as_stored(step.person), step.any_age
                 needs += [replace(own, fingerprint=each) for each in step.erased_as]
                 if step.key and step.erased_key:
                     needs.append(replace(own, key=step.erased_key))

@@ -62,7 +62,7 @@ def describe(
     if attempt.refusal and not attempt.dialled:
         return Fault.HOST_DENIED, attempt.refusal
     lost_with = None if handler is None else handler.lost_with
-    if not answered and (barrier := barrier_in(error) or barrier_in(lost_with or error)):
+    if not answered and (barrier := barrier_in(error) or (lost_with and barrier_in(lost_with))):
         return Fault.BARRED, barrier
     if isinstance(error, aiohttp.ClientHttpProxyError):
         return Fault.NEVER_LEFT, f"the proxy could not reach it, and answered {error.status}"
