@@ -19,6 +19,7 @@ from gateway.ledger.keys import LedgerKey
 from gateway.ledger.queries import SQL
 from gateway.ledger.remembered import Remembered
 from gateway.ledger.rows import StoredBooks
+from gateway.ledger.statements import Reach, read_statement
 from gateway.ledger.writes import Writes, columns
 from gateway.telemetry import metrics
 from policies.state.books import WHOLE_PROJECT, Step
@@ -26,15 +27,6 @@ from policies.state.notices import Topic
 
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED;"
 _BEGIN_WITH_SETTINGS = _BEGIN + SQL["settings"].replace("SET ", "SET LOCAL ")
-# For steps that only settle, for those with a tool, and for those that may have near twins.
-_PARTS = [SQL[name] for name in ("read_followed", "read_more", "read_alike")]
-_RELATED = ["".join(_PARTS[:count]) for count in (1, 2, 3)]
-_READ = [SQL["steps"] + SQL["read"] + related for related in _RELATED]
-_WRITE = "WITH guard AS (SELECT $1::json)" + SQL["new_rows"] + SQL["write"]
-_GUARDED_WRITE = [
-    SQL["steps"] + SQL["new_rows"] + SQL["guard"].replace("{related}", related) + SQL["write"]
-    for related in _RELATED
-]
 log = structlog.get_logger()
 
 
@@ -82,10 +74,10 @@ class Batch:
         # Reversed, so that of several who name a new run, the first owns it.
         owners = {(step.project, step.run_id): step.agent for step in reversed(steps)}
         runs = columns(sorted((*run, owner) for run, owner in owners.items()), 3)
-        needs, parts = self._needs(books)
+        needs, reach = self._needs(books)
 
         await connection.execute(SQL["lock"], *agents, *runs)
-        rows = await connection.fetch(_READ[parts], needs, *agents, *runs[:2])
+        rows = await connection.fetch(read_statement(reach), needs, *agents, *runs[:2])
         try:
             books.add_rows(rows, self._remembered)
         except msgspec.ValidationError as error:
@@ -99,7 +91,7 @@ class Batch:
             books.totals |= books.stored_totals
         results = [books.result_of(step) for step in steps]
         writes = Writes(books, self._key)
-        ((version, *_),) = await connection.fetch(_WRITE, None, *writes.usual())
+        ((version, *_),) = await connection.fetch(writes.statement(), None, *writes.usual())
         for query, arguments in writes.others():
             await connection.executemany(SQL[query], arguments)
         self.in_doubt = True
@@ -115,12 +107,14 @@ class Batch:
         books = StoredBooks()
         books.recall(self._steps, self._remembered)
         results = [books.result_of(step) for step in self._steps]
-        writes, (needs, parts) = Writes(books, self._key), self._needs(books)
+        writes, (needs, reach) = Writes(books, self._key), self._needs(books)
         if writes.others():
             return None
         self.in_doubt = True
         try:
-            rows = await connection.fetch(_GUARDED_WRITE[parts], needs, *writes.usual(), books.now)
+            rows = await connection.fetch(
+                writes.statement(reach), needs, *writes.usual(), books.now
+            )
         except asyncpg.PostgresError as error:
             if isinstance(error, DATABASE_ERRORS):
                 raise
@@ -131,13 +125,14 @@ class Batch:
             writes.remember(self._remembered, version, results_may_hold_runs=False)
         return results if rows else None
 
-    def _needs(self, books: StoredBooks) -> tuple[str, int]:
-        """For `steps`, and which of `_RELATED` covers them."""
-        needs, parts = [], 0
+    def _needs(self, books: StoredBooks) -> tuple[str, Reach]:
+        """The rows of `steps`."""
+        needs, reach = [], Reach.OWN_CALLS
         for step in self._steps:
             own = _Need(step.project, step.agent, step.run_id)
+            if step.tool is not None or step.revision is not None:
+                reach = reach or Reach.TWINS
             if step.tool is not None:
-                parts = parts or 1
                 own.person, own.any_age = person_as_stored(step.person), step.any_age
                 needs += [replace(own, fingerprint=each) for each in step.erased_as]
                 if step.key and step.erased_key:
@@ -145,10 +140,10 @@ class Batch:
                 own.tool, own.key, own.fingerprint = step.tool, step.key, step.fingerprint
             if (meaning := step.meaning) and (meaning.likeness or meaning.subject):
                 own.likeness, own.subject = meaning.likeness, meaning.subject
-                own.labelled, parts = bool(meaning.labels), 2
+                own.labelled, reach = bool(meaning.labels), Reach.NEAR_TWINS
             own.call_id, own.call_version = step.call_id, books.call_versions.get(step.call_id)
             if step.revision is not None:
                 # The one that it was decided by, which for a stale step is not its own.
                 own.revision = books.revisions.get(step.project)
             needs.append(own)
-        return dump(needs), parts
+        return dump(needs), reach

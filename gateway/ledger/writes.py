@@ -13,6 +13,7 @@ from gateway.ledger.documents import (
 from gateway.ledger.keys import LedgerKey
 from gateway.ledger.remembered import Remembered, RememberedAgent, RememberedCall, RememberedRun
 from gateway.ledger.rows import StoredBooks
+from gateway.ledger.statements import Reach, write_statement
 from policies.state.books import Name
 from policies.state.calls import CallRecord, CallState
 from policies.state.escalations import Escalation
@@ -97,8 +98,13 @@ class Writes:
         ]
         self._calls = [self._call_row(call) for call in changes.calls.values()]
 
+    def statement(self, guard: Reach | None = None) -> str:
+        are_new = {row.arguments is not None for row in self._calls}
+        keys = bool(self._books.changes.keys)
+        return write_statement(guard, keys=keys, updates=False in are_new, inserts=True in are_new)
+
     def usual(self) -> tuple[Any, ...]:
-        """For `new_rows` and `write`."""
+        """The arguments of `statement`."""
         keys = [
             {"project": project, "agent": agent, "key": key, "call_id": call, "expires_at": until}
             for (project, agent, key), (call, until) in self._books.changes.keys.items()

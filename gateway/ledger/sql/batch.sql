@@ -1,5 +1,5 @@
--- One transaction of the group commit: `lock`, `read` and `write`, or `guard` and `write` in one.
--- `batch.py` puts the parts together. Rows come as JSON, since an array for each column would
+-- One transaction of the group commit: `lock`, `read` and a write, or `guard` and a write in one.
+-- `statements.py` puts the parts together. Rows come as JSON, since an array for each column would
 -- cost Postgres more than the work itself.
 
 -- name: settings
@@ -64,14 +64,12 @@ FROM (
     FOR UPDATE
 ) c
 UNION ALL
-
--- name: read_followed
--- This and the next two are the rest of `read`. Most steps find nothing in them.
-SELECT 'followed', w.project, run_id, call_id, f.document, NULL::float8, NULL::bytea, NULL::bytea
+SELECT 'followed', w.project, run_id, call_id, f.document, NULL, NULL, NULL
 FROM steps w JOIN followed_calls f USING (call_id, run_id)
 
 -- name: read_more
 -- Settling needs none of this, and each part costs time even when it is empty.
+-- Whatever this can find, `guard_more` has to notice.
 UNION ALL
 SELECT 'switch', w.project, s.name, s.kind, s.reason, NULL, NULL, NULL
 FROM steps w JOIN switches s
@@ -143,6 +141,7 @@ CROSS JOIN LATERAL (
 
 -- name: read_alike
 -- Only for calls that could be another's near twin, or share a held or denied one's subject.
+-- Whatever this can find, `guard_alike` has to notice.
 UNION ALL
 SELECT 'likeness', '', '', w.likeness, t.document, date_part('epoch', t.due_at), NULL, NULL
 FROM (
@@ -242,6 +241,10 @@ SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
         document int, result int, arguments int, project text, run_id text, index bigint,
         agent text, tool text, fingerprint text, likeness text
     )
+), new_keys AS (
+    SELECT * FROM json_to_recordset($5) w (
+        project text, agent text, key text, call_id text, expires_at float8
+    )
 )
 
 -- name: guard
@@ -270,22 +273,58 @@ SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
       )
       AND NOT EXISTS (
           SELECT FROM steps w
-          WHERE CASE
-              WHEN w.call_version IS NULL THEN EXISTS (SELECT FROM calls WHERE id = w.call_id OFFSET 0)
-              ELSE (
-                  SELECT true FROM calls c WHERE c.id = w.call_id AND c.xmin = w.call_version
-              ) IS NULL
-          END OR (
-              w.revision IS NOT NULL
-              AND w.revision <> coalesce((SELECT revision FROM projects WHERE name = w.project), 0)
-          )
+          WHERE w.call_version IS DISTINCT FROM (SELECT xmin FROM calls WHERE id = w.call_id)
+             OR w.call_version IS NOT NULL AND (
+                 SELECT true FROM followed_calls f
+                 WHERE (f.call_id, f.run_id) = (w.call_id, w.run_id)
+             )
+             {more}
       )
-      AND NOT EXISTS ({related})
 )
 
--- name: write
--- It does nothing unless `guard` has a row. Gives the rows' new version, and the time.
--- Calls are updated before others are inserted: a twin may start as its elder ends.
+-- name: guard_more
+-- One probe for each part of `read_more`. It may notice more than that would find, never less.
+OR w.revision IS NOT NULL
+   AND w.revision <> coalesce((SELECT revision FROM projects WHERE name = w.project), 0)
+OR w.tool IS NOT NULL AND (
+    SELECT true FROM switches s
+    WHERE s.project = w.project AND s.kind = ANY ('{project,agent,tool}')
+      AND s.name = ANY (ARRAY[w.project, w.agent, w.tool])
+    LIMIT 1
+)
+OR (
+    SELECT true FROM grants g
+    WHERE (g.project, g.tool) = (w.project, w.tool) AND expires_at > tiergate_now()
+      AND holder = ANY (ARRAY['run:' || w.run_id, 'agent:' || w.agent])
+    LIMIT 1
+)
+OR (
+    SELECT true FROM idempotency_keys k
+    WHERE (k.project, k.agent, k.key) = (w.project, w.agent, w.key)
+)
+OR (
+    SELECT true FROM followed_calls f
+    WHERE (f.fingerprint, f.project, f.run_id) = (w.fingerprint, w.project, w.run_id)
+      AND f.needed_until > tiergate_now()
+    LIMIT 1
+)
+OR (SELECT true FROM calls c WHERE (c.asked, c.project) = (w.fingerprint, w.project) LIMIT 1)
+OR (
+    SELECT true FROM calls c
+    WHERE (c.fingerprint, c.project) = (w.fingerprint, w.project) AND c.standing IS NOT NULL
+    LIMIT 1
+)
+
+-- name: guard_alike
+OR (
+    SELECT true FROM calls c
+    WHERE (c.likeness, c.project) = (w.likeness, w.project) AND c.standing IS NOT NULL
+    LIMIT 1
+)
+OR (SELECT true FROM escalations e WHERE (e.subject, e.project) = (w.subject, w.project) LIMIT 1)
+
+-- name: write_owners
+-- This and the next three do nothing unless `guard` has a row. Those with no rows are left out.
 , agents_written AS (
     UPDATE agents a SET document = ($6::text[])[w.document] FROM new_agents w
     WHERE (a.project, a.name) = (w.project, w.name) AND EXISTS (TABLE guard)
@@ -297,14 +336,19 @@ SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
         severity = w.severity, tools = w.tools, agents = w.agents, updated_at = tiergate_now()
     FROM new_runs w
     WHERE (r.project, r.id) = (w.project, w.id) AND EXISTS (TABLE guard)
-), keys_written AS (
+)
+
+-- name: write_keys
+, keys_written AS (
     INSERT INTO idempotency_keys (project, agent, key, call_id, expires_at)
-    SELECT project, agent, key, call_id, to_timestamp(expires_at)
-    FROM json_to_recordset($5) w (project text, agent text, key text, call_id text, expires_at float8)
+    SELECT project, agent, key, call_id, to_timestamp(expires_at) FROM new_keys
     WHERE EXISTS (TABLE guard)
     ON CONFLICT (project, agent, key)
     DO UPDATE SET call_id = excluded.call_id, expires_at = excluded.expires_at
-), calls_updated AS (
+)
+
+-- name: update_calls
+, calls_updated AS (
     UPDATE calls c
     SET state = w.state, standing = w.standing, exclusive = w.exclusive, sender = w.sender,
         due_at = to_timestamp(w.due_at), updated_at = tiergate_now(), document = $6[w.document],
@@ -312,7 +356,14 @@ SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
     FROM new_calls w
     WHERE c.id = w.id AND w.arguments IS NULL AND EXISTS (TABLE guard)
     RETURNING 1
-), calls_inserted AS (
+)
+
+-- name: update_no_calls
+, calls_updated AS (SELECT)
+
+-- name: insert_calls
+-- Counting `calls_updated` makes that finish first: a twin may start as its elder ends.
+, calls_inserted AS (
     INSERT INTO calls (
         id, state, standing, exclusive, sender, due_at, document, result,
         project, run_id, index, agent, tool, fingerprint, arguments, likeness, updated_at
@@ -323,6 +374,9 @@ SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
     WHERE arguments IS NOT NULL AND (SELECT count(*) FROM calls_updated) >= 0
       AND EXISTS (TABLE guard)
 )
+
+-- name: written
+-- The rows' new version, and the time.
 SELECT pg_current_xact_id()::xid, date_part('epoch', tiergate_now()), 'ledger written' FROM guard
 
 -- name: write_escalation
