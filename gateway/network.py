@@ -50,7 +50,12 @@ class Network:
     def options(self, url: str, tls: Tls | None = None) -> dict[str, Any]:
         """For a request by aiohttp."""
         proxy = self.proxy_for(target := URL(url))
-        return {"proxy": proxy, "ssl": self.context(tls) if is_secure(target, proxy) else True}
+        return {"proxy": proxy, "ssl": self.tls_for(target, proxy, tls)}
+
+    def tls_for(self, url: URL, proxy: URL | None, tls: Tls | None) -> ssl.SSLContext | bool:
+        """A context takes a while to make, so plain HTTP gets none."""
+        is_secure = url.scheme == "https" or (proxy is not None and proxy.scheme == "https")
+        return self.context(tls) if is_secure else True
 
     def _context(self, tls: Tls | None) -> ssl.SSLContext:
         context = ssl.create_default_context()
@@ -72,10 +77,6 @@ class Network:
         return "*" in entries or bool(
             proxy_bypass_environment(f"{url.host}:{url.port}", {"no": ",".join(entries)})
         )
-
-
-def is_secure(url: URL, proxy: URL | None) -> bool:
-    return url.scheme == "https" or (proxy is not None and proxy.scheme == "https")
 
 
 def is_loopback(host: str | None) -> bool:

@@ -19,7 +19,7 @@ _USUAL_CALL = re.compile(r"/v1/tools/([\w-][\w.-]*)/calls|/v1/hooks/([\w-]+)|/mc
 class _Request(Request[Any, Any, Any]):
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         super().__init__(scope, receive, send)
-        self._found_headers = super().headers
+        self._found_headers = Headers(scope["headers"])
 
     @property
     def headers(self) -> Headers:

@@ -2,23 +2,24 @@
 
 import logging
 import sys
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 import structlog
+from structlog.processors import TimeStamper, add_log_level, format_exc_info
+
+_encode = msgspec.json.Encoder(enc_hook=repr).encode
 
 
 def configure_logs(level: str) -> None:
-    stamps: list[Any] = [
-        structlog.processors.add_log_level,
-        structlog.processors.TimeStamper("iso"),
-    ]
-    render: list[Any] = [structlog.processors.format_exc_info, _as_json]
+    processors: list[Any] = [_as_json]
     if sys.stderr.isatty():
         # Plain tracebacks, since rich ones print local variables, and those hold secrets.
-        render = [structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)]
+        console = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
+        processors = [add_log_level, TimeStamper("iso"), console]
     structlog.configure(
-        processors=[*stamps, *render],
+        processors=processors,
         wrapper_class=structlog.make_filtering_bound_logger(getattr(logging, level.upper())),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
@@ -26,11 +27,13 @@ def configure_logs(level: str) -> None:
     # Libraries get the same format, and only their warnings: below that, some quote requests.
     formatter = structlog.stdlib.ProcessorFormatter
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(
-        formatter(foreign_pre_chain=stamps, processors=[formatter.remove_processors_meta, *render])
-    )
+    handler.setFormatter(formatter(processors=[formatter.remove_processors_meta, *processors]))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
 
 
-def _as_json(_logger: object, _level: str, event: Any) -> str:
-    return msgspec.json.encode(event, enc_hook=repr).decode()
+def _as_json(logger: object, level: str, event: Any) -> str:
+    """All in one step, since every call logs a line."""
+    add_log_level(logger, level, event)["timestamp"] = datetime.now(UTC)
+    if "exc_info" in event:
+        event = format_exc_info(logger, level, event)
+    return _encode(event).decode()

@@ -112,7 +112,8 @@ def mark_failed(span: Span, kind: str) -> None:
 def carried() -> dict[str, str]:
     """What continues the current trace upstream."""
     carrier: dict[str, str] = {}
-    _PROPAGATOR.inject(carrier)
+    if current := context.get_current():
+        _PROPAGATOR.inject(carrier, current)
     return carrier
 
 

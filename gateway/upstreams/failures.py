@@ -34,13 +34,19 @@ class Handler(ResponseHandler):
 
     lost_with: BaseException | None = None
 
+    @property
+    def should_close(self) -> bool:
+        """Also if its server has answered before taking the whole request."""
+        unsent = self.writing_paused or (self.transport and self.transport.get_write_buffer_size())
+        return bool(unsent) or super().should_close
+
     def connection_lost(self, exc: BaseException | None) -> None:
         self.lost_with = exc
         super().connection_lost(exc)
 
 
 class Attempt(Struct):
-    """How far a request got. The connector fills it in, from inside aiohttp."""
+    """How far a request got. Its pool fills it in."""
 
     host: str
     # By `time.monotonic`. After this, none of it may be written.

@@ -6,19 +6,18 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import partial
-from typing import Any, Self, cast
+from typing import Self
 
 import aiohttp
-from aiohttp.connector import Connection
 from cachetools import TTLCache
 from yarl import URL
 
-from gateway.network import Network, is_secure
+from gateway.network import Network
 from gateway.upstreams.event_stream import EventStream
-from gateway.upstreams.failures import PROXY_WANTS_A_PASSWORD, Attempt, Handler, describe
+from gateway.upstreams.failures import PROXY_WANTS_A_PASSWORD, Attempt, describe
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http_request import HttpRequest
+from gateway.upstreams.pool import Pool
 from gateway.upstreams.scrubbing import scrub
 from policies.replies.body import as_utf8
 from policies.replies.reply import PASSED_HEADERS, TELLING_HEADERS, Fault, Reply
@@ -28,35 +27,8 @@ from policies.replies.reply import PASSED_HEADERS, TELLING_HEADERS, Fault, Reply
 # reuse a connection only within a second. Common servers wait two or more.
 _IDLE_SECONDS_IF_SAFE = {True: 15.0, False: 1.0}
 _LONGEST_HEADER = 8192
-_DEFAULT_HEADERS = {"User-Agent": "tiergate", "Accept-Encoding": "gzip, deflate"}
 _LOOKUP_SECONDS, _REMEMBERED_SECONDS = 2, 30
 _attempt: ContextVar[Attempt] = ContextVar("attempt")
-
-
-class _Connector(aiohttp.TCPConnector):
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._factory = cast(Any, partial(Handler, loop=self._loop))
-
-    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        connection = await super().connect(*args, **kwargs)
-        if time.monotonic() >= (attempt := _attempt.get()).deadline:
-            connection.release()
-            raise TimeoutError
-        attempt.handler = cast(Handler, connection.protocol)
-        return connection
-
-
-class _Body(aiohttp.BytesPayload):
-    """A process that wakes from a freeze runs what was ready before any timer that has passed.
-
-    By then a person may have said that the call never happened, so it must not go out after all.
-    """
-
-    async def write_with_length(self, writer: Any, content_length: int | None) -> None:
-        if time.monotonic() >= _attempt.get().deadline:
-            raise TimeoutError
-        await super().write_with_length(writer, content_length)
 
 
 class HttpSender:
@@ -68,12 +40,15 @@ class HttpSender:
         self._max_result_bytes = max_result_bytes
 
     async def __aenter__(self) -> Self:
-        self._sessions = {safe: self._session(idle) for safe, idle in _IDLE_SECONDS_IF_SAFE.items()}
+        self._pools = {
+            safe: Pool(keepalive_timeout=seconds, socket_factory=self._open_socket)
+            for safe, seconds in _IDLE_SECONDS_IF_SAFE.items()
+        }
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        for session in self._sessions.values():
-            await session.close()
+        for pool in self._pools.values():
+            await pool.close()
 
     async def send(
         self,
@@ -107,15 +82,11 @@ class HttpSender:
             async with time_limit(timeout_seconds):
                 if proxy and (refusal := await self._refusal_by_proxy(attempt.host)):
                     return Reply(fault=Fault.HOST_DENIED, cause=refusal)
-                response = await self._sessions[safe].request(
-                    request.method,
-                    url,
-                    headers=headers,
-                    data=request.body and _Body(request.body),
-                    allow_redirects=False,
-                    proxy=proxy,
-                    ssl=self._network.context(request.tls) if is_secure(url, proxy) else True,
+                pool, tls = self._pools[safe], self._network.tls_for(url, proxy, request.tls)
+                head = pool.prepare(
+                    request.method, url, headers, request.body, proxy=proxy, tls=tls
                 )
+                response = await pool.send(head, request.body or b"", attempt)
                 if is_answer and response.content_type == "text/event-stream":
                     body += await self._read_events(response, request, is_answer)
                     lingers = not response.content.is_eof()
@@ -140,10 +111,8 @@ class HttpSender:
             return Reply(fault=fault, cause=cause)
         if proxy and response.status == 407 and url.scheme == "http":
             return Reply(fault=Fault.BARRED, cause=PROXY_WANTS_A_PASSWORD)
-        data, kind = (
-            bytes(body),
-            response.content_type if "Content-Type" in response.headers else "",
-        )
+        given = response.headers
+        data, kind = bytes(body), response.content_type if "Content-Type" in given else ""
         # Before its secrets are looked for, which are spelt otherwise in UTF-16.
         if (charset := response.charset) and charset.lower() != "utf-8":
             data = as_utf8(data, kind, charset)
@@ -151,8 +120,8 @@ class HttpSender:
             status=response.status,
             headers={
                 name: _scrub_header(value, request)
-                for name in TELLING_HEADERS
-                if (value := response.headers.get(name))
+                for name in filter(given.__contains__, TELLING_HEADERS)
+                if (value := given[name])
             },
             passed_headers=_passed_headers(response, request),
             body=scrub(data, request.secrets, cut=fault is not None),
@@ -187,20 +156,6 @@ class HttpSender:
             if events.unfinished_size > self._max_result_bytes + len("data:"):
                 return events.unfinished
         raise aiohttp.ClientPayloadError
-
-    def _session(self, idle_seconds: float) -> aiohttp.ClientSession:
-        session = aiohttp.ClientSession(
-            connector=_Connector(
-                limit=0, keepalive_timeout=idle_seconds, socket_factory=self._open_socket
-            ),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers=_DEFAULT_HEADERS,
-            timeout=aiohttp.ClientTimeout(),
-            max_field_size=65536,
-        )
-        # aiohttp would resend a GET, PUT or DELETE after a disconnect, and has no public switch.
-        session._retry_connection = False
-        return session
 
     def _open_socket(self, address_info: aiohttp.AddrInfoType) -> socket.socket:
         """Sees every address that is dialled, where a resolver would miss the literal ones."""

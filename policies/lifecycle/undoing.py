@@ -92,7 +92,7 @@ def _members(value: Any, depth: int = 0) -> dict[int, int]:
     found = {
         digest(name): _digest(str(item))
         for name, item in members.items()
-        if not isinstance(item, dict | list)
+        if not isinstance(item, (dict, list))
     }
     for name in () if depth else ("data", "result", "fields", "spec"):
         found |= _members(members.get(name), depth + 1)

@@ -1,7 +1,6 @@
 """A reply, as the loop rules see it."""
 
 import re
-from contextlib import suppress
 from itertools import filterfalse
 from typing import Any
 from zlib import crc32
@@ -24,6 +23,8 @@ _SAYS_UNFINISHED = re.compile(
     r"(?! in background with)"
 )
 _STATE_FIELDS = {"status", "state", "phase", "Status", "State", "result", "message", "output"}
+_WRAPPING = ("content", "resultType")
+_OF_A_TEXT = ({"type", "text"}, {"type", "text", "annotations"})
 _DONE_FIELDS = ("done", "ready", "finished", "complete", "completed")
 _SAYS_NOTHING_FOUND = re.compile(rb"\[\]|\b([Nn](o|ot|othing|one)|0 \w+)\b")
 _SAYS_ERROR = re.compile(
@@ -146,9 +147,10 @@ def _receipt(value: Any, action: Action, *, counts: bool) -> int:
 
 
 def _parse(text: str) -> Any:
-    with suppress(msgspec.DecodeError):
+    try:
         return msgspec.json.decode(text)
-    return text
+    except msgspec.DecodeError:
+        return text
 
 
 def _unwrap(value: Any) -> Any:
@@ -161,13 +163,12 @@ def _unwrap(value: Any) -> Any:
         return value
     parts = {str(place): _unwrap(block["text"]) for place, block in enumerate(blocks)}
     if isinstance(value, dict):
-        parts |= {name: item for name, item in value.items() if name != "content" and item}
+        parts |= {name: item for name, item in value.items() if item and name not in _WRAPPING}
     return parts if len(parts) > 1 else parts["0"]
 
 
 def _is_text(block: Any) -> bool:
-    fields = ({"type", "text"}, {"type", "text", "annotations"})
-    return isinstance(block, dict) and block.keys() in fields and block["type"] == "text"
+    return isinstance(block, dict) and block.keys() in _OF_A_TEXT and block["type"] == "text"
 
 
 def _without_quotes(value: Any, action: Action, *, every: bool, depth: int = 0) -> Any:

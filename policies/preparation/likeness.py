@@ -95,7 +95,7 @@ class Deed:
     def _plain(self, value: Any, node: Any, path: Path, field: _Field) -> Any:
         """`value` in its one spelling. An amount or a currency is set apart, and leaves MISSING."""
         schema = self._tool.schema
-        if isinstance(value, list | dict):
+        if isinstance(value, (dict, list)):
             if len(value) > self._values_left:
                 return value
             self._values_left -= len(value)
@@ -143,7 +143,7 @@ class Deed:
             return True
         # Several reasons are still reasons. Any other list or object may hold the deed itself.
         parts = value if field is _Field.REASON and isinstance(value, list) else [value]
-        if field is _Field.OTHER or any(isinstance(part, dict | list) for part in parts):
+        if field is _Field.OTHER or any(isinstance(part, (dict, list)) for part in parts):
             return False
         # `approve_request` is about its request, and `add_note` about its note. The id of what
         # is only now created names nothing yet.

@@ -22,7 +22,7 @@ def refuse_other_spellings(tool: Tool, arguments: dict[str, Any]) -> None:
             queue += [
                 (item, None if parts is None else parts.get(str(index), {}), path)
                 for index, item in enumerate(value)
-                if isinstance(item, dict | list)
+                if isinstance(item, (dict, list))
             ]
         elif isinstance(value, dict) and parts != {}:
             names = tool.watched.keys if parts is None else parts
@@ -34,7 +34,7 @@ def refuse_other_spellings(tool: Tool, arguments: dict[str, Any]) -> None:
                         f"{pointer_to((*path, name))}: {quoted(key)} could be taken for `{name}`; "
                         "leave it out, or spell it so"
                     )
-                if isinstance(item, dict | list) and (parts is None or key in parts):
+                if isinstance(item, (dict, list)) and (parts is None or key in parts):
                     queue.append((item, parts and parts[key], (*path, key)))
 
 

@@ -21,7 +21,7 @@ def _canonical(value: Any) -> Any:
     if isinstance(value, dict):
         return {k: v if type(v) is str else _canonical(v) for k, v in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_canonical(item) for item in value]
+        return [item if type(item) is str else _canonical(item) for item in value]
     if isinstance(value, Decimal) or (isinstance(value, int) and abs(value) >= _SMALL):
         return _one_spelling(Decimal(value))
     return value

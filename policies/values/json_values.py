@@ -72,12 +72,12 @@ def is_deeper(value: Any, max_depth: int) -> bool:
         level = [
             child
             for parent in level
-            if isinstance(parent, dict | list)
+            if isinstance(parent, (dict, list))
             for child in (parent.values() if isinstance(parent, dict) else parent)
         ]
         if not level:
             break
-    return any(isinstance(child, dict | list) for child in level)
+    return any(isinstance(child, (dict, list)) for child in level)
 
 
 def pointer_tokens(pointer: str) -> list[str]:

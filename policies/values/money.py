@@ -72,6 +72,8 @@ def minor_digits(currency: str) -> int | None:
 def read_amount(value: Any) -> Decimal:
     if value is None:
         raise Invalid("the amount is missing")
+    if type(value) is int and 0 <= value < 10**30:
+        return Decimal(value)
     # Many payment APIs take amounts as strings.
     if type(value) in (int, Decimal) or (type(value) is str and _PLAIN_DECIMAL.fullmatch(value)):
         amount = Decimal(value)

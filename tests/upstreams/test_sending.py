@@ -2,7 +2,6 @@ import asyncio
 import gzip
 import json
 import socket
-import sys
 import time
 import tracemalloc
 
@@ -13,6 +12,7 @@ from gateway.upstreams.http import HttpSender
 from gateway.upstreams.http_request import HttpRequest
 from policies.config.error_rules import ErrorRule, When
 from policies.config.tiers import Tier
+from policies.replies.reply import Fault
 from tests.support.upstream import hang, reply, reset
 
 WRITE = Tier.FINANCIAL
@@ -205,16 +205,19 @@ async def test_cancellation_is_not_swallowed(call, upstream):
         await task
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="there aiohttp writes without a wait")
 async def test_a_sender_that_was_frozen_past_its_time_sends_nothing(upstream):
     def request(path):
         return HttpRequest(method="POST", url=upstream.url + path, headers={}, body=b"{}")
 
+    def a_timer_that_is_late(_):
+        return asyncio.timeout(None)
+
     async with HttpSender(HostRules(), max_result_bytes=100) as sender:
-        await sender.send(request("/to-connect"), timeout_seconds=30, safe=False)
-        # At its first wait, which is after it has taken the connection and before it writes.
+        # At its first wait, which is for the connection.
         asyncio.get_running_loop().call_soon(time.sleep, 0.2)
-        frozen = await sender.send(request("/pay"), timeout_seconds=0.1, safe=False)
+        frozen = await sender.send(
+            request("/pay"), timeout_seconds=0.1, safe=False, time_limit=a_timer_that_is_late
+        )
         await sender.send(request("/later"), timeout_seconds=30, safe=False)
 
-    assert (frozen.fault is not None, upstream.seen("/pay")) == (True, [])
+    assert (frozen.fault, upstream.seen("/pay")) == (Fault.NEVER_LEFT, [])
