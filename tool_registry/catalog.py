@@ -128,6 +128,8 @@ class Catalog:
 
     def seals(self, tool: Tool) -> bool:
         """Whether a call to it may come to hold a redacted value, its own or one that is read."""
+        if not (tool.lookups or tool.verify):
+            return bool(tool.redact)
         sources = (self.tools.get(read.tool) for read in tool.reads.values())
         return bool(tool.redact) or any(source and source.rules.redact for source in sources)
 

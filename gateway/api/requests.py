@@ -26,7 +26,7 @@ _WAIT = re.compile(r'(?:^|,)\s*wait\s*=\s*"?([0-9]{1,9}(?:\.[0-9]{1,9})?)', re.I
 
 
 def services_of(request: AnyRequest) -> Services:
-    services: Services = request.app.state.services
+    services: Services = request.app.state["services"]
     return services
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from litestar import Request
 from litestar.datastructures import Headers
 from litestar.types import ASGIApp, Receive, Scope, Send
+from multidict import CIMultiDict
 
 from gateway.api.calls import call_tool
 from gateway.api.hooks import take_hook_event
@@ -19,7 +20,8 @@ _USUAL_CALL = re.compile(r"/v1/tools/([\w-][\w.-]*)/calls|/v1/hooks/([\w-]+)|/mc
 class _Request(Request[Any, Any, Any]):
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         super().__init__(scope, receive, send)
-        self._found_headers = Headers(scope["headers"])
+        pairs = [(name.decode("latin-1"), v.decode("latin-1")) for name, v in scope["headers"]]
+        self._found_headers = Headers(CIMultiDict(pairs))
 
     @property
     def headers(self) -> Headers:

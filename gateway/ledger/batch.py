@@ -4,6 +4,7 @@ The rows are locked and read, or else remembered. Then the write itself checks t
 have given just the same, and the whole transaction is that one statement.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import asyncpg
@@ -22,11 +23,13 @@ from gateway.ledger.rows import StoredBooks
 from gateway.ledger.statements import Reach, read_statement
 from gateway.ledger.writes import Writes, columns
 from gateway.telemetry import metrics
-from policies.state.books import WHOLE_PROJECT, Step
+from policies.state.books import WHOLE_PROJECT, Name, Step
 from policies.state.notices import Topic
 
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED;"
 _BEGIN_WITH_SETTINGS = _BEGIN + SQL["settings"].replace("SET ", "SET LOCAL ")
+# Adds the waiting steps that pass a test to the batch, and gives all of its steps.
+TakeMore = Callable[[Callable[[Step[Any]], bool]], list[Step[Any]]]
 log = structlog.get_logger()
 
 
@@ -50,7 +53,10 @@ class _Need(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Batch:
-    def __init__(self, steps: list[Step[Any]], key: LedgerKey, remembered: Remembered) -> None:
+    def __init__(
+        self, steps: list[Step[Any]], take_more: TakeMore, key: LedgerKey, remembered: Remembered
+    ) -> None:
+        self._take_more = take_more
         self._steps, self._key, self._remembered = steps, key, remembered
         # A commit has been sent, and its answer has not come.
         self.in_doubt = False
@@ -68,15 +74,18 @@ class Batch:
 
     async def _under_locks(self, connection: Connection) -> list[Any]:
         steps, books = self._steps, StoredBooks()
-        counters = {(step.project, step.agent) for step in steps}
-        counters |= {(step.project, WHOLE_PROJECT) for step in steps if step.capped}
+        counters = set().union(*map(_counters_of, steps))
         agents = columns(sorted(counters), 2)
         # Reversed, so that of several who name a new run, the first owns it.
         owners = {(step.project, step.run_id): step.agent for step in reversed(steps)}
         runs = columns(sorted((*run, owner) for run, owner in owners.items()), 3)
-        needs, reach = self._needs(books)
 
         await connection.execute(SQL["lock"], *agents, *runs)
+        # Steps for the same rows may have come while another replica held them.
+        steps = self._steps = self._take_more(
+            lambda step: (step.project, step.run_id) in owners and _counters_of(step) <= counters
+        )
+        needs, reach = self._needs(books)
         rows = await connection.fetch(read_statement(reach), needs, *agents, *runs[:2])
         try:
             books.add_rows(rows, self._remembered)
@@ -147,3 +156,8 @@ class Batch:
                 own.revision = books.revisions.get(step.project)
             needs.append(own)
         return dump(needs), reach
+
+
+def _counters_of(step: Step[Any]) -> set[Name]:
+    names = (step.agent, WHOLE_PROJECT) if step.capped else (step.agent,)
+    return {(step.project, name) for name in names}

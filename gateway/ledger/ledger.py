@@ -9,7 +9,9 @@ import asyncio
 import random
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
+from functools import partial
 from typing import Any, TypeVar
 
 import asyncpg
@@ -124,20 +126,22 @@ class Ledger:
         try:
             while lane:
                 async with turn:
-                    pause = await self._commit(name, _take(lane))
+                    pause = await self._commit(name)
                 if pause:
                     await asyncio.sleep(pause * (1 + random.random()))
         finally:
             del self._lanes[name]
 
-    async def _commit(self, name: LaneName, batch: list[_Waiting]) -> float:
+    async def _commit(self, name: LaneName) -> float:
         """Returns how long the lane should rest."""
-        if not batch:
+        batch: list[_Waiting] = []
+        take = partial(_take, self._lanes[name], batch)
+        if not (steps := take(lambda _: True)):
             return 0
         connections, is_main, began = self._connections, name is None, time.monotonic()
         work = None
         try:
-            work = Batch([each.step for each in batch], self.key, connections.remembered)
+            work = Batch(steps, take, self.key, connections.remembered)
             async with connections.take(main=is_main) as connection:
                 results = await work.commit(
                     connection, has_settings=is_main and connections.main_has_settings
@@ -185,11 +189,13 @@ def _rejected(error: asyncpg.PostgresError, *, in_doubt: bool = False) -> Ledger
     return LedgerUnavailable(in_doubt=in_doubt)
 
 
-def _take(lane: deque[_Waiting]) -> list[_Waiting]:
+def _take(
+    lane: deque[_Waiting], batch: list[_Waiting], fits: Callable[[Step[Any]], bool]
+) -> list[Step[Any]]:
+    """Move steps from the front of the lane to the batch, and give all that it then has."""
     now = asyncio.get_running_loop().time()
-    batch: list[_Waiting] = []
-    size = 0
-    while lane and len(batch) < _MAX_BATCH and size < _MAX_BATCH_SIZE:
+    size = sum(waiting.step.size for waiting in batch)
+    while lane and len(batch) < _MAX_BATCH and size < _MAX_BATCH_SIZE and fits(lane[0].step):
         if batch and (batch[0].alone or lane[0].alone):
             break
         waiting = lane.popleft()
@@ -198,7 +204,7 @@ def _take(lane: deque[_Waiting]) -> list[_Waiting]:
         elif not waiting.future.done():
             batch.append(waiting)
             size += waiting.step.size
-    return batch
+    return [waiting.step for waiting in batch]
 
 
 def _deliver(future: asyncio.Future[Any], result: Any) -> None:

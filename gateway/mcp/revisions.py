@@ -33,7 +33,7 @@ def _is_plain(result: dict[str, Any]) -> bool:
     blocks, structured = result.get("content"), result.get("structuredContent", {})
     return (
         isinstance(structured, dict)
-        and not is_deeper(structured, _SAFE_DEPTH)
+        and not (structured and is_deeper(structured, _SAFE_DEPTH))
         and isinstance(blocks, list)
         and all(map(_is_text, blocks))
     )

@@ -82,7 +82,7 @@ class Upstreams:
             trace = traces.carried()
             if isinstance(request, McpRequest):
                 reply = await self.mcp.send(
-                    replace(request, trace=trace),
+                    replace(request, trace=trace) if trace else request,
                     caller,
                     timeout_seconds,
                     safe=safe,

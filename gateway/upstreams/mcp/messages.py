@@ -123,8 +123,7 @@ def outgoing(
         if request.answers is not None:
             params = params | {"inputResponses": request.answers}
     params = params | ({"_meta": meta} if meta else {})
-    message = _request(request.method, params, headers, message_id)
-    return msgspec.structs.replace(message, listener=listener)
+    return _request(request.method, params, headers, message_id, listener)
 
 
 def answer_to(asked: Incoming, result: Any = None) -> Outgoing:
@@ -158,11 +157,16 @@ def _modern_meta(modes: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _request(
-    method: str, params: Any, headers: dict[str, str] | None, message_id: int | None = None
+    method: str,
+    params: Any,
+    headers: dict[str, str] | None,
+    message_id: int | None = None,
+    listener: Listener | None = None,
 ) -> Outgoing:
     message_id = message_id or next(_ids)
     body = encode_json({"jsonrpc": "2.0", "id": message_id, "method": method, "params": params})
-    return Outgoing(message_id, body, {} if headers is None else {"Mcp-Method": method, **headers})
+    repeated = {} if headers is None else {"Mcp-Method": method, **headers}
+    return Outgoing(message_id, body, repeated, listener)
 
 
 def _mirrored(schema: Any, value: Any) -> Iterator[tuple[str, str]]:
