@@ -16,8 +16,7 @@ from gateway.api.responses import JsonResponse, error_response
 from gateway.api.routes import api_router
 from gateway.api.shortcut import with_shortcut
 from gateway.console.browser import HOME, redirect
-from gateway.console.errors import error_page
-from gateway.console.routes import console_router
+from gateway.console.loading import with_console
 from gateway.services import running_services
 from gateway.settings import Settings, load_settings
 from gateway.telemetry.logs import configure_logs
@@ -44,7 +43,6 @@ def create_app(settings: Settings | None = None) -> Litestar:
     app = Litestar(
         route_handlers=[
             api_router(),
-            console_router(),
             _to_the_console,
             serve_mcp,
             *reference.routes,
@@ -60,7 +58,7 @@ def create_app(settings: Settings | None = None) -> Litestar:
         # Litestar's own pages load outside assets, so `reference` serves ours.
         openapi_config=None,
     )
-    app.asgi_handler = with_shortcut(app.asgi_handler)
+    app.asgi_handler = with_shortcut(with_console(app))
     return app
 
 
@@ -71,8 +69,11 @@ async def _to_the_console() -> Response[Any]:
 
 def _answer_error(request: AnyRequest, error: Exception) -> Response[Any]:
     """Chosen by path, since an unknown address or method never reaches a router's handlers."""
-    in_console = f"{request.scope['path']}/".startswith(f"{HOME}/")
-    return (error_page if in_console else error_response)(request, error)
+    if not f"{request.scope['path']}/".startswith(f"{HOME}/"):
+        return error_response(request, error)
+    from gateway.console.errors import error_page
+
+    return error_page(request, error)
 
 
 def _response_hooks(settings: Settings) -> list[BeforeMessageSendHookHandler]:

@@ -11,7 +11,6 @@ from importlib.resources import files
 from inspect import getdoc, signature
 from typing import Any
 
-import jinja2
 import msgspec
 from litestar import MediaType, get
 from litestar.handlers import HTTPRouteHandler
@@ -44,6 +43,8 @@ async def openapi() -> dict[str, Any]:
 
 @get("/docs", media_type=MediaType.HTML)
 async def docs() -> str:
+    import jinja2
+
     source = files(__package__).joinpath("templates/docs.html").read_text("utf-8")
     return jinja2.Environment(autoescape=True).from_string(source).render(api=openapi_document())
 

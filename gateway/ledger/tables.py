@@ -108,6 +108,7 @@ class CallRow(SQLModel, table=True):
     # Its `twin_kind`.
     standing: str | None = text_field()
     exclusive: bool
+    # Who may renew its lease, while it runs.
     sender: str | None = text_field()
     # Renewing a lease moves this alone, so it overrules the document's.
     due_at: datetime | None = time_field()

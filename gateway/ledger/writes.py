@@ -161,7 +161,9 @@ class Writes:
     def _call_row(self, call: CallRecord) -> _Call:
         changes, place = self._books.changes, self._texts.place
         row = _Call(call.id, call.state, call.exclusive, place(dump_call(call)), call.twin_kind)
-        row.sender, row.due_at = call.sending.sender if call.sending else None, call.due_at
+        row.due_at = call.due_at
+        if call.sending and call.state is CallState.RUNNING:
+            row.sender = call.sending.sender
         row.result = place(changes.results.get(call.id))
         if (arguments := changes.arguments.get(call.id)) is not None:
             row.arguments, row.project, row.run_id = place(arguments), call.project, call.run_id

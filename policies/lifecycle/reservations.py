@@ -88,7 +88,8 @@ def _count(facts: Facts, call: CallRecord, sign: int) -> None:
     amount = held.amount if held.amount is None or sign > 0 else held.amount.copy_negate()
     counters = [(usage.day_calls, usage.day_spend)] if held.at // DAY == usage.day else []
     if call.run_id == run.id:
-        run.cost_usd += sign * held.cost_usd
+        if held.cost_usd:
+            run.cost_usd += sign * held.cost_usd
         if not run.implicit:
             counters.append((run.scope_calls, run.spend))
         elif amount is not None:

@@ -96,6 +96,7 @@ class Progress(Struct, frozen=True):
 
 
 class Run(Struct, kw_only=True, omit_defaults=True):
+    # What seldom changes comes first, since Postgres logs a row from its first change on.
     # The layout of this document, its history and its calls.
     format: Literal[1]
     project: str
@@ -110,6 +111,13 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     folder: str | None = None
     # When its person last gave it a prompt.
     prompted_at: float = 0
+    # For finding it: its worst loop so far, and its first tools.
+    severity: Severity | None = None
+    tools: list[str] = []
+    # Each tool that it has sent a call to, and whether one of those succeeded.
+    called: dict[str, bool] = {}
+    # Whom its agents have lately acted for.
+    acts_for: list[str] = []
 
     ended: RunState | None = None
     end_reason: str | None = None
@@ -147,13 +155,6 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     # The loop that it is in, until it makes progress.
     loop: Loop | None = None
     last_progress: Progress | None = None
-    # For finding it: its worst loop so far, and its first tools.
-    severity: Severity | None = None
-    tools: list[str] = []
-    # Each tool that it has sent a call to, and whether one of those succeeded.
-    called: dict[str, bool] = {}
-    # Whom its agents have lately acted for.
-    acts_for: list[str] = []
     warned_of_budget: bool = False
     was_stopped: bool = False
     shadow_stops: int = 0

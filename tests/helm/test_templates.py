@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from gateway.app import create_app
+from gateway.console.routes import console_router
 from gateway.settings import Settings
 from tests.helm.chart import (
     CHART,
@@ -122,7 +123,7 @@ def test_the_ingress_exposes_every_route_but_metrics_and_probes():
     (rule,) = render(*EVERYTHING)["ingress"]["spec"]["rules"]
     prefixes = tuple(f"{path['path']}/" for path in rule["http"]["paths"])
 
-    routes = {route.path for route in create_app(Settings()).routes}
+    routes = {each.path for each in (*create_app(Settings()).routes, *console_router().routes)}
 
     hidden = {path for path in routes if not f"{path}/".startswith(prefixes)}
     assert hidden - {"/"} == {"/metrics", "/healthz", "/readyz"}

@@ -49,7 +49,7 @@ class Program:
                 self.process.kill()
                 self._log.seek(0)
                 raise RuntimeError(f"{self._command} did not start:\n{self._log.read().decode()}")
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.01)
         self.seconds_to_ready = time.perf_counter() - began
         return self
 
