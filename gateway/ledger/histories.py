@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from policies.loops.history import History
+from policies.loops.steps import Step
 
 # Postgres moves part of a row elsewhere once it passes 2 KB.
 _LONGEST_TAIL = 1000
@@ -24,6 +25,8 @@ class _Tail(msgspec.Struct, array_like=True):
     # For each of the long parts, the stretch of the base's that it starts with.
     kept: list[tuple[int, int]]
     rest: History
+    # More of its steps, the newest first. Postgres does not log a row's unchanged end.
+    steps: list[Step] = []
 
 
 class _Split(msgspec.Struct):
@@ -44,6 +47,7 @@ class StoredHistory:
         self.history, self.tail = _load_base(base) if base else History(), tail
         self._start_from(base)
         if tail and (found := _load_tail(tail)).base_checksum == self._checksum:
+            found.rest.steps += reversed(found.steps)
             parts = zip(self._parts, found.kept, _long_parts(found.rest), strict=True)
             joined = [old[start:end] + new for old, (start, end), new in parts]
             self.history = _with_long_parts(found.rest, joined)
@@ -54,8 +58,9 @@ class StoredHistory:
             stored, parts = self.tail, _long_parts(self.history)
             if parts != self._split.whole:
                 self._split = _split(self._parts, parts)
-            rest = _with_long_parts(self.history, self._split.rests)
-            self.tail = _encode(_Tail(self._checksum, self._split.kept, rest))
+            steps, *others = self._split.rests
+            rest = _with_long_parts(self.history, ([], *others))
+            self.tail = _encode(_Tail(self._checksum, self._split.kept, rest, steps[::-1]))
             if len(self.tail) <= _LONGEST_TAIL:
                 return None, None if self.tail == stored else self.tail
         self._start_from(_encode(self.history))

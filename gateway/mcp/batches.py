@@ -1,17 +1,18 @@
 """Several messages in one POST, which only revision 2025-03-26 has."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import msgspec
 from litestar import Request
 from litestar.response.base import ASGIResponse
-from litestar.types import ASGIApp
+from litestar.types import ASGIApp, Receive, Scope, Send
 
 from gateway.mcp.refusals import refuse
 from gateway.wire.incoming import has_hung_up
 from policies.values.errors import Malformed
 
+Answer = Callable[[bytes], Awaitable[ASGIApp]]
 _REVISION = "2025-03-26"
 _MOST = 100
 
@@ -22,9 +23,7 @@ def is_batch(request: Request[Any, Any, Any], body: bytes) -> bool:
     return revision == _REVISION and body[:64].lstrip().startswith(b"[")
 
 
-async def answer_each(
-    request: Request[Any, Any, Any], body: bytes, answer: Callable[[bytes], Awaitable[ASGIApp]]
-) -> ASGIApp:
+async def answer_each(request: Request[Any, Any, Any], body: bytes, answer: Answer) -> ASGIApp:
     """In order, and each as if it had come alone."""
     try:
         parts = msgspec.json.decode(body, type=list[msgspec.Raw])
@@ -32,18 +31,35 @@ async def answer_each(
         return refuse(Malformed("The request is not valid JSON"))
     if not 0 < len(parts) <= _MOST:
         return refuse(Malformed(f"A batch holds from 1 to {_MOST} messages"))
-    answers: list[bytes] = []
+    answers = _answers(request, parts, answer)
+    if (first := await anext(answers, None)) is None:
+        return ASGIResponse(status_code=202)
+    status, said = first
+    if not said.startswith(b"{"):
+        # The SDK's refusal of the request's headers, which are the same for every part.
+        return ASGIResponse(body=said, status_code=status, media_type="text/plain")
+
+    async def respond(_scope: Scope, _receive: Receive, send: Send) -> None:
+        """Each answer leaves as it is ready, since together they could fill the memory."""
+        head = [(b"content-type", b"application/json")]
+        await send({"type": "http.response.start", "status": 200, "headers": head})
+        await send({"type": "http.response.body", "body": b"[" + said, "more_body": True})
+        async for _, more in answers:
+            await send({"type": "http.response.body", "body": b"," + more, "more_body": True})
+        await send({"type": "http.response.body", "body": b"]", "more_body": False})
+
+    return respond
+
+
+async def _answers(
+    request: Request[Any, Any, Any], parts: list[msgspec.Raw], answer: Answer
+) -> AsyncIterator[tuple[int, bytes]]:
     for part in map(bytes, parts):
         if await has_hung_up(request.receive):
             break
         status, said = await _heard(request, await answer(part))
-        if said and not said.startswith(b"{"):
-            # The SDK's refusal of the request's headers, which are the same for every part.
-            return ASGIResponse(body=said, status_code=status, media_type="text/plain")
-        answers += [said] if said else []
-    if not answers:
-        return ASGIResponse(status_code=202)
-    return ASGIResponse(body=b"[%b]" % b",".join(answers), media_type="application/json")
+        if said:
+            yield status, said
 
 
 async def _heard(request: Request[Any, Any, Any], response: ASGIApp) -> tuple[int, bytes]:

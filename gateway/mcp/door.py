@@ -3,6 +3,7 @@
 import asyncio
 import re
 from codecs import BOM_UTF8
+from collections.abc import Awaitable
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -37,22 +38,31 @@ def welcomes(origin: str | None, settings: Settings) -> bool:
     return origin.lower() in (known.lower().rstrip("/") for known in settings.mcp_allowed_origins)
 
 
-async def answer(
+def answer(
     services: Services,
     credential: Credential,
     request: Request[Any, Any, Any],
     body: bytes,
     wait_seconds: float,
-) -> ASGIApp:
+) -> Awaitable[ASGIApp]:
     body = body.removeprefix(BOM_UTF8)
-    answer_one = partial(_answer_one, services, credential, request, wait_seconds)
-    if not batches.is_batch(request, body):
-        return await answer_one(body)
+    respond = _answer_batch if batches.is_batch(request, body) else _answer_one
+    return respond(services, credential, request, wait_seconds, body)
+
+
+async def _answer_batch(
+    services: Services,
+    credential: Credential,
+    request: Request[Any, Any, Any],
+    wait_seconds: float,
+    body: bytes,
+) -> ASGIApp:
     try:
         await authorize(services.registry, credential, Role.AGENT)
     except Exception as error:
         return refuse(error)
-    return await batches.answer_each(request, body, partial(answer_one, may_stream=False))
+    answer_one = partial(_answer_one, services, credential, request, wait_seconds, may_stream=False)
+    return await batches.answer_each(request, body, answer_one)
 
 
 async def _answer_one(

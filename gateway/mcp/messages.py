@@ -69,7 +69,8 @@ class Message:
         return field(self._meta, *path)
 
     def trace(self, headers: Mapping[str, str]) -> dict[str, str]:
-        in_meta = {name: value for name in CARRIERS if isinstance(value := self.meta(name), str)}
+        meta = self._meta if isinstance(self._meta, dict) else {}
+        in_meta = {name: value for name in CARRIERS if isinstance(value := meta.get(name), str)}
         return in_meta or {name: headers[name] for name in CARRIERS if name in headers}
 
     def key(self) -> str | None:

@@ -12,6 +12,7 @@ from policies.values.envelope import Status, answer
 from policies.values.money import add, money_text
 
 UNKNOWN_AMOUNT_HOLD = "unknown_amount"
+_NOTHING = Decimal(0)
 _ADVICE = (
     "Do not split the amount or try another tool: no approval lifts this cap. "
     "Tell the user that this payment was not made, and why."
@@ -30,9 +31,9 @@ def spend(facts: Facts, call: Candidate) -> Verdict:
     in_run = "in any hour" if facts.run.implicit else "in one run"
     verdict: Verdict = ALLOW
     for threshold, spent, period in (
-        (caps.max_per_call, Decimal(0), "in one call"),
+        (caps.max_per_call, _NOTHING, "in one call"),
         (per_run, _spent_in_run(facts, record.purse), in_run),
-        (caps.max_per_day, facts.usage.day_spend.get(record.purse, Decimal(0)), "in one day (UTC)"),
+        (caps.max_per_day, facts.usage.day_spend.get(record.purse, _NOTHING), "in one day (UTC)"),
     ):
         if threshold is None:
             continue
@@ -52,6 +53,6 @@ def spend(facts: Facts, call: Candidate) -> Verdict:
 
 def _spent_in_run(facts: Facts, purse: str) -> Decimal:
     if not facts.run.implicit:
-        return facts.run.spend.get(purse, Decimal(0))
+        return facts.run.spend.get(purse, _NOTHING)
     entries = facts.run.recent_spend.get(purse, ())
-    return reduce(add, (total for at, total in entries if at > facts.now - HOUR), Decimal(0))
+    return reduce(add, (total for at, total in entries if at > facts.now - HOUR), _NOTHING)

@@ -129,7 +129,10 @@ def _follows_lead(history: History, action: Action) -> bool:
 def _same_answer(history: History, step: Step, seen: Observation, setting: Setting) -> Step | None:
     """An earlier step that makes this different call no news."""
     action, gist, echo = seen.action, step.gist, step.echo
-    if not [old for old in history.steps if old.gist == gist or old.echo == echo]:
+    for old in history.steps:
+        if old.gist == gist or old.echo == echo:
+            break
+    else:
         return None
     peers = [s for s in history.steps[::-1] if s.tool == step.tool and s.failed == step.failed]
     if step.failed:

@@ -49,6 +49,7 @@ class _Field(StrEnum):
     OTHER = r"(?s:.*)"
 
 
+_OF_THE_DEED = {_Field.PROSE, _Field.AMOUNT, _Field.CURRENCY, _Field.OTHER}
 # A UUID, a long or a short jumble, or `req-2`. People number things as REQ-204 or EXP202600001.
 _MADE_UP = re.compile(
     r"(?i:([\w:-]+[-_:])?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12})|"
@@ -94,21 +95,20 @@ class Deed:
 
     def _plain(self, value: Any, node: Any, path: Path, field: _Field) -> Any:
         """`value` in its one spelling. An amount or a currency is set apart, and leaves MISSING."""
+        if not isinstance(value, (dict, list)):
+            value, is_money = self._spelt(value, path, field)
+            if is_money:
+                self._money.append((path, value))
+            return MISSING if is_money else value
+        if len(value) > self._values_left:
+            return value
+        self._values_left -= len(value)
         schema = self._tool.schema
-        if isinstance(value, (dict, list)):
-            if len(value) > self._values_left:
-                return value
-            self._values_left -= len(value)
-        if isinstance(value, list):
-            items = schema.keyword(node, "items")
-            plain = [self._plain(v, items, (*path, str(n)), field) for n, v in enumerate(value)]
-            return [None if item is MISSING else item for item in plain]
         if isinstance(value, dict):
             return self._plain_fields(value, schema.fields(node), path)
-        value, is_money = self._spelt(value, path, field)
-        if is_money:
-            self._money.append((path, value))
-        return MISSING if is_money else value
+        items = schema.keyword(node, "items")
+        plain = [self._plain(v, items, (*path, str(n)), field) for n, v in enumerate(value)]
+        return [None if item is MISSING else item for item in plain]
 
     def _spelt(self, value: Any, path: Path, field: _Field) -> tuple[Any, bool]:
         """A text or a number in its one spelling, and whether it is an amount or a currency."""
@@ -130,7 +130,11 @@ class Deed:
             elif not self._is_wording(value, node, path, field):
                 value = self._plain(value, node, path, field)
                 # To an update, a null or an empty value clears the field.
-                is_blank = value in (None, "", [], {}) and self._tool.effect is not Effect.SET
+                is_blank = (
+                    not value
+                    and value in (None, "", [], {})
+                    and self._tool.effect is not Effect.SET
+                )
                 if value is not MISSING and not is_blank:
                     plain[name] = value
         return plain
@@ -141,9 +145,11 @@ class Deed:
             return False
         if path in self._ignored or (node and self._is_default(value, node, path, field)):
             return True
+        if field in _OF_THE_DEED:
+            return False
         # Several reasons are still reasons. Any other list or object may hold the deed itself.
         parts = value if field is _Field.REASON and isinstance(value, list) else [value]
-        if field is _Field.OTHER or any(isinstance(part, (dict, list)) for part in parts):
+        if any(isinstance(part, (dict, list)) for part in parts):
             return False
         # `approve_request` is about its request, and `add_note` about its note. The id of what
         # is only now created names nothing yet.

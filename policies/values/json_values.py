@@ -81,7 +81,8 @@ def is_deeper(value: Any, max_depth: int) -> bool:
 
 
 def pointer_tokens(pointer: str) -> list[str]:
-    return [token.replace("~1", "/").replace("~0", "~") for token in pointer.split("/")[1:]]
+    tokens = pointer.split("/")[1:]
+    return [t.replace("~1", "/").replace("~0", "~") for t in tokens] if "~" in pointer else tokens
 
 
 def pointer_to(path: Iterable[str | int]) -> str:

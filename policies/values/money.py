@@ -36,13 +36,13 @@ class Money(Struct, frozen=True):
 
     @property
     def whole(self) -> Decimal:
-        return self.amount.scaleb(-self.digits, _EXACT)
+        return self.amount.scaleb(-self.digits, _EXACT) if self.digits else self.amount
 
     def bound(self, threshold: Threshold) -> Decimal | None:
         """In whole units. None if it has no figure for this currency."""
         if isinstance(threshold, dict):
             return threshold.get(self.currency or "")
-        return threshold.scaleb(-self.digits, _EXACT)
+        return threshold.scaleb(-self.digits, _EXACT) if self.digits else threshold
 
     def __str__(self) -> str:
         return money_text(self.whole, self.currency)

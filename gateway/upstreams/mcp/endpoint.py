@@ -1,7 +1,7 @@
 """One MCP server's URL, spoken to over Streamable HTTP in either generation."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from gateway.upstreams.callers import Caller
@@ -18,7 +18,7 @@ from tool_registry.upstreams.urls import parse_url
 HANDSHAKE_SECONDS = 10
 _HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 _NOTHING = Outgoing(None, b"")
-_asides: set[asyncio.Task[Reply]] = set()
+_asides: set[asyncio.Future[Reply]] = set()
 
 
 class Endpoint:
@@ -36,7 +36,7 @@ class Endpoint:
     async def agree(self, modes: tuple[str, ...], seconds: float) -> Agreement | Reply:
         return await negotiate(partial(self.send, seconds=seconds), modes, modern_first=True)
 
-    async def send(
+    def send(
         self,
         message: Outgoing,
         agreement: Agreement | None,
@@ -44,7 +44,7 @@ class Endpoint:
         *,
         safe: bool = False,
         method: str = "POST",
-    ) -> Reply:
+    ) -> Awaitable[Reply]:
         listener = message.listener
 
         def is_answer(data: bytes) -> bool:
@@ -75,7 +75,7 @@ class Endpoint:
             tls=upstream.tls,
             secrets=secrets_in(tuple(upstream.headers.items())),
         )
-        return await self._sender.send(
+        return self._sender.send(
             request,
             upstream,
             self.caller,
@@ -87,7 +87,7 @@ class Endpoint:
 
     def aside(self, message: Outgoing, agreement: Agreement | None) -> None:
         """Send it, and wait for nothing."""
-        task = asyncio.create_task(self.send(message, agreement, HANDSHAKE_SECONDS))
+        task = asyncio.ensure_future(self.send(message, agreement, HANDSHAKE_SECONDS))
         _asides.add(task)
         task.add_done_callback(_asides.discard)
 

@@ -46,7 +46,7 @@ class McpServers:
     def can_reach(self, upstream: McpUpstream) -> bool:
         return upstream.url is not None or upstream.origin in self._stdio.declared
 
-    async def send(
+    def send(
         self,
         request: McpRequest,
         caller: Caller,
@@ -55,14 +55,14 @@ class McpServers:
         safe: bool = True,
         ask: Ask | None = None,
         on_unanswered: OnUnanswered | None = None,
-    ) -> Reply:
+    ) -> Awaitable[Reply]:
         talk, upstream = Conversation(request, caller, ask), request.upstream
         if upstream.pin and is_personal(upstream) and request.is_heard:
             self._check_now_and_then(upstream, caller)
         if upstream.command:
             late = None if safe else on_unanswered
-            return await talk.hold(partial(self._stdio.call, talk, seconds, late))
-        return await talk.hold(partial(self._http.call, talk, seconds, safe=safe))
+            return talk.hold(partial(self._stdio.call, talk, seconds, late))
+        return talk.hold(partial(self._http.call, talk, seconds, safe=safe))
 
     async def result(self, request: McpRequest, caller: Caller, seconds: float) -> dict[str, Any]:
         """This and the next two raise `NoResult`."""

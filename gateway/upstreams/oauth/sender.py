@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable
 from typing import Any
 
 import msgspec
@@ -29,11 +30,21 @@ class AuthorizedSender:
         self._sender, self._accounts = sender, accounts
         self._own: LRUCache[bytes, Fetching] = LRUCache(maxsize=4096)
 
-    async def send(
+    def send(
         self, request: HttpRequest, remote: Remote, caller: Caller, **options: Any
+    ) -> Awaitable[Reply]:
+        if remote.oauth is None:
+            return self._sender.send(request, **options)
+        return self._send_with_token(request, remote, remote.oauth, caller, options)
+
+    async def _send_with_token(
+        self,
+        request: HttpRequest,
+        remote: Remote,
+        oauth: OAuthClient,
+        caller: Caller,
+        options: dict[str, Any],
     ) -> Reply:
-        if (oauth := remote.oauth) is None:
-            return await self._sender.send(request, **options)
         accounts = self._accounts if oauth.grant == "user" else None
         deadline, refused = Deadline(options["timeout_seconds"]), None
         while True:
