@@ -25,6 +25,7 @@ class Connections:
         self._main: asyncpg.Connection[Any] | None = None
         # Whether its session keeps `settings`, which a pooler's cannot.
         self.main_has_settings = self._main_is_expired = False
+        self._batches = 0
 
     async def __aenter__(self) -> "Connections":
         self._pool = await create_pool(self._url, size=self.size)
@@ -73,6 +74,10 @@ class Connections:
                 isolation = "SET default_transaction_isolation = 'read committed';"
                 await self._main.execute(isolation + SQL["settings"])
             self._main_is_expired = False
+        self._batches += 1
+        # A plan that was made for a few rows may scan them all, so plans go as the rows double.
+        if self.main_has_settings and self._batches >= 32 and self._batches.bit_count() == 1:
+            await self._main.execute("DISCARD PLANS")
         return self._main
 
 

@@ -12,6 +12,7 @@ from sqlalchemy.exc import DBAPIError
 
 from gateway.database.connection import DATABASE_ERRORS, connect, create_engine, create_pool
 from policies.values.errors import Invalid
+from tests.support.database_proxy import DatabaseProxy
 from tests.support.postgres import PostgresServer
 
 
@@ -139,4 +140,25 @@ async def test_the_pool_and_the_engine_recover_from_a_crash():
         server.start()
         assert await pool.fetchval("SELECT n FROM kept") == await read_through_engine() == 7
         await pool.close()
+        await engine.dispose()
+
+
+class CutAtItsSecondCheck(DatabaseProxy):
+    """Each connection answers the question whether it is writable only once."""
+
+    async def _pump(self, reader, writer):
+        checks = 0
+        while data := await reader.read(2**16):
+            if (checks := checks + data.count(b"transaction_read_only")) > 1 and b"SELECT" in data:
+                break
+            writer.write(data)
+        writer.close()
+
+
+async def test_a_connection_that_replaces_a_dead_one_is_used_as_it_is(postgres):
+    async with CutAtItsSecondCheck(await postgres.create_database()) as proxy:
+        engine = create_engine(proxy.url)
+        for number in range(3):
+            async with engine.connect() as connection:
+                assert await connection.scalar(text(f"SELECT {number}")) == number
         await engine.dispose()

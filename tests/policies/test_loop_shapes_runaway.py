@@ -322,3 +322,12 @@ def test_wandering_between_the_same_searches_and_pages_is_stopped(found, gap, to
         return tool("search"), {"query": query}, found(query, topic)
 
     stopped(SimulatedRun(gap=gap), call, within=2 * topics + 9)
+
+
+@pytest.mark.parametrize("of_its_revision", [{}, {"resultType": "complete"}])
+def test_an_error_in_a_text_block_is_no_progress_in_any_revision_of_mcp(run, of_its_revision):
+    content = [{"type": "text", "text": "Error: no such table"}]
+
+    answer = run.call(READ, {"table": "orders"}, {"content": content, **of_its_revision})
+
+    assert not answer.progress

@@ -1,5 +1,7 @@
 """A loop history comes back whole from its base and its tail."""
 
+from zlib import crc32
+
 import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
@@ -68,3 +70,10 @@ def test_a_tail_is_ignored_once_the_first_release_has_written_a_new_base():
 
     assert row.tail
     assert StoredHistory(msgspec.msgpack.encode(theirs), row.tail).history == theirs
+
+
+def test_a_tail_that_holds_its_steps_in_order_is_read_too():
+    base, rest = msgspec.msgpack.encode(History()), History(steps=[step(1, 1), step(2, 2)])
+    tail = msgspec.msgpack.encode([crc32(base), [(0, 0)] * 4, rest])
+
+    assert StoredHistory(base, tail).history == rest

@@ -4,7 +4,8 @@
 
 -- name: settings
 -- Every lookup below is by key. The planner is told so, or a plan made while a table was empty
--- would go on scanning it as it grows.
+-- would go on scanning it as it grows. For the same reason a probe by a digest gives the planner no
+-- project to go by: it might then step through all of that project's rows.
 SET lock_timeout = '100ms';
 SET idle_in_transaction_session_timeout = '3s';
 SET plan_cache_mode = force_generic_plan;
@@ -72,9 +73,12 @@ FROM steps w JOIN followed_calls f USING (call_id, run_id)
 -- Whatever this can find, `guard_more` has to notice.
 UNION ALL
 SELECT 'switch', w.project, s.name, s.kind, s.reason, NULL, NULL, NULL
-FROM steps w JOIN switches s
-  ON s.project = w.project AND s.kind = ANY ('{project,agent,tool}')
- AND s.name = ANY (ARRAY[w.project, w.agent, w.tool])
+FROM steps w CROSS JOIN LATERAL (
+    SELECT * FROM switches s
+    WHERE s.project = w.project AND s.kind = ANY ('{project,agent,tool}')
+      AND s.name = ANY (ARRAY[w.project, w.agent, w.tool])
+    OFFSET 0
+) s
 WHERE w.tool IS NOT NULL
 UNION ALL
 SELECT 'grant', '', '', '', document, NULL, NULL, NULL
@@ -96,8 +100,8 @@ UNION ALL
 SELECT 'twin', w.project, w.run_id,
        (SELECT document FROM followed_calls f WHERE (f.call_id, f.run_id) = (c.id, w.run_id)),
        c.document, date_part('epoch', c.due_at), NULL, NULL
-FROM steps w JOIN calls c ON (c.asked, c.project) = (w.fingerprint, w.project)
-WHERE c.run_id = w.run_id OR c.agent = w.agent
+FROM steps w JOIN calls c ON c.asked = w.fingerprint
+WHERE c.project IS NOT DISTINCT FROM w.project AND (c.run_id = w.run_id OR c.agent = w.agent)
 UNION ALL
 -- Then the latest of each kind, so the cost does not grow with their number. Most calls have
 -- none, which one probe shows.
@@ -107,9 +111,7 @@ SELECT 'twin', w.project, w.run_id,
 FROM (
     SELECT * FROM steps w
     WHERE (
-        SELECT true FROM calls c
-        WHERE (c.fingerprint, c.project) = (w.fingerprint, w.project) AND c.standing IS NOT NULL
-        LIMIT 1
+        SELECT true FROM calls c WHERE c.fingerprint = w.fingerprint AND standing IS NOT NULL LIMIT 1
     )
     OFFSET 0
 ) w
@@ -147,9 +149,7 @@ SELECT 'likeness', '', '', w.likeness, t.document, date_part('epoch', t.due_at),
 FROM (
     SELECT * FROM steps w
     WHERE (
-        SELECT true FROM calls c
-        WHERE (c.likeness, c.project) = (w.likeness, w.project) AND c.standing IS NOT NULL
-        LIMIT 1
+        SELECT true FROM calls c WHERE c.likeness = w.likeness AND standing IS NOT NULL LIMIT 1
     )
     OFFSET 0
 ) w
@@ -179,9 +179,7 @@ UNION ALL
 SELECT 'subject', '', '', w.subject, t.document, date_part('epoch', t.due_at), NULL, NULL
 FROM (
     SELECT * FROM steps w
-    WHERE (
-        SELECT true FROM escalations e WHERE (e.subject, e.project) = (w.subject, w.project) LIMIT 1
-    )
+    WHERE (SELECT true FROM escalations e WHERE e.subject = w.subject LIMIT 1)
     OFFSET 0
 ) w
 CROSS JOIN unnest(ARRAY['pending', 'denied', 'expired', 'approved']) s (state)
@@ -308,20 +306,16 @@ OR (
       AND f.needed_until > tiergate_now()
     LIMIT 1
 )
-OR (SELECT true FROM calls c WHERE (c.asked, c.project) = (w.fingerprint, w.project) LIMIT 1)
+OR (SELECT true FROM calls c WHERE c.asked = w.fingerprint LIMIT 1)
 OR (
-    SELECT true FROM calls c
-    WHERE (c.fingerprint, c.project) = (w.fingerprint, w.project) AND c.standing IS NOT NULL
-    LIMIT 1
+    SELECT true FROM calls c WHERE c.fingerprint = w.fingerprint AND standing IS NOT NULL LIMIT 1
 )
 
 -- name: guard_alike
 OR (
-    SELECT true FROM calls c
-    WHERE (c.likeness, c.project) = (w.likeness, w.project) AND c.standing IS NOT NULL
-    LIMIT 1
+    SELECT true FROM calls c WHERE c.likeness = w.likeness AND standing IS NOT NULL LIMIT 1
 )
-OR (SELECT true FROM escalations e WHERE (e.subject, e.project) = (w.subject, w.project) LIMIT 1)
+OR (SELECT true FROM escalations e WHERE e.subject = w.subject LIMIT 1)
 
 -- name: write_owners
 -- This and the next three do nothing unless `guard` has a row. Those with no rows are left out.
