@@ -4,8 +4,8 @@
 
 -- name: settings
 -- Every lookup below is by key. The planner is told so, or a plan made while a table was empty
--- would go on scanning it as it grows. For the same reason a probe by a digest gives the planner no
--- project to go by: it might then step through all of that project's rows.
+-- would go on scanning it as it grows. For the same reason no probe by a digest says
+-- `project =`: while the table is small, the planner may choose to scan that project's rows.
 SET lock_timeout = '100ms';
 SET idle_in_transaction_session_timeout = '3s';
 SET plan_cache_mode = force_generic_plan;
@@ -111,7 +111,7 @@ SELECT 'twin', w.project, w.run_id,
 FROM (
     SELECT * FROM steps w
     WHERE (
-        SELECT true FROM calls c WHERE c.fingerprint = w.fingerprint AND standing IS NOT NULL LIMIT 1
+        SELECT true FROM calls WHERE fingerprint = w.fingerprint AND standing IS NOT NULL LIMIT 1
     )
     OFFSET 0
 ) w
@@ -149,7 +149,7 @@ SELECT 'likeness', '', '', w.likeness, t.document, date_part('epoch', t.due_at),
 FROM (
     SELECT * FROM steps w
     WHERE (
-        SELECT true FROM calls c WHERE c.likeness = w.likeness AND standing IS NOT NULL LIMIT 1
+        SELECT true FROM calls WHERE likeness = w.likeness AND standing IS NOT NULL LIMIT 1
     )
     OFFSET 0
 ) w
@@ -306,16 +306,28 @@ OR (
       AND f.needed_until > tiergate_now()
     LIMIT 1
 )
-OR (SELECT true FROM calls c WHERE c.asked = w.fingerprint LIMIT 1)
-OR (
-    SELECT true FROM calls c WHERE c.fingerprint = w.fingerprint AND standing IS NOT NULL LIMIT 1
+OR w.project = (
+    SELECT c.project FROM calls c
+    WHERE c.asked = w.fingerprint AND c.project >= w.project
+    ORDER BY c.project LIMIT 1
+)
+OR w.project = (
+    SELECT c.project FROM calls c
+    WHERE c.fingerprint = w.fingerprint AND c.project >= w.project AND standing IS NOT NULL
+    ORDER BY c.project LIMIT 1
 )
 
 -- name: guard_alike
-OR (
-    SELECT true FROM calls c WHERE c.likeness = w.likeness AND standing IS NOT NULL LIMIT 1
+OR w.project = (
+    SELECT c.project FROM calls c
+    WHERE c.likeness = w.likeness AND c.project >= w.project AND standing IS NOT NULL
+    ORDER BY c.project LIMIT 1
 )
-OR (SELECT true FROM escalations e WHERE e.subject = w.subject LIMIT 1)
+OR w.project = (
+    SELECT e.project FROM escalations e
+    WHERE e.subject = w.subject AND e.project >= w.project
+    ORDER BY e.project LIMIT 1
+)
 
 -- name: write_owners
 -- This and the next three do nothing unless `guard` has a row. Those with no rows are left out.
