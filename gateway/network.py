@@ -79,12 +79,6 @@ class Network:
         )
 
 
-def is_loopback(host: str | None) -> bool:
-    with suppress(ValueError):
-        return host == "localhost" or ip_address(host or "").is_loopback
-    return False
-
-
 def proxy_variables(environ: Mapping[str, str]) -> dict[str, str]:
     """Those that are set. As for curl, the lower-case one wins."""
     names = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")

@@ -7,11 +7,14 @@ from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncEngine
 from sqlmodel.ext.asyncio.session import AsyncSession
 
-_SETTINGS = text(
-    "SELECT set_config('lock_timeout', '20s', true), "
-    "set_config('idle_in_transaction_session_timeout', '10s', true), "
+# A commit that a crash can take back guards nothing. Every value but `off` waits for the disk.
+DURABLY = (
     "set_config('synchronous_commit', "
     "replace(current_setting('synchronous_commit'), 'off', 'on'), true)"
+)
+_SETTINGS = text(
+    "SELECT set_config('lock_timeout', '20s', true), "
+    "set_config('idle_in_transaction_session_timeout', '10s', true), " + DURABLY
 )
 
 

@@ -13,6 +13,7 @@ from policies.config.policy import Policy
 from policies.lifecycle import budgets, reasons
 from policies.state.runs import Run, RunState
 from policies.state.stops import RunStop, StopState
+from policies.values.clipping import preview
 from policies.values.envelope import Left, Status
 from policies.values.findings import Loop
 
@@ -61,7 +62,8 @@ class RepeatedStep(Struct):
     def of(cls, call: StoredCall) -> "RepeatedStep":
         record, status = call.record, call.record.envelope().status
         answer = record.failure or call.result or ""
-        return cls(record.index, record.tool, status, _cut(call.arguments), _cut(answer))
+        texts = (preview(text, _PREVIEW) for text in (call.arguments, answer))
+        return cls(record.index, record.tool, status, *texts)
 
 
 class StopView(Struct, kw_only=True):
@@ -156,7 +158,3 @@ class RunView(Struct, kw_only=True):
             shadow_stops=run.shadow_stops,
             **details,
         )
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _PREVIEW else f"{text[:_PREVIEW]}…"

@@ -13,6 +13,7 @@ from policies.lifecycle.moves import close_escalation, move, refuse_held
 from policies.lifecycle.reservations import give_back
 from policies.lifecycle.steps import step_on
 from policies.lifecycle.table import Event
+from policies.replies.advice import FOUND_DONE, FOUND_NOT_DONE
 from policies.state.books import Step
 from policies.state.calls import CallRecord, CallState, TwinKind
 from policies.state.escalations import Escalation, EscalationKind, EscalationState
@@ -110,14 +111,14 @@ def resolve(
         verdict = answer(
             Status.OK,
             f"A person checked: this call to {call.tool} did take effect.{lost}",
-            "Treat this step as done, and do not send it again.",
+            FOUND_DONE,
             executed=Executed.YES,
         )
     else:
         verdict = answer(
             Status.UNAVAILABLE,
             f"A person checked: this call to {call.tool} did not take effect.",
-            "If this step is still wanted, send the same call again.",
+            FOUND_NOT_DONE,
         )
     move(facts, call, Event.RESOLVE, verdict)
 

@@ -16,6 +16,7 @@ from policies.expressions.scope import Scope
 from policies.lifecycle.moves import GATEWAY, ask_what_happened, close_escalation, move, raise_alarm
 from policies.lifecycle.reservations import reserve_late
 from policies.lifecycle.table import Event
+from policies.replies.advice import FOUND_DONE, FOUND_NOT_DONE
 from policies.state.calls import CallRecord, CallState
 from policies.state.escalations import EscalationState
 from policies.state.facts import Facts
@@ -118,14 +119,14 @@ def _conclude(facts: Facts, call: CallRecord, search: Verification, seen: Seen) 
         verdict = answer(
             Status.OK,
             f"The answer to this call was lost. The gateway checked: {call.tool} did take effect.",
-            "Treat this step as done, and do not send it again.",
+            FOUND_DONE,
             executed=Executed.YES,
         )
     elif call.state is CallState.UNKNOWN:
         verdict = answer(
             Status.UNAVAILABLE,
             f"The gateway checked: this call to {call.tool} did not take effect.",
-            "If this step is still wanted, send the same call again.",
+            FOUND_NOT_DONE,
         )
     else:
         # A person's "yes" stands until people undo it, since a wrong "no" could pay twice.

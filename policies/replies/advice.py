@@ -35,6 +35,8 @@ CONNECT_FIRST = (
     "Nothing was done. Ask the user to open `connect_url` and connect their account. Once they "
     "say that they have, send the same call again."
 )
+FOUND_DONE = "Treat this step as done, and do not send it again."
+FOUND_NOT_DONE = "If this step is still wanted, send the same call again."
 STOP = "Make no more calls. Tell the user what the message says."
 
 _MAYBE_DONE = (

@@ -10,6 +10,10 @@ from policies.values.json_values import decode_stored, encode_json
 _TEXTS, _MEMBERS = 8, 16
 
 
+def preview(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
 def clip_json(document: str, most: int) -> str:
     """Each text in it is cut to `most` characters. What is kept stays where it was."""
     if len(document) <= most:

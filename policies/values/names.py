@@ -1,7 +1,9 @@
 """What each kind of name may look like."""
 
 import re
+from contextlib import suppress
 from hashlib import sha256
+from ipaddress import ip_address
 
 from policies.values.errors import Invalid
 
@@ -52,3 +54,9 @@ def snake_case(name: str) -> str:
 def quoted(text: str, limit: int = 80) -> str:
     """Someone else's text, short and with nothing invisible in it, for use in a message."""
     return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def is_loopback(host: str | None) -> bool:
+    with suppress(ValueError):
+        return host == "localhost" or ip_address(host or "").is_loopback
+    return False

@@ -4,14 +4,16 @@ import getpass
 import os
 import re
 import time
+from urllib.parse import urlsplit
 
 from gateway.auth.tokens import unverified_claims
-from gateway.cli.hooks.installation import Installation, is_loopback
+from gateway.cli.hooks.installation import Installation
 from gateway.cli.local import find_local_url
 from gateway.cli.output import show_warnings
 from gateway.cli.target import check_token, checked_url, given_url, mint
 from policies.access.principals import Principal, Role
 from policies.values.errors import Invalid
+from policies.values.names import is_loopback
 
 _USUAL_URL = "http://127.0.0.1:8080"
 _A_YEAR = 365 * 86400
@@ -36,7 +38,7 @@ def choose_token(given: str | None, url: str, project: str | None, place: Instal
         claims = unverified_claims(kept)
         if claims.get("exp", 0) > time.time() and project in (None, claims.get("project")):
             return kept
-    if not (is_loopback(url) or os.environ.get("TIERGATE_SECRET_KEY")):
+    if not (is_loopback(urlsplit(url).hostname) or os.environ.get("TIERGATE_SECRET_KEY")):
         raise Invalid(f"Set TIERGATE_TOKEN to an agent's token for {url}. {_MAKE_ONE}")
     # Not the operator's subject, since nobody may approve their own call.
     subject = f"{place.agent}:{getpass.getuser()}"

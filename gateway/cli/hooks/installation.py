@@ -14,6 +14,7 @@ from gateway.hooks.events import Moment
 from gateway.hooks.programs import PROGRAMS
 from policies.values.documents import unique_keys
 from policies.values.errors import Invalid
+from policies.values.names import is_loopback
 
 _TOKENS = ".config/tiergate/hooks"
 _HEADER = "Authorization: Bearer "
@@ -100,7 +101,7 @@ class Installation:
         command = (
             # -q leaves .curlrc unread. A redirect must fail, or it would pass for an answer.
             f"curl -q -sSfL --max-redirs 0 --connect-timeout 5 --max-time {wait + _SPARE_SECONDS}"
-            + (" --noproxy '*'" if is_loopback(address) else "")
+            + (" --noproxy '*'" if is_loopback(urlsplit(address).hostname) else "")
             + f' -H @"$HOME/{_TOKENS}/{self._token_name}"'
             + f" -H 'Content-Type: application/json' -H 'Expect:' -H 'Prefer: wait={wait}'"
             + f" --data-binary @- {shlex.quote(address)}"
@@ -124,10 +125,6 @@ class Installation:
             del self._settings["hooks"]
         text = json.dumps(self._settings, indent=2, ensure_ascii=False) + "\n"
         _write(self.settings_file, text, private=False)
-
-
-def is_loopback(url: str) -> bool:
-    return urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
 
 
 def _match(hook: Any) -> re.Match[str] | None:

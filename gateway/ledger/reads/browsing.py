@@ -13,6 +13,7 @@ from gateway.ledger.tables import CallRow
 from gateway.paging import Page, Paging
 from policies.state.calls import CallRecord, CallState, TwinKind
 from policies.state.runs import Run
+from policies.values.clipping import preview
 from policies.values.envelope import Executed
 from tool_registry.tables import SwitchRow
 
@@ -52,7 +53,9 @@ async def previews(reader: Reader, *conditions: Any) -> list[CallPreview]:
         query.where(CallRow.project == reader.project, *conditions).order_by(col(CallRow.index))
     )
     return [
-        CallPreview(load_call(document), *(_cut(reader.key.open(text or "")) for text in texts))
+        CallPreview(
+            load_call(document), *(preview(reader.key.open(text or ""), _PREVIEW) for text in texts)
+        )
         for document, *texts in rows
     ]
 
@@ -97,7 +100,3 @@ def _start(text: Any) -> Any:
     start = func.substr(text, 1, _PREVIEW + 1)
     whole = case((func.octet_length(text) < _MOST_OPENED, text), else_="…")
     return case((func.starts_with(start, SEALED), whole), else_=start)
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _PREVIEW else f"{text[:_PREVIEW]}…"

@@ -43,10 +43,7 @@ WITH steps AS MATERIALIZED (
 -- A statement of its own, so that it sees what was committed while `lock` waited.
 -- Rows are (what, project, name, detail, document, number, history, history_tail).
 SELECT 'now', '', '', '', NULL::text, date_part('epoch', tiergate_now()), NULL::bytea, NULL::bytea
--- A commit that a crash can take back guards nothing. Every other value waits for the disk.
-FROM set_config(
-    'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
-)
+FROM {durably}
 UNION ALL
 SELECT 'agent', project, name, '', document, NULL, NULL, NULL
 FROM unnest($2::text[], $3::text[]) w (project, name)
@@ -251,9 +248,7 @@ SELECT * FROM unnest($3::text[], $4::float8[], $5::numeric[]);
 -- rewrites its agent and its run, so their versions tell what this snapshot is too early to see.
 -- (Release 0.1.0 leaves an agent alone unless it counted something, as it does for any effect.)
 , guard AS MATERIALIZED (
-    SELECT FROM set_config(
-        'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
-    )
+    SELECT FROM {durably}
     WHERE date_part('epoch', tiergate_now()) - $8::float8 BETWEEN 0 AND 0.1
       AND NOT EXISTS (
           SELECT FROM new_agents w WHERE (

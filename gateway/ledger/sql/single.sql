@@ -6,10 +6,8 @@ WITH held AS (
     SELECT c.id FROM unnest($1::text[], $2::text[]) w (id, sender)
     JOIN calls c USING (id, sender)
     WHERE c.state = 'running' AND c.due_at > tiergate_now()
-      -- As in `read`: a sender must not outlive a renewal that a crash took back.
-      AND set_config(
-          'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
-      ) IS NOT NULL
+      -- A sender must not outlive a renewal that a crash took back.
+      AND {durably} IS NOT NULL
     FOR UPDATE OF c SKIP LOCKED
 )
 UPDATE calls SET due_at = tiergate_now() + make_interval(secs => $3)

@@ -87,9 +87,7 @@ SELECT sealed_tokens, coalesce(renew_at <= tiergate_now(), false) FROM accounts 
 -- Only of the tokens $2, so that none is used twice. As in `read`, a crash must not take it back.
 UPDATE accounts SET claimed_until = tiergate_now() + make_interval(secs => $3)
 WHERE (id, sealed_tokens) = ($1, $2) AND coalesce(claimed_until <= tiergate_now(), true)
-  AND set_config(
-      'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
-  ) IS NOT NULL
+  AND {durably} IS NOT NULL
 RETURNING id;
 
 -- name: release_refresh
@@ -99,9 +97,7 @@ UPDATE accounts SET claimed_until = NULL WHERE (id, sealed_tokens) = ($1, $2);
 UPDATE accounts
 SET sealed_tokens = $3, claimed_until = NULL, renew_at = tiergate_now() + make_interval(secs => $4)
 WHERE (id, sealed_tokens) = ($1, $2)
-  AND set_config(
-      'synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true
-  ) IS NOT NULL;
+  AND {durably} IS NOT NULL;
 
 -- name: drop_account
 DELETE FROM accounts WHERE (id, sealed_tokens) = ($1, $2);

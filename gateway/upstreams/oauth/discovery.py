@@ -7,7 +7,6 @@ import msgspec
 from msgspec.structs import replace
 from yarl import URL
 
-from gateway.network import is_loopback
 from gateway.upstreams.http_request import HttpRequest
 from gateway.upstreams.mcp import messages
 from gateway.upstreams.oauth.accounts import Accounts, Provider, place_of
@@ -17,7 +16,7 @@ from policies.replies.reply import Reply
 from policies.values.errors import Unavailable
 from policies.values.fingerprints import fingerprint
 from policies.values.json_values import encode_json
-from policies.values.names import quoted
+from policies.values.names import is_loopback, quoted
 from tool_registry.upstreams.mcp_upstream import McpUpstream
 from tool_registry.upstreams.remotes import Remote
 from tool_registry.upstreams.urls import parse_url
