@@ -9,8 +9,9 @@ from litestar import Litestar, Response, get
 from litestar.datastructures import MutableScopeHeaders
 from litestar.types import BeforeMessageSendHookHandler, Message, Scope
 
-from gateway.api import reference, resource_metadata
-from gateway.api.mcp import serve_mcp
+from gateway.api import reference
+from gateway.api.doors import resource_metadata
+from gateway.api.doors.mcp import serve_mcp
 from gateway.api.requests import AnyRequest
 from gateway.api.responses import JsonResponse, error_response
 from gateway.api.routes import api_router

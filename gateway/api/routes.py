@@ -3,28 +3,21 @@
 from litestar import Router
 from litestar.di import Provide
 
-from gateway.api import (
-    accounts,
+from gateway.api import health
+from gateway.api.doors import calls, hooks
+from gateway.api.guards import provide_visit
+from gateway.api.oversight import (
     agents,
     audit,
-    calls,
     erasures,
     escalations,
     grants,
-    health,
-    hooks,
-    policy,
-    revocations,
     run_control,
     runs,
-    servers,
-    suggestions,
     switches,
-    tools,
-    webhooks,
 )
-from gateway.api.guards import provide_visit
 from gateway.api.requests import provide_paging
+from gateway.api.setup import accounts, policy, revocations, servers, suggestions, tools, webhooks
 
 _MODULES = (
     *(calls, hooks, tools, runs, run_control, escalations, grants, erasures),

@@ -8,9 +8,9 @@ from litestar.datastructures import Headers
 from litestar.types import ASGIApp, Receive, Scope, Send
 from multidict import CIMultiDict
 
-from gateway.api.calls import call_tool
-from gateway.api.hooks import take_hook_event
-from gateway.api.mcp import serve_mcp
+from gateway.api.doors.calls import call_tool
+from gateway.api.doors.hooks import take_hook_event
+from gateway.api.doors.mcp import serve_mcp
 from gateway.api.requests import AnyRequest
 from gateway.api.responses import error_response
 

@@ -18,7 +18,7 @@ from policies.access import screening
 from policies.access.principals import Principal
 from policies.config.tools import Tool
 from policies.lifecycle.erasing import with_erased_forms
-from policies.lifecycle.run_control import run_of
+from policies.lifecycle.runs.run_control import run_of
 from policies.lifecycle.settlement import verdict_of
 from policies.loops.actions import Action, describe_action
 from policies.preparation.drafts import Draft

@@ -21,9 +21,9 @@ from gateway.telemetry.traces import call_span
 from policies.access.capacity import Capacity, refuse_crowded, seats_of
 from policies.access.screening import key_is_lost
 from policies.config.policy import Policy
-from policies.lifecycle.budgets import check_heartbeat
 from policies.lifecycle.deadlines import follow_run_end, lapse
-from policies.lifecycle.run_control import finish_ending
+from policies.lifecycle.runs.budgets import check_heartbeat
+from policies.lifecycle.runs.run_control import finish_ending
 from policies.lifecycle.steps import claiming, step_on
 from policies.state.books import Step
 from policies.state.calls import Call, CallRecord, CallState, Decision, Send

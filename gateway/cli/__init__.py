@@ -4,27 +4,27 @@ from typing import Any
 
 import click
 
-from gateway.cli.apply import apply
-from gateway.cli.audit import audit
-from gateway.cli.calls import calls, erase
-from gateway.cli.check import check
 from gateway.cli.connect import connect
 from gateway.cli.demo import demo
-from gateway.cli.escalations import escalations
-from gateway.cli.grants import grants
 from gateway.cli.hooks import hooks
-from gateway.cli.importing import importing
 from gateway.cli.output import printable
-from gateway.cli.policy import policy
-from gateway.cli.replay import replay
-from gateway.cli.revocations import revocations
-from gateway.cli.runs import runs
+from gateway.cli.oversight.audit import audit
+from gateway.cli.oversight.calls import calls, erase
+from gateway.cli.oversight.escalations import escalations
+from gateway.cli.oversight.grants import grants
+from gateway.cli.oversight.runs import runs
+from gateway.cli.oversight.switches import agents, project
 from gateway.cli.serve import migrate, reseal, serve
-from gateway.cli.suggest import suggest
-from gateway.cli.switches import agents, project
-from gateway.cli.token import token
-from gateway.cli.tools import tools
-from gateway.cli.webhooks import webhooks
+from gateway.cli.setup.apply import apply
+from gateway.cli.setup.check import check
+from gateway.cli.setup.importing import importing
+from gateway.cli.setup.policy import policy
+from gateway.cli.setup.replay import replay
+from gateway.cli.setup.revocations import revocations
+from gateway.cli.setup.suggest import suggest
+from gateway.cli.setup.token import token
+from gateway.cli.setup.tools import tools
+from gateway.cli.setup.webhooks import webhooks
 from policies.values.errors import Refused
 
 

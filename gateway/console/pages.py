@@ -10,10 +10,11 @@ from litestar import MediaType, Response
 from markupsafe import Markup
 
 from gateway.api.requests import AnyRequest, checked_filters
-from gateway.console import browser, code, formats, text
+from gateway.console import browser
 from gateway.console.assets import asset
-from gateway.console.differences import differences
-from gateway.console.forms import in_plain_words
+from gateway.console.parts import code, formats, text
+from gateway.console.parts.differences import differences
+from gateway.console.parts.forms import in_plain_words
 from gateway.console.sessions import csrf_token
 from gateway.ledger.reads.inbox import database_time
 from gateway.ledger.reads.waiting import MANY, count_waiting

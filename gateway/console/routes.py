@@ -4,11 +4,10 @@ from litestar import Response, Router
 from litestar.di import Provide
 
 from gateway.api.guards import provide_visit
-from gateway.console import (
+from gateway.console import assets, browser, sign_in
+from gateway.console.screens import (
     accounts,
-    assets,
     audit,
-    browser,
     calls,
     escalations,
     extending,
@@ -16,7 +15,6 @@ from gateway.console import (
     inbox,
     overview,
     runs,
-    sign_in,
     slack,
     stopping,
     suggestions,

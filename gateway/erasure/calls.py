@@ -5,9 +5,9 @@ from typing import Any
 
 from gateway.erasure import places
 from gateway.erasure.work import Work
+from gateway.ledger.commit.writes import columns
 from gateway.ledger.documents import dump_call, load_call
 from gateway.ledger.keys import SEALED
-from gateway.ledger.writes import columns
 from policies.lifecycle.erasing import ERASED, is_settled
 from policies.state.calls import CallRecord
 

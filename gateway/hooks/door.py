@@ -14,7 +14,7 @@ from gateway.ledger.errors import OUTAGES
 from gateway.services import Services
 from gateway.telemetry.answers import account
 from policies.access.screening import refuse_request
-from policies.lifecycle.sessions import warning_in
+from policies.lifecycle.runs.sessions import warning_in
 from policies.lifecycle.settlement import verdict_of
 from policies.replies import faults
 from policies.values.envelope import Envelope, Status

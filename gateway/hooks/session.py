@@ -23,9 +23,9 @@ from policies.access.principals import Role
 from policies.config.coding_tools import simple_name
 from policies.config.tiers import Tier
 from policies.config.tools import Tool
-from policies.lifecycle import sessions
-from policies.lifecycle.run_control import run_of
-from policies.lifecycle.sessions import Ending
+from policies.lifecycle.runs import sessions
+from policies.lifecycle.runs.run_control import run_of
+from policies.lifecycle.runs.sessions import Ending
 from policies.preparation.drafts import Draft
 from policies.replies.local_results import LocalResult
 from policies.state.books import Step

@@ -10,8 +10,8 @@ from asyncpg.pool import PoolConnectionProxy
 
 from gateway.database.connection import DATABASE_ERRORS, connect, create_pool, is_direct
 from gateway.database.urls import read_url
+from gateway.ledger.commit.remembered import Remembered
 from gateway.ledger.queries import SQL
-from gateway.ledger.remembered import Remembered
 
 Connection: TypeAlias = "asyncpg.Connection[Any] | PoolConnectionProxy[Any]"
 PATIENCE_SECONDS = 5.0

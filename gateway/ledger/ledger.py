@@ -19,7 +19,7 @@ import structlog
 from msgspec import Struct
 
 from gateway.database.connection import DATABASE_ERRORS, cause_of
-from gateway.ledger.batch import Batch
+from gateway.ledger.commit.batch import Batch
 from gateway.ledger.connections import PATIENCE_SECONDS, Connections
 from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.keys import SEALED, LedgerKey

@@ -24,7 +24,7 @@ from gateway.upstreams.mcp.messages import McpRequest
 from policies.access.principals import Role
 from policies.access.screening import refuse_out_of_reach
 from policies.config.tiers import Tier
-from policies.lifecycle.run_control import run_of
+from policies.lifecycle.runs.run_control import run_of
 from policies.values.json_values import encode_json
 from tool_registry.catalog import Catalog, RegisteredServer, RegisteredTool
 from tool_registry.servers import Offer

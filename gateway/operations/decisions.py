@@ -21,7 +21,7 @@ from policies.decisions.approvals import Approval, approving
 from policies.decisions.grants import revoking
 from policies.decisions.reviewers import check_reviewer
 from policies.decisions.reviews import Review, Ruling, reviewing
-from policies.lifecycle.run_control import Text
+from policies.lifecycle.runs.run_control import Text
 from policies.lifecycle.steps import step_on
 from policies.preparation.likeness import guess_amounts
 from policies.state.calls import CallRecord, CallState

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from policies.lifecycle.run_control import Text
+from policies.lifecycle.runs.run_control import Text
 
 
 class Reasoned(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -8,9 +8,9 @@ from gateway.calls.ids import new_id
 from gateway.operations.visit import Visit
 from gateway.tasks import attempt
 from policies.config.allowances import UsageReport
-from policies.lifecycle import run_control
-from policies.lifecycle.room import Room, rooms
-from policies.lifecycle.run_control import Extension, RunSettings
+from policies.lifecycle.runs import run_control
+from policies.lifecycle.runs.room import Room, rooms
+from policies.lifecycle.runs.run_control import Extension, RunSettings
 from policies.replay.exports import Export
 from policies.state.books import Step
 from policies.state.facts import Facts

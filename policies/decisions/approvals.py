@@ -9,8 +9,8 @@ from policies.config.policy import Policy
 from policies.decisions import edits, grants
 from policies.decisions.reviewers import has_voted
 from policies.decisions.reviews import Review, queue, reviewing, undecided
-from policies.lifecycle import looping
 from policies.lifecycle.moves import close_escalation
+from policies.lifecycle.runs import looping
 from policies.lifecycle.table import Event
 from policies.state.books import Step
 from policies.state.calls import Call, CallRecord

@@ -17,10 +17,11 @@ from policies.config.effects import Effect
 from policies.config.policy import Policy
 from policies.config.tiers import HIGH_STAKES
 from policies.config.tools import Tool
-from policies.lifecycle import budgets, looping, resends
-from policies.lifecycle.refusals import count_refusal
+from policies.lifecycle import resends
+from policies.lifecycle.runs import budgets, looping
+from policies.lifecycle.runs.refusals import count_refusal
+from policies.lifecycle.runs.surges import note_activity
 from policies.lifecycle.starting import candidate, carry_out, go_ahead
-from policies.lifecycle.surges import note_activity
 from policies.state.calls import Call, CallRecord, CallState, Decision, Send, Wait
 from policies.state.facts import Facts
 from policies.state.runs import RunState

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from policies.checks.stops import switch_scope
 from policies.config.policy import Policy
-from policies.lifecycle import budgets, looping
 from policies.lifecycle.deadlines import after_sending
 from policies.lifecycle.moves import GATEWAY, close_escalation, move, raise_alarm
 from policies.lifecycle.reservations import count_seconds, reserve_late
+from policies.lifecycle.runs import budgets, looping
 from policies.lifecycle.table import Event
 from policies.loops.results import Observation
 from policies.replies.advice import unknown_outcome

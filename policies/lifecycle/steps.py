@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from policies.config.policy import Policy
-from policies.lifecycle import resends, sessions
+from policies.lifecycle import resends
 from policies.lifecycle.admission import admit
+from policies.lifecycle.runs import sessions
 from policies.lifecycle.settlement import Report, settle, verdict_of
 from policies.lifecycle.starting import candidate, go_ahead, start_again
 from policies.state.books import Step, T

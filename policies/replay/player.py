@@ -18,7 +18,7 @@ from policies.config.linking import link, relink
 from policies.config.policy import Policy
 from policies.config.tiers import Tier, parse_tier
 from policies.config.tools import Tool
-from policies.lifecycle import run_control
+from policies.lifecycle.runs import run_control
 from policies.lifecycle.settlement import Report
 from policies.lifecycle.steps import settling, step_for
 from policies.loops.results import observe

@@ -16,7 +16,7 @@ from policies.checks.runner import CHECKS
 from policies.config.policy import Policy
 from policies.config.tiers import WRITES, Tier
 from policies.config.tools import Tool
-from policies.lifecycle.budgets import LONGEST_GAP
+from policies.lifecycle.runs.budgets import LONGEST_GAP
 from policies.state.calls import CallRecord
 from policies.suggestions.past import PastRun
 

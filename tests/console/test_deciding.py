@@ -7,7 +7,7 @@ from html import unescape
 
 import pytest
 
-from gateway.console.text import marked, prose
+from gateway.console.parts.text import marked, prose
 from gateway.database.connection import connect
 from gateway.ledger.documents import load_call
 from policies.decisions.reviewers import has_voted, why_not_reviewer

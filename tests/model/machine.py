@@ -16,8 +16,9 @@ from policies.decisions import reviews
 from policies.decisions.approvals import Approval, approving
 from policies.decisions.grants import revoking
 from policies.decisions.reviews import reviewing
-from policies.lifecycle import deadlines, run_control, steps, verification
-from policies.lifecycle.run_control import Extension, MoreCalls, RunSettings
+from policies.lifecycle import deadlines, steps, verification
+from policies.lifecycle.runs import run_control
+from policies.lifecycle.runs.run_control import Extension, MoreCalls, RunSettings
 from policies.lifecycle.settlement import Report
 from policies.lifecycle.steps import claiming, step_on
 from policies.loops.results import observe

@@ -9,7 +9,7 @@ from prometheus_client import REGISTRY
 
 from gateway.database.connection import connect
 from gateway.database.migrate import migrate
-from gateway.ledger import remembered, writes
+from gateway.ledger.commit import remembered, writes
 from gateway.ledger.connections import Connections
 from gateway.ledger.keys import LedgerKey
 from gateway.ledger.ledger import Ledger

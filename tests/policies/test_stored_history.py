@@ -6,7 +6,7 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.ledger.histories import StoredHistory
+from gateway.ledger.commit.histories import StoredHistory
 from policies.config.tiers import Tier
 from policies.loops.history import History
 from policies.loops.steps import Step

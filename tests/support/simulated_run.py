@@ -12,7 +12,7 @@ from policies.config.policy import build_policy
 from policies.config.spend import Spend
 from policies.config.tiers import Tier, ToolOverrides
 from policies.config.tools import Tool
-from policies.lifecycle import run_control
+from policies.lifecycle.runs import run_control
 from policies.lifecycle.settlement import Report
 from policies.lifecycle.steps import admitting, settling
 from policies.loops.results import observe

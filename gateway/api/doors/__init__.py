@@ -1,0 +1,1 @@
+"""The ways in for an agent's calls."""

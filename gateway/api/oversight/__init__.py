@@ -1,0 +1,1 @@
+"""Routes for watching agents, and for stepping in."""

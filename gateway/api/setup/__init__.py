@@ -1,0 +1,1 @@
+"""Routes for setting a project up."""

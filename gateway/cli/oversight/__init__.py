@@ -1,0 +1,1 @@
+"""Commands for watching agents, and for stepping in."""

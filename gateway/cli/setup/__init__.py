@@ -1,0 +1,1 @@
+"""Commands for setting a project up, and for trying a change first."""

@@ -1,0 +1,1 @@
+"""One transaction of the group commit. Start at `batch`."""
