@@ -45,6 +45,8 @@ async def answer_each(request: Request[Any, Any, Any], body: bytes, answer: Answ
         await send({"type": "http.response.start", "status": 200, "headers": head})
         await send({"type": "http.response.body", "body": b"[" + said, "more_body": True})
         async for _, more in answers:
+            if not more.startswith(b"{"):
+                _, more = await _heard(request, refuse(Malformed(more.decode())))
             await send({"type": "http.response.body", "body": b"," + more, "more_body": True})
         await send({"type": "http.response.body", "body": b"]", "more_body": False})
 

@@ -82,7 +82,8 @@ async def _answer_one(
             await authorize(services.registry, credential, Role.AGENT)
             raise
         catalog = await _catalog(services.registry, credential.principal.project, message)
-        credential.check_not_revoked(catalog.revocations)
+        # The last part of a batch may have its turn much later than the first.
+        credential.unexpired().check_not_revoked(catalog.revocations)
         credential.principal.require(Role.AGENT)
         tool = catalog.tools.get(message.tool) if message.is_call else None
         may_ask = (is_mcp(tool) or not message.is_call) and request.headers.get(

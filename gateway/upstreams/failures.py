@@ -34,12 +34,6 @@ class Handler(ResponseHandler):
 
     lost_with: BaseException | None = None
 
-    @property
-    def should_close(self) -> bool:
-        """Also if its server has answered before taking the whole request."""
-        unsent = self.writing_paused or (self.transport and self.transport.get_write_buffer_size())
-        return bool(unsent) or super().should_close
-
     def connection_lost(self, exc: BaseException | None) -> None:
         self.lost_with = exc
         super().connection_lost(exc)

@@ -20,6 +20,8 @@ from yarl import URL
 from gateway.upstreams.failures import Attempt, Handler
 
 _DEFAULT_HEADERS = CIMultiDict({"User-Agent": "tiergate", "Accept-Encoding": "gzip, deflate"})
+# A server may answer before it has taken a larger body, whose rest would hold up the next request.
+_LARGEST_BEFORE_REUSE = 64 * 2**10
 _NO_TIMEOUT, _NO_TIMER = aiohttp.ClientTimeout(), TimerNoop()
 
 
@@ -44,8 +46,16 @@ class Pool(aiohttp.TCPConnector):
             headers[name] = value
         if body is not None:
             headers["Content-Length"] = str(len(body))
+        if method in aiohttp.ClientRequest.POST_METHODS:
+            headers.setdefault("Content-Type", "application/octet-stream")
         return aiohttp.ClientRequest(
-            method, url, headers=headers, loop=self._loop, proxy=proxy, ssl=tls
+            method,
+            url,
+            headers=headers,
+            loop=self._loop,
+            ssl=tls,
+            proxy=proxy,
+            proxy_headers=_DEFAULT_HEADERS.copy() if proxy else None,
         )
 
     async def send(
@@ -60,6 +70,8 @@ class Pool(aiohttp.TCPConnector):
             raise TimeoutError
         handler = attempt.handler = cast(Handler, connection.protocol)
         try:
+            if len(body) > _LARGEST_BEFORE_REUSE:
+                handler.force_close()
             handler.set_response_params(
                 skip_payload=request.method == "HEAD", read_until_eof=True, max_field_size=65536
             )
@@ -71,6 +83,8 @@ class Pool(aiohttp.TCPConnector):
             await writer.write(body, drain=False)
             return await self._response_to(request, writer).start(connection)
         except BaseException:
+            # Closing alone would go on sending whatever the server has not taken yet.
+            handler.abort()
             connection.close()
             raise
 

@@ -142,7 +142,7 @@ async def test_a_local_call_approved_after_a_close_runs_only_for_a_host_that_wai
     waiting = asyncio.create_task(project.call("wipe", {"n": 0}, wait=30))
 
     for call in (left, awaited):
-        await project.decide(call, "approve")
+        await project.decide(call, "approve", wait=0)
 
     assert (await waiting)["status"] == "proceed"
     await clock.advance(5)

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 from tests.mcp.wire import HANDSHAKE, envelope, headers_for, request
+from tests.support.gateway import eventually
 from tests.support.upstream import reply
 
 OLDEST = "2025-03-26"
@@ -51,3 +52,38 @@ async def test_an_answer_leaves_before_the_next_is_ready(http, project, gateway,
         answers = json.loads(first + await response.read())
 
     assert [envelope(each["result"])["status"] for each in answers] == ["ok", "ok"]
+
+
+async def test_a_token_that_expires_midway_makes_no_more_calls(http, project, gateway, upstream):
+    await project.tool("send", "read_only")
+    upstream.script("/send", reply(json={}, until=(go_on := asyncio.Event())))
+    brief, headers = project.token("brief", "agent", ttl=2), headers_for(OLDEST, "")
+
+    async def has_expired():
+        return (await project.post("/mcp", brief, [NOTICE], headers=headers)).code == 401
+
+    posting = asyncio.ensure_future(
+        http.post(
+            f"{gateway.url}/mcp",
+            json=[call(1), call(2)],
+            headers=headers | {"Authorization": f"Bearer {brief}"},
+        )
+    )
+    await eventually(has_expired)
+    go_on.set()
+
+    first, second = await (await posting).json()
+    assert (envelope(first["result"])["status"], "error" in second) == ("ok", True)
+    assert len(upstream.requests) == 1
+
+
+async def test_a_late_complaint_about_its_headers_is_json_too(http, project, gateway):
+    headers = {"Authorization": f"Bearer {project.agent}", "Content-Type": "text/plain"}
+    unfit = request(OLDEST, "tools/call", {"name": "x"}, {"dev.tiergate/run-id": 5}, id=1)
+    batch = json.dumps([unfit, request(OLDEST, "ping", id=2)])
+
+    async with http.post(f"{gateway.url}/mcp", data=batch, headers=headers) as response:
+        answers = await response.json()
+
+    assert [each["jsonrpc"] for each in answers] == ["2.0", "2.0"]
+    assert "Content-Type" in answers[1]["error"]["message"]

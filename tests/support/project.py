@@ -97,11 +97,11 @@ class Project:
         assert answer.code in (200, 201), answer
         return answer
 
-    async def decide(self, held, action, *, token=None, via=None, **body):
+    async def decide(self, held, action, *, token=None, via=None, wait=20, **body):
         """Decide the escalation that the envelope `held` names, and wait for the outcome."""
         path = f"/v1/escalations/{held['escalation_id']}/{action}"
-        wait = {"Prefer": "wait=20"}
-        return await self.post(path, token or self.approver, body, headers=wait, via=via)
+        headers = {"Prefer": f"wait={wait}"}
+        return await self.post(path, token or self.approver, body, headers=headers, via=via)
 
     async def escalations(self, state="pending", **options):
         return (await self.get(f"/v1/escalations?state={state}", self.approver, **options))["items"]

@@ -221,3 +221,20 @@ async def test_a_sender_that_was_frozen_past_its_time_sends_nothing(upstream):
         await sender.send(request("/later"), timeout_seconds=30, safe=False)
 
     assert (frozen.fault, upstream.seen("/pay")) == (Fault.NEVER_LEFT, [])
+
+
+async def test_what_a_server_had_not_taken_in_time_is_never_sent():
+    body, accepted = bytes(32 * 2**20), asyncio.Queue()
+    server = await asyncio.start_server(lambda *ends: accepted.put_nowait(ends), "127.0.0.1", 0)
+    url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/pay"
+
+    async with HttpSender(HostRules(), max_result_bytes=100) as sender:
+        request = HttpRequest(method="POST", url=url, headers={}, body=body)
+        stalled = await sender.send(request, timeout_seconds=0.3, safe=False)
+        reader, writer = await accepted.get()
+        received = await reader.read()
+    writer.close()
+    server.close()
+
+    assert stalled.fault is Fault.TIMED_OUT
+    assert 0 < len(received) < len(body)

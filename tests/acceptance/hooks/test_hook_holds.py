@@ -42,7 +42,7 @@ async def test_a_held_command_waits_in_its_hook_and_runs_once_approved(project, 
     use = agent.command("git push")
     waiting = asyncio.create_task(agent.before(use, wait=30))
 
-    await project.decide(await only_escalation(project), "approve")
+    await project.decide(await only_escalation(project), "approve", wait=0)
 
     assert await waiting == {}
     await agent.printed(use, "pushed")
