@@ -99,7 +99,7 @@ def describe_action(
 ) -> Action:
     apart = digest(person) if person else 0
     names, values = _fields(arguments, fingerprint)
-    roles = list(map(_role_of, names))
+    roles = by_name = list(map(_role_of, names))
     if tool.effect in ON_A_SCREEN:
         roles = [
             _Role.HANDLE if _is_numbered(*each) else role
@@ -125,7 +125,7 @@ def describe_action(
         has_handle=_Role.HANDLE in roles,
     )
     if tool.tier is not Tier.READ_ONLY or not _REMARKS.isdisjoint(roles):
-        _describe_deed(action)
+        _describe_deed(action, by_name)
     return action
 
 
@@ -146,10 +146,9 @@ def _is_numbered(name: str, value: str) -> bool:
     return name in ("id", "index", "target", "element") and _ELEMENT.fullmatch(value) is not None
 
 
-def _describe_deed(action: Action) -> None:
+def _describe_deed(action: Action, by_name: list[_Role]) -> None:
     roles, target, tier = set(), [action.tool], action.tier
-    for name, value in zip(action.names, action.values, strict=True):
-        role = _role_of(name)
+    for name, value, role in zip(action.names, action.values, by_name, strict=True):
         if role in _AIMS and value.count(" ", 0, 200) >= _PROSE_SPACES:
             role = _Role.PROSE
         roles.add(role)

@@ -137,7 +137,8 @@ class Sieve:
             return True
         if isinstance(value, str) and len(value) > _LONGEST_STAMP:
             return True
-        field = _field(name[:64])
+        if (field := _field(name[:64])) is _Field.DATA and isinstance(value, str):
+            return True
         if field is _Field.OF_THE_REQUEST:
             return False
         if field is _Field.TIME or _is_epoch(value):

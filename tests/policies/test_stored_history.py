@@ -77,3 +77,19 @@ def test_a_tail_that_holds_its_steps_in_order_is_read_too():
     tail = msgspec.msgpack.encode([crc32(base), [(0, 0)] * 4, rest])
 
     assert StoredHistory(base, tail).history == rest
+
+
+def test_what_changes_in_place_is_written_too():
+    row, stored = Row(), StoredHistory(None, None)
+    changes = (
+        lambda history: history.add(step(1, 1)),
+        lambda history: history.of("helper").add(step(2, 2)),
+        lambda history: history.of("helper").add(step(3, 3)),
+        lambda history: history.sub_agents.clear(),
+        lambda history: setattr(history, "grace", True),
+    )
+    for change in changes:
+        change(stored.history)
+        row.write(stored)
+
+        assert StoredHistory(row.base, row.tail).history == stored.history

@@ -29,19 +29,13 @@ class _Tail(msgspec.Struct, array_like=True):
     steps: list[Step] = []
 
 
-class _Split(msgspec.Struct):
-    whole: tuple[Any, ...]
-    kept: list[tuple[int, int]]
-    rests: list[Any]
-
-
 _encode = msgspec.msgpack.Encoder().encode
 _load_base = msgspec.msgpack.Decoder(History).decode
 _load_tail = msgspec.msgpack.Decoder(_Tail).decode
 
 
 class StoredHistory:
-    _split: _Split
+    _dumped: History | None = None
 
     def __init__(self, base: bytes | None, tail: bytes | None) -> None:
         self.history, self.tail = _load_base(base) if base else History(), tail
@@ -54,13 +48,16 @@ class StoredHistory:
 
     def dump(self) -> tuple[bytes | None, bytes | None]:
         """A new base, if one is due, and the tail, if that has changed."""
+        # Most admissions change nothing.
+        if self.history == self._dumped:
+            return None, None
+        stored, parts = self.tail, _long_parts(self.history)
+        self._dumped = _copy(self.history, parts)
         if self.base is not None:
-            stored, parts = self.tail, _long_parts(self.history)
-            if parts != self._split.whole:
-                self._split = _split(self._parts, parts)
-            steps, *others = self._split.rests
+            kept = list(map(_shared, self._parts, parts))
+            steps, *others = (p[end - start :] for p, (start, end) in zip(parts, kept, strict=True))
             rest = _with_long_parts(self.history, ([], *others))
-            self.tail = _encode(_Tail(self._checksum, self._split.kept, rest, steps[::-1]))
+            self.tail = _encode(_Tail(self._checksum, kept, rest, steps[::-1]))
             if len(self.tail) <= _LONGEST_TAIL:
                 return None, None if self.tail == stored else self.tail
         self._start_from(_encode(self.history))
@@ -70,7 +67,6 @@ class StoredHistory:
     def _start_from(self, base: bytes | None) -> None:
         self.base, self._checksum = base, crc32(base or b"")
         self._parts = _long_parts(self.history)
-        self._split = _Split((), [], [])
 
 
 def _long_parts(history: History) -> tuple[Any, ...]:
@@ -84,11 +80,13 @@ def _with_long_parts(history: History, parts: Sequence[Any]) -> History:
     return replace(history, steps=steps, memory=memory, leads=leads)
 
 
-def _split(old: tuple[Any, ...], new: tuple[Any, ...]) -> _Split:
-    kept = list(map(_shared, old, new))
-    return _Split(
-        new, kept, [part[end - start :] for part, (start, end) in zip(new, kept, strict=True)]
-    )
+def _copy(history: History, parts: Sequence[Any]) -> History | None:
+    """One that later changes leave alone, or None where that would take long to make."""
+    if history.refused or history.sub_agents:
+        return None
+    copy = _with_long_parts(history, parts)
+    copy.refused, copy.sub_agents = [], {}
+    return copy
 
 
 def _shared(old: Any, new: Any) -> tuple[int, int]:
