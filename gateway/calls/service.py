@@ -27,14 +27,16 @@ from gateway.telemetry.answers import account
 from gateway.telemetry.traces import call_span
 from policies.access.capacity import Capacity, Seat, refuse_crowded, seats_of
 from policies.access.principals import Role
+from policies.config.policy import Policy
 from policies.lifecycle import resends
 from policies.lifecycle.settlement import Report, verdict_of
+from policies.lifecycle.starting import seconds_to_proceed
 from policies.lifecycle.steps import admitting, collecting, step_on
 from policies.replies import faults
 from policies.replies.local_results import LocalResult, local_outcome
 from policies.state.books import Step
 from policies.state.calls import Call, CallRecord, CallState, Decision, Send, Wait
-from policies.values.envelope import Envelope
+from policies.values.envelope import Envelope, Status
 from policies.values.errors import Conflict, NotFound
 from policies.values.json_values import decode_stored
 from policies.values.names import is_simple_name
@@ -221,14 +223,12 @@ class Calls:
         while True:
             credential.check_not_revoked(catalog.revocations)
             prepared = await self.preparer.prepare(call_id, caller, asked, catalog)
+            call, policy, began = prepared.call, catalog.policy, time.monotonic()
             try:
-                return (
-                    await self.ledger.submit(
-                        admitting(prepared.call, catalog.policy, catalog.revision)
-                    ),
-                    prepared,
-                    catalog,
-                )
+                decision = await self.ledger.submit(admitting(call, policy, catalog.revision))
+                if isinstance(decision, Envelope) and decision.status is Status.PROCEED:
+                    decision = self._unless_stale(decision, call, policy, began)
+                return decision, prepared, catalog
             except StaleCatalog as stale:
                 catalog = await self.registry.at_least(caller.project, stale.revision)
             except LedgerUnavailable as outage:
@@ -237,3 +237,15 @@ class Calls:
                     self.recorder.abandon(order, call_id, catalog.policy)
                     self.recorder.unhear(prepared.call)
                 raise
+
+    def _unless_stale(
+        self, proceed: Envelope, call: Call, policy: Policy, began: float
+    ) -> Envelope:
+        """As after a freeze of this process."""
+        if time.monotonic() - began < seconds_to_proceed(call, policy):
+            return proceed
+        assert proceed.call_id is not None
+        assert proceed.run_id is not None
+        order = Send(call.caller.project, call.caller.sub, proceed.run_id, proceed.call_id)
+        self.recorder.abandon(order, call.id, policy)
+        return verdict_of(faults.not_sent())

@@ -22,6 +22,7 @@ from policies.state.stops import RunStop, StopKind
 from policies.values.envelope import Envelope, Executed, Status, answer
 
 _UNSTATED_WAIT = 5
+_WHILE_A_NO_IS_ON_ITS_WAY = 10
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -149,7 +150,7 @@ def _settle_late(
         succeeded and (awaited or not call.succeeded)
     )
     if is_news or (awaited and (report.busy_seconds or sending.sole_sender)):
-        sending.busy_until = facts.now + report.busy_seconds if report.busy_seconds else None
+        sending.busy_until = _busy_until(facts, sending, report, settles=is_news)
         if call.verification is not None:
             call.verification.since = facts.now
         facts.save(call)
@@ -169,3 +170,12 @@ def _settle_late(
         reason = f"The tool's answer came late, with `executed: {outcome.executed}`."
         close_escalation(facts, call, EscalationState.RESOLVED, GATEWAY, reason)
     return envelope
+
+
+def _busy_until(facts: Facts, sending: Sending, report: Report, *, settles: bool) -> float | None:
+    if report.busy_seconds:
+        return facts.now + report.busy_seconds
+    if settles or sending.busy_until is None or sending.busy_until <= facts.now:
+        return None
+    # It may have acted just now, after the check behind a "no" that is already on its way.
+    return min(sending.busy_until, facts.now + _WHILE_A_NO_IS_ON_ITS_WAY)

@@ -112,6 +112,12 @@ def go_ahead(facts: Facts, call: CallRecord) -> Decision:
     )
 
 
+def seconds_to_proceed(call: Call, policy: Policy) -> float:
+    """How long `proceed` may take to leave. After that, a person may soon say that it never ran."""
+    rules = policy.tier_rules(call.tool or NO_TOOL, call.caller.profile or "default")
+    return max(min(rules.timeout_seconds, call.lease_seconds), 1)
+
+
 def _refuse(facts: Facts, call: CallRecord, refusal: Envelope, *, rests: bool) -> Envelope:
     if next_state(call, Event.REFUSE) is CallState.OPEN:
         message = f"{refusal.message} An earlier attempt may have taken effect."

@@ -219,3 +219,22 @@ async def test_without_the_database_a_hook_denies_unless_it_may_fail_open(fragil
         await asyncio.to_thread(server.start)
 
     assert ("cannot reach its database" in reason_of(closed), opened, prompt) == (True, {}, {})
+
+
+async def test_leave_to_proceed_that_comes_too_late_is_not_passed_on(fragile, project):
+    _, proxy, _ = fragile
+    await project.tool(
+        "wipe", "mutation", upstream={"kind": "local"}, policy={"timeout_seconds": 1}
+    )
+    await project.call("wipe", {"n": 0})
+
+    proxy.flowing.clear()
+    asyncio.get_running_loop().call_later(1.5, proxy.flowing.set)
+    late = await project.call("wipe", {"n": 1})
+
+    assert (late["status"], late["executed"]) == ("unavailable", "no")
+
+    async def may_proceed():
+        return (await project.call("wipe", {"n": 1}))["status"] == "proceed"
+
+    await eventually(may_proceed)
