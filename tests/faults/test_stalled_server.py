@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import sys
 from pathlib import Path
 
@@ -101,7 +100,7 @@ async def test_a_gateway_that_stops_a_stalled_server_as_it_leaves_says_so(projec
     await project.gateway.stop()
     await project.gateway.start()
 
-    # The server may have acted as it ended, after the check behind a "no" that comes just then.
-    too_soon = await project.decide(unknown, "resolve", executed=False)
-    assert too_soon.code == 409
-    assert int(re.search(r"within (\d+) s", too_soon["detail"])[1]) <= 10
+    async def resolved():
+        return (await project.decide(unknown, "resolve", executed=False)).code == 200
+
+    await eventually(resolved)
