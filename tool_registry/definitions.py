@@ -100,6 +100,7 @@ class ToolDefinition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
             version=version,
             digest=digest_of(self.tier, self.upstream, self.input_schema, self.spend, self.fills),
             local=isinstance(self.upstream, LocalUpstream),
+            piped=isinstance(self.upstream, McpUpstream) and bool(self.upstream.command),
             idempotent=self.idempotent,
             keyed=http is not None and http.idempotency_header is not None,
             key_seconds=http.key_seconds if http else RESEND_SECONDS,

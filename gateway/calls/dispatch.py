@@ -15,10 +15,9 @@ from gateway.calls.recording import Recorder, observed
 from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.ledger import Ledger
 from gateway.tasks import Tasks
-from gateway.upstreams.mcp.process import STOPPED_WITHIN
 from gateway.upstreams.sending import request_for
 from policies.config.policy import Policy
-from policies.config.tools import Tool
+from policies.config.tools import STOPPED_WITHIN, Tool
 from policies.lifecycle.settlement import Report, verdict_of
 from policies.preparation.fills import with_fills
 from policies.replies import faults

@@ -18,6 +18,8 @@ from policies.values.schemas import ArgumentSchema
 
 # How long a write that may have landed can be resent, unless its upstream says otherwise.
 RESEND_SECONDS = 3600
+# By then a stdio server has answered a write that was given up on, or has been stopped.
+STOPPED_WITHIN = 3600
 _NOT_OF_THE_EFFECT = (
     *("headers", "oauth", "sigv4", "tls", "env", "key_seconds", "reply_headers"),
     *("session", "pin", "on_drift", "server"),
@@ -52,6 +54,8 @@ class Tool(Struct, frozen=True, kw_only=True):
     # See `digest_of`.
     digest: str = ""
     local: bool = False
+    # Its server is a process of the gateway's, in whose pipe a request can lie unread.
+    piped: bool = False
     idempotent: bool = False
     # The upstream deduplicates on a key, and remembers one for this long.
     keyed: bool = False

@@ -1,5 +1,6 @@
 """What happens to a call that nobody has acted on by its time, or by its run's end."""
 
+from policies.config.tools import STOPPED_WITHIN
 from policies.lifecycle.moves import GATEWAY, close_escalation, move, refuse_held
 from policies.lifecycle.table import Event, next_state
 from policies.replies.advice import unknown_outcome
@@ -79,8 +80,10 @@ def _expire(facts: Facts, call: CallRecord, message: str) -> None:
 
 def _lose_lease(facts: Facts, call: CallRecord, lease_end: float) -> None:
     assert call.sending is not None
-    # An attempt could have begun at the lease's last moment.
-    call.sending.busy_until = lease_end + call.sending.timeout_seconds
+    # An attempt could have begun at the lease's last moment. And nobody is watching a stdio server
+    # that may have it unread, so that gets as long as if its replica had reported a timeout.
+    unread_for = STOPPED_WITHIN if call.sending.piped else 0
+    call.sending.busy_until = lease_end + max(call.sending.timeout_seconds, unread_for)
     if call.local:
         message = f"The host was cleared to run {call.tool}, and has not reported back."
     else:

@@ -81,7 +81,7 @@ def carry_out(facts: Facts, call: Candidate, ruling: Refuse | Answer | Clearance
     sending.sender, sending.sent_at = call.sender, facts.now
     sending.sole_sender = sending.landed_at is None
     sending.timeout_seconds = call.rules.timeout_seconds
-    sending.resend_seconds = tool.resend_seconds
+    sending.resend_seconds, sending.piped = tool.resend_seconds, tool.piped and not tool.safe
     move(facts, record, Event.START, None)
     # Nobody renews a host's lease: it has until the tool's timeout.
     record.due_at = facts.now + (sending.timeout_seconds if record.local else call.lease_seconds)

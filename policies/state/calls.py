@@ -90,6 +90,8 @@ class Sending(Struct, kw_only=True, omit_defaults=True):
     sender: str
     sent_at: float = 0
     timeout_seconds: float = 0
+    # As in `Tool`, if it is not safe to resend.
+    piped: bool = False
     # No sending before this one may have taken effect.
     sole_sender: bool = True
     # When the first sending began that may have taken effect, and how long a resend is safe.

@@ -19,6 +19,7 @@ from gateway.upstreams.mcp import messages
 from gateway.upstreams.mcp.messages import HANDSHAKES, LIST_CHANGED, MODERN, Incoming, Outgoing
 from gateway.upstreams.mcp.negotiation import Agreement, negotiate
 from gateway.upstreams.scrubbing import scrub, secrets_in_variables
+from policies.config.tools import STOPPED_WITHIN
 from policies.replies.questions import NOT_WHOSE
 from policies.replies.reply import Fault, Reply
 from tool_registry.upstreams.mcp_upstream import McpUpstream
@@ -26,8 +27,6 @@ from tool_registry.upstreams.mcp_upstream import McpUpstream
 # All that it inherits. The gateway's own variables hold its key and its database.
 _INHERITED = ("PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR")
 OnUnanswered = Callable[[asyncio.Future[Reply]], None]
-# By then a server has answered a write that was given up on, or has been stopped.
-STOPPED_WITHIN = 3600
 _LONGEST_DRAIN = STOPPED_WITHIN / 3
 _SHORTEST_GRACE, _LONGEST_GRACE = 5, 30
 _ENDS = 256
