@@ -39,7 +39,7 @@ PLANTS = {
     ),
     "labels": Plant(("refund",), PASSED, "policies.checks.label_limits", "_fault", _always(None)),
     "votes": Plant(
-        ("pay_voted",), UNAPPROVED, "policies.decisions.approvals", "votes_lacking", _always(0)
+        ("pay_voted",), UNAPPROVED, "policies.state.escalations", "votes_lacking", _always(0)
     ),
     "edits": Plant(("pay_edited",), UNAPPROVED, "policies.decisions.edits", "edit", _always(None)),
     "grants": Plant(

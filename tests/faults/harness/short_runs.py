@@ -12,7 +12,6 @@ SMALL = ("--writes=300", "--agents=8", "--misbehaving=0.3", "--faults=0")
 OPTIONS = {
     "durability": ("--faults=3", "--kind=crash_postgres", "--misbehaving=0", "--writes=900"),
     "versions": ("--agents=3", "--misbehaving=0", "--writes=2000"),
-    "votes": ("--writes=600", "--misbehaving=0"),
 }
 
 
