@@ -233,9 +233,9 @@ class Calls:
                 catalog = await self.registry.at_least(caller.project, stale.revision)
             except LedgerUnavailable as outage:
                 if outage.in_doubt:
-                    order = Send(caller.project, caller.sub, prepared.call.run_id, call_id)
-                    self.recorder.abandon(order, call_id, catalog.policy)
-                    self.recorder.unhear(prepared.call)
+                    order = Send(caller.project, caller.sub, call.run_id, call_id)
+                    self.recorder.abandon(order, call_id, policy)
+                    self.recorder.unhear(call)
                 raise
 
     def _unless_stale(

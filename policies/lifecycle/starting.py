@@ -114,8 +114,10 @@ def go_ahead(facts: Facts, call: CallRecord) -> Decision:
 
 def seconds_to_proceed(call: Call, policy: Policy) -> float:
     """How long `proceed` may take to leave. After that, a person may soon say that it never ran."""
-    rules = policy.tier_rules(call.tool or NO_TOOL, call.caller.profile or "default")
-    return max(min(rules.timeout_seconds, call.lease_seconds), 1)
+    # Only the ledger knows its run's profile, so this goes by the shortest that it could have.
+    profiles = [call.caller.profile] if call.caller.profile else policy.profiles
+    timeouts = (policy.tier_rules(call.tool or NO_TOOL, name).timeout_seconds for name in profiles)
+    return max(min(call.lease_seconds, *timeouts), 1)
 
 
 def _refuse(facts: Facts, call: CallRecord, refusal: Envelope, *, rests: bool) -> Envelope:

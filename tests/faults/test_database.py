@@ -221,11 +221,15 @@ async def test_without_the_database_a_hook_denies_unless_it_may_fail_open(fragil
     assert ("cannot reach its database" in reason_of(closed), opened, prompt) == (True, {}, {})
 
 
-async def test_leave_to_proceed_that_comes_too_late_is_not_passed_on(fragile, project):
+@pytest.mark.parametrize("set_by", ["tool", "run"])
+async def test_leave_to_proceed_that_comes_too_late_is_not_passed_on(fragile, project, set_by):
     _, proxy, _ = fragile
-    await project.tool(
-        "wipe", "mutation", upstream={"kind": "local"}, policy={"timeout_seconds": 1}
-    )
+    short = {"timeout_seconds": 1}
+    own = short if set_by == "tool" else {}
+    await project.tool("wipe", "mutation", upstream={"kind": "local"}, policy=own)
+    if set_by == "run":
+        await project.policy(profiles={"hasty": {"tiers": {"mutation": short}}})
+        await project.open_run(profile="hasty")
     await project.call("wipe", {"n": 0})
 
     proxy.flowing.clear()
