@@ -7,6 +7,7 @@ import tracemalloc
 
 import pytest
 
+from gateway.network import Network
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http import HttpSender
 from gateway.upstreams.http_request import HttpRequest
@@ -238,3 +239,56 @@ async def test_what_a_server_had_not_taken_in_time_is_never_sent():
 
     assert stalled.fault is Fault.TIMED_OUT
     assert 0 < len(received) < len(body)
+
+
+async def test_the_rest_of_a_large_request_that_was_answered_early_holds_up_no_other():
+    connections = []
+
+    async def answer_after_the_head(reader, writer):
+        connections.append(writer)
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n")
+
+    server = await asyncio.start_server(answer_after_the_head, "127.0.0.1", 0)
+    url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/pay"
+
+    async with HttpSender(HostRules(), max_result_bytes=100) as sender:
+        replies = [
+            await sender.send(
+                HttpRequest(method="POST", url=url, headers={}, body=body),
+                timeout_seconds=5,
+                safe=False,
+            )
+            for body in (bytes(32 * 2**20), b"{}")
+        ]
+    for each in (*connections, server):
+        each.close()
+
+    assert [each.status for each in replies] == [413, 413]
+
+
+async def test_a_post_without_a_body_still_names_a_type(sender, upstream):
+    request = HttpRequest(method="POST", url=f"{upstream.url}/tool", headers={}, body=None)
+    await sender.send(request, timeout_seconds=30, safe=False)
+    headers = upstream.requests[0].headers
+    assert (headers["Content-Type"], headers["Content-Length"]) == ("application/octet-stream", "0")
+
+
+async def test_a_proxy_is_told_who_asks_for_a_tunnel_and_none_of_the_tools_headers():
+    heads = []
+
+    async def refuse(reader, writer):
+        heads.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.close()
+
+    proxy = await asyncio.start_server(refuse, "127.0.0.1", 0)
+    address = f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+    headers = {"Authorization": "Bearer secret"}
+    request = HttpRequest(method="POST", url=f"https://{address}/pay", headers=headers, body=b"{}")
+
+    async with HttpSender(HostRules(), Network(f"http://{address}"), max_result_bytes=1) as sender:
+        await sender.send(request, timeout_seconds=30, safe=False)
+    proxy.close()
+
+    assert b"User-Agent: tiergate\r\n" in heads[0]
+    assert b"secret" not in heads[0]
