@@ -55,6 +55,12 @@ class Step(Struct, Generic[T], kw_only=True):
     size: int = 0
 
     @property
+    def counters(self) -> tuple[Name, ...]:
+        """The rows of usage that it takes."""
+        own = (self.project, self.agent)
+        return (own, (self.project, WHOLE_PROJECT)) if self.capped else (own,)
+
+    @property
     def switches(self) -> dict[SwitchKind, str]:
         return {"project": self.project, "agent": self.agent, "tool": self.tool or ""}
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from hashlib import sha256
 from ipaddress import ip_address
 
+from policies.values.clipping import preview
 from policies.values.errors import Invalid
 
 IMPLICIT_PREFIX = "implicit:"
@@ -53,7 +54,7 @@ def snake_case(name: str) -> str:
 
 def quoted(text: str, limit: int = 80) -> str:
     """Someone else's text, short and with nothing invisible in it, for use in a message."""
-    return repr(text if len(text) <= limit else text[:limit] + "…")
+    return repr(preview(text, limit))
 
 
 def is_loopback(host: str | None) -> bool:

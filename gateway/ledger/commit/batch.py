@@ -23,7 +23,7 @@ from gateway.ledger.errors import LedgerUnavailable
 from gateway.ledger.keys import LedgerKey
 from gateway.ledger.queries import SQL
 from gateway.telemetry import metrics
-from policies.state.books import WHOLE_PROJECT, Name, Step
+from policies.state.books import Step
 from policies.state.notices import Topic
 
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED;"
@@ -74,7 +74,7 @@ class Batch:
 
     async def _under_locks(self, connection: Connection) -> list[Any]:
         steps, books = self._steps, StoredBooks()
-        counters = set().union(*map(_counters_of, steps))
+        counters = {name for step in steps for name in step.counters}
         agents = columns(sorted(counters), 2)
         # Reversed, so that of several who name a new run, the first owns it.
         owners = {(step.project, step.run_id): step.agent for step in reversed(steps)}
@@ -83,7 +83,9 @@ class Batch:
         await connection.execute(SQL["lock"], *agents, *runs)
         # Steps for the same rows may have come while another replica held them.
         steps = self._steps = self._take_more(
-            lambda step: (step.project, step.run_id) in owners and _counters_of(step) <= counters
+            lambda step: (
+                (step.project, step.run_id) in owners and counters.issuperset(step.counters)
+            )
         )
         needs, reach = self._needs(books)
         rows = await connection.fetch(read_statement(reach), needs, *agents, *runs[:2])
@@ -156,8 +158,3 @@ class Batch:
                 own.revision = books.revisions.get(step.project)
             needs.append(own)
         return dump(needs), reach
-
-
-def _counters_of(step: Step[Any]) -> set[Name]:
-    names = (step.agent, WHOLE_PROJECT) if step.capped else (step.agent,)
-    return {(step.project, name) for name in names}

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from gateway.ledger.commit.histories import StoredHistory
-from policies.state.books import WHOLE_PROJECT, Name, Step
+from policies.state.books import Name, Step
 from policies.state.calls import CallRecord
 from policies.state.runs import Run
 from policies.state.usage import AgentUsage
@@ -94,8 +94,7 @@ class Remembered:
         call, meaning = self.calls.get(step.call_id or ""), step.meaning
         return (
             (step.call_is_new or (call is not None and call.record.created_at > since))
-            and (step.project, step.agent) in self.agents
+            and all(map(self.agents.__contains__, step.counters))
             and (step.project, step.run_id) in self.runs
-            and (not step.capped or (step.project, WHOLE_PROJECT) in self.agents)
             and not (meaning and (meaning.counts or meaning.labels))
         )

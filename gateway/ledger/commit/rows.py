@@ -17,7 +17,7 @@ from gateway.ledger.documents import (
     load_usage,
 )
 from gateway.ledger.errors import StaleCatalog
-from policies.state.books import WHOLE_PROJECT, Books, Name, Step
+from policies.state.books import Books, Name, Step
 from policies.state.calls import CallRecord
 from policies.state.usage import AgentUsage
 from policies.values.errors import Refused
@@ -38,8 +38,8 @@ class StoredBooks(Books):
         self.now = remembered.now()
         for step in steps:
             project = step.project
-            for name in (step.agent, WHOLE_PROJECT) if step.capped else (step.agent,):
-                if agent := remembered.agents.pop(pair := (project, name), None):
+            for pair in step.counters:
+                if agent := remembered.agents.pop(pair, None):
                     self.agent_versions[pair], self.agents[pair] = agent.version, agent.usage
             if run := remembered.runs.pop(pair := (project, step.run_id), None):
                 self.run_versions[pair] = run.version
