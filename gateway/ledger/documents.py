@@ -39,6 +39,15 @@ def dump(document: object) -> str:
     return _encode(document).decode()
 
 
+def dump_run(run: Run) -> str:
+    """Postgres logs less of a row whose end is unchanged, padding between its columns included.
+
+    That padding stays the same if this text's size is always a multiple of four bytes.
+    """
+    document = _encode(run)
+    return " " * (-len(document) % 4) + document.decode()
+
+
 def dump_call(call: CallRecord) -> str:
     """Flat, and with the flag that release 0.1.0 reads."""
     # That release would resend a retry under its first key, and send sealed arguments as they are

@@ -96,7 +96,22 @@ class Progress(Struct, frozen=True):
 
 
 class Run(Struct, kw_only=True, omit_defaults=True):
-    # What seldom changes comes first, since Postgres logs a row from its first change on.
+    # What admitting a call changes comes first, since Postgres does not log a row's unchanged end.
+    # How many calls are stored, and how many count against its budget.
+    calls: int = 0
+    counted: int = 0
+    last_call_at: float | None = None
+    heard_at: float = 0
+    # Its time has been counted up to `active_at`.
+    seconds: float = 0
+    active_at: float | None = None
+    # By scope: a tier, or a tool that has limits of its own.
+    scope_calls: dict[str, int] = {}
+    # By `CallRecord.purse`. An implicit run keeps only the last hour.
+    spend: dict[str, Decimal] = {}
+    recent_spend: dict[str, list[tuple[float, Decimal]]] = {}
+    writes_under_way: list[str] = []
+
     # The layout of this document, its history and its calls.
     format: Literal[1]
     project: str
@@ -133,8 +148,6 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     # The host's own limits, in place of the profile's, and what has been added since.
     budget: Allowance = Allowance()
     extension: Allowance = Allowance()
-    counted: int = 0
-    seconds: float = 0
     tokens: int = 0
     cost_usd: Decimal = Decimal(0)
     told_of_budget: bool = False
@@ -142,11 +155,9 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     wanted_usd: Decimal = Decimal(0)
     # The extension as it stood when the budget first ran out, for an export.
     first_extension: Allowance | None = None
-    # Its time has been counted up to here. While it waits for a person, none is.
-    active_at: float | None = None
+    # While it waits for a person, its time is not counted.
     waiting: bool = False
     heartbeat_seconds: float | None = None
-    heard_at: float = 0
     # What the host has reported since the last call.
     reported: UsageReport | None = None
     # The latest reports and extensions, so that one whose commit is repeated is added once.
@@ -159,25 +170,17 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     was_stopped: bool = False
     shadow_stops: int = 0
 
-    # How many are stored.
-    calls: int = 0
-    last_call_at: float | None = None
     # Refused calls that were not stored, as while it is paused or stopped.
     turned_away: int = 0
-    # By scope: a tier, or a tool that has limits of its own.
-    scope_calls: dict[str, int] = {}
+    # By scope, as `scope_calls`.
     scope_seconds: dict[str, float] = {}
     extra_calls: dict[str, int] = {}
     extra_seconds: dict[str, float] = {}
-    # By `CallRecord.purse`. An implicit run keeps only the last hour.
-    spend: dict[str, Decimal] = {}
-    recent_spend: dict[str, list[tuple[float, Decimal]]] = {}
 
     # The latest write that may have taken effect, or the call that has shown it to be undone.
     last_write: str | None = None
     last_write_made_at: float = 0
     written: Written | None = None
-    writes_under_way: list[str] = []
     # By effect: how many calls the run had when a write of that kind last landed.
     landed: dict[str, int] = {}
     # By call id. A ledger gives a step at least those of its call and that call's twins.

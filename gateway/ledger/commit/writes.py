@@ -13,11 +13,7 @@ from gateway.ledger.commit.remembered import (
 )
 from gateway.ledger.commit.rows import StoredBooks
 from gateway.ledger.commit.statements import Reach, write_statement
-from gateway.ledger.documents import (
-    NOT_STORED,
-    dump,
-    dump_call,
-)
+from gateway.ledger.documents import NOT_STORED, dump, dump_call, dump_run
 from gateway.ledger.keys import LedgerKey
 from policies.state.books import Name
 from policies.state.calls import CallRecord, CallState
@@ -153,7 +149,7 @@ class Writes:
             *name,
             version=books.run_versions.get(name),
             state=run.state,
-            document=self._texts.place(dump(run)),
+            document=self._texts.place(dump_run(run)),
             closing=self._texts.place(books.changes.closings.get(name)),
             due_at=run.due_at,
             history=self._bytes.place(history),
