@@ -48,9 +48,8 @@ class Network:
         return None if proxy is None or (self._exempt and self._is_exempt(url)) else proxy
 
     def options(self, url: str, tls: Tls | None = None) -> dict[str, Any]:
-        """For a request by aiohttp."""
-        proxy = self.proxy_for(target := URL(url))
-        return {"proxy": proxy, "ssl": self.tls_for(target, proxy, tls)}
+        """For a request by aiohttp's session, which may be redirected from HTTP to HTTPS."""
+        return {"proxy": self.proxy_for(URL(url)), "ssl": self.context(tls)}
 
     def tls_for(self, url: URL, proxy: URL | None, tls: Tls | None) -> ssl.SSLContext | bool:
         """A context takes a while to make, so plain HTTP gets none."""

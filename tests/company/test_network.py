@@ -142,6 +142,25 @@ def test_no_proxy_is_read_as_curl_reads_it(exempt, url, is_direct):
     assert (Network("env", environ=variables).proxy_for(URL(url)) is None) is is_direct
 
 
+async def test_the_roots_that_openssl_is_told_of_are_trusted(
+    http, postgres, authority, private, monkeypatch
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(authority.file))
+    async with Gateway(await postgres.create_database()) as gateway:
+        project = Project(http, [gateway], private)
+        await project.tool("act", "mutation")
+
+        assert (await project.call("act"))["status"] == "ok"
+
+
+async def test_the_added_roots_count_after_a_redirect_to_https(http, authority, private, upstream):
+    upstream.script("/keys", reply(302, headers={"Location": f"{private.url}/keys"}))
+    url = f"{upstream.url}/keys"
+
+    async with http.get(url, **Network(ca_file=authority.file).options(url)) as response:
+        assert (response.status, len(private.seen("/keys"))) == (200, 1)
+
+
 @pytest.mark.parametrize(
     ("certificate", "cause"),
     [({"days": -1}, "expired"), ({"host": "other.example"}, "mismatch"), (None, "issuer")],

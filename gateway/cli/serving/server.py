@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import click
 
+from gateway.cli.serving.lean_imports import import_leanly
 from policies.values.errors import Invalid
 
 WhenReady = Callable[[str], Coroutine[Any, Any, None]]
@@ -55,6 +56,7 @@ def run_gateway(
     # Starting makes many objects and little garbage. The app turns collection on again.
     gc.disable()
     with suppress(KeyboardInterrupt), ExitStack() as cleanup:
+        import_leanly()
         from gateway.cli.local import advertise
         from gateway.cli.serving.preparation import apply_manifests, prepare_database
         from gateway.cli.serving.workers import serve_in_process, serve_in_workers
