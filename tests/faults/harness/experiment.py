@@ -26,6 +26,7 @@ from tests.support.gateway import Clock, eventually
 from tests.support.project import Project
 
 _UNDER_WAY = ["held", "approved", "running"]
+_FROM_MEMORY = re.compile(r'from_memory_total{outcome="(\w+)"} (\S+)')
 
 
 async def run_experiment(
@@ -48,12 +49,15 @@ async def run_experiment(
         async with asyncio.TaskGroup() as tasks:
             background = [tasks.create_task(approvers.watch(each)) for each in projects.values()]
             background.append(tasks.create_task(_show_progress(agents, records)))
+            background += [
+                tasks.create_task(_count_from_memory(cluster, each, records.from_memory))
+                for each in cluster.replicas
+            ]
             inflicting = tasks.create_task(trouble.inflict(faults, lambda: agents.writes / writes))
             await agents.run(at_once, lambda: agents.writes < writes or not inflicting.done())
             for replica in cluster.replicas:
                 with suppress(TimeoutError):  # The checker will miss its answer.
                     await eventually(partial(agents.is_served_by, replica))
-            records.from_memory = await _count_from_memory(cluster)
             await _collect_ledger(cluster.postgres.primary.url, records)
             for task in background:
                 task.cancel()
@@ -61,15 +65,16 @@ async def run_experiment(
     return records
 
 
-async def _count_from_memory(cluster):
-    counts = Counter()
-    for replica in cluster.replicas:
+async def _count_from_memory(cluster, replica, counts):
+    """All along, since a replica's metrics die with its process."""
+    seen = Counter()
+    while True:
+        await asyncio.sleep(2)
+        process = replica.process.pid
         _, scrape = await cluster.ask(replica, "GET", "/metrics", "")
-        for outcome, count in re.findall(
-            rb'from_memory_total{outcome="(\w+)"} (\S+)', scrape or b""
-        ):
-            counts[outcome.decode()] += int(float(count))
-    return counts
+        for outcome, total in _FROM_MEMORY.findall((scrape or b"").decode()):
+            counts[outcome] += max(int(float(total)) - seen[process, outcome], 0)
+            seen[process, outcome] = int(float(total))
 
 
 async def _collect_ledger(database_url, records):

@@ -1,6 +1,8 @@
 """What each party saw. Times are seconds since the epoch, all from this machine's clock."""
 
-from msgspec import Struct
+from collections import Counter
+
+from msgspec import Struct, field
 
 # A write's number, and which of its requests. See `spelling`.
 Origin = tuple[int, int]
@@ -118,7 +120,7 @@ class Records(Struct):
     # The harness's own.
     faults: list[Fault] = []
     project_cap: int = 0
-    # Batches that replicas decided from remembered rows, since each was last started.
-    from_memory: dict[str, int] = {}
+    # Batches that replicas decided from remembered rows.
+    from_memory: Counter[str] = field(default_factory=Counter)
     # Replicas that ended unasked, and errors in their logs.
     failures: list[str] = []
