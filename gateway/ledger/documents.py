@@ -45,7 +45,7 @@ def dump_run(run: Run) -> str:
     That padding stays the same if this text's size is always a multiple of four bytes.
     """
     document = _encode(run)
-    return " " * (-len(document) % 4) + document.decode()
+    return "{" + " " * (-len(document) % 4) + document[1:].decode()
 
 
 def dump_call(call: CallRecord) -> str:
