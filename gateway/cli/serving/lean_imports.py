@@ -1,4 +1,4 @@
-"""Two libraries load things that the gateway never uses, which takes an eighth of its start."""
+"""Two libraries load things that the gateway never uses, which slows its start."""
 
 import os
 import sys
