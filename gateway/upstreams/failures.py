@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
+from aiohttp.http import HttpProcessingError
 from msgspec import Struct
 
 from policies.replies.reply import Fault
@@ -20,7 +21,7 @@ _CAUSES = (
     (aiohttp.ClientSSLError, "the TLS handshake failed"),
     (aiohttp.ClientConnectorError, "the connection was refused or could not be made"),
     (TimeoutError, "connecting timed out"),
-    (aiohttp.ClientResponseError, "its answer was not valid HTTP"),
+    ((aiohttp.ClientResponseError, HttpProcessingError), "its answer was not valid HTTP"),
     (aiohttp.ClientPayloadError, "its answer was incomplete or corrupt"),
     (Exception, "the connection was lost"),
 )

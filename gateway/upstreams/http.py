@@ -17,7 +17,7 @@ from gateway.upstreams.event_stream import EventStream
 from gateway.upstreams.failures import PROXY_WANTS_A_PASSWORD, Attempt, describe
 from gateway.upstreams.hosts import HostRules
 from gateway.upstreams.http_request import HttpRequest
-from gateway.upstreams.pool import Pool
+from gateway.upstreams.pool import Pool, Response
 from gateway.upstreams.scrubbing import scrub
 from policies.replies.body import as_utf8
 from policies.replies.reply import PASSED_HEADERS, TELLING_HEADERS, Fault, Reply
@@ -83,11 +83,11 @@ class HttpSender:
                 if proxy and (refusal := await self._refusal_by_proxy(attempt.host)):
                     return Reply(fault=Fault.HOST_DENIED, cause=refusal)
                 pool, tls = self._pools[safe], self._network.tls_for(url, proxy, request.tls)
-                head = pool.prepare(
-                    request.method, url, headers, request.body, proxy=proxy, tls=tls
+                route = pool.route(url.scheme, url.raw_authority, proxy, tls)
+                response = await pool.send(
+                    route, request.method, url, headers, request.body, attempt
                 )
-                response = await pool.send(head, request.body or b"", attempt)
-                if is_answer and response.content_type == "text/event-stream":
+                if is_answer and response.media_type == "text/event-stream":
                     body += await self._read_events(response, request, is_answer)
                     lingers = not response.content.is_eof()
                 else:
@@ -104,7 +104,6 @@ class HttpSender:
                 # The stream's end is usually right behind, and then its connection can be reused.
                 asyncio.get_running_loop().call_later(1, response.close)
             elif response is not None:
-                # A connection whose reply was read to the end is already back in the pool.
                 response.close()
 
         if response is None:
@@ -112,7 +111,7 @@ class HttpSender:
         if proxy and response.status == 407 and url.scheme == "http":
             return Reply(fault=Fault.BARRED, cause=PROXY_WANTS_A_PASSWORD)
         given = response.headers
-        data, kind = bytes(body), response.content_type if "Content-Type" in given else ""
+        data, kind = bytes(body), response.media_type
         # Before its secrets are looked for, which are spelt otherwise in UTF-16.
         if (charset := response.charset) and charset.lower() != "utf-8":
             data = as_utf8(data, kind, charset)
@@ -144,7 +143,7 @@ class HttpSender:
 
     async def _read_events(
         self,
-        response: aiohttp.ClientResponse,
+        response: Response,
         request: HttpRequest,
         is_answer: Callable[[bytes], bool],
     ) -> bytes:
@@ -168,7 +167,7 @@ class HttpSender:
         return socket.socket(family, kind, protocol)
 
 
-def _passed_headers(response: aiohttp.ClientResponse, request: HttpRequest) -> dict[str, str]:
+def _passed_headers(response: Response, request: HttpRequest) -> dict[str, str]:
     if request.reply_headers is None:
         return {}
     names = list(request.reply_headers)
