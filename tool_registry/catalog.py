@@ -74,6 +74,11 @@ class RegisteredTool:
         remote = self.definition.remote
         return remote and unsealed(remote, self._sealed_secrets, self._vault)
 
+    @cached_property
+    def mirrors_arguments(self) -> bool:
+        """Whether MCP repeats any of its arguments in an `Mcp-Param-*` header."""
+        return b"x-mcp-header" in encode_json(self.definition.input_schema)
+
 
 @dataclass(frozen=True)
 class Catalog:

@@ -8,7 +8,6 @@ from typing import Any
 
 import jwt
 import msgspec
-from cachetools import LRUCache
 
 from policies.access.principals import Principal
 from policies.values.errors import Refused, Unauthenticated
@@ -53,7 +52,7 @@ class Tokens:
     def __init__(self, secret_keys: Sequence[str], purpose: str = "tokens") -> None:
         self._keys = [derive_key(key, purpose) for key in secret_keys]
         # An agent sends one token thousands of times, and its signature stays as good.
-        self._verified: LRUCache[str, Credential] = LRUCache(maxsize=2000)
+        self._verified = lru_cache(2000)(self._read)
 
     def issue(
         self, principal: Principal, ttl_seconds: float, *, parent: Credential | None = None
@@ -74,10 +73,7 @@ class Tokens:
         return jwt.encode(claims, self._keys[0], algorithm=_ALGORITHM)
 
     def verify(self, token: str) -> Credential:
-        credential = self._verified.get(token)
-        if credential is None:
-            credential = self._verified[token] = self._read(token)
-        return credential.unexpired()
+        return self._verified(token).unexpired()
 
     def _read(self, token: str) -> Credential:
         claims = self._claims(token)

@@ -124,7 +124,7 @@ class Bridge:
 
     def _headers(self, message: Message) -> dict[str, str]:
         routing = {}
-        if version := body.string(message.meta(), PROTOCOL_VERSION_META_KEY):
+        if version := body.string(message.meta, PROTOCOL_VERSION_META_KEY):
             routing = {
                 inbound.MCP_PROTOCOL_VERSION_HEADER: version,
                 inbound.MCP_METHOD_HEADER: message.method,
@@ -146,7 +146,7 @@ class Bridge:
 
     async def _learn_mirrored_arguments(self, call: Message) -> None:
         """Over HTTP, an argument marked `x-mcp-header` must also be sent as a header."""
-        params = {"_meta": call.meta()}
+        params: dict[str, Any] = {"_meta": call.meta}
         while True:
             ask = {"jsonrpc": "2.0", "id": 0, "method": "tools/list", "params": params}
             _, reply = await self._ask(json.dumps(ask).encode(), Message(ask))

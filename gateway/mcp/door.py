@@ -102,7 +102,7 @@ async def _answer_one(
             trace=message.trace(request.headers),
             over_mcp=True,
             question_modes=message.question_modes if may_ask else (),
-            answers=message.param("inputResponses"),
+            answers=message.params.get("inputResponses"),
             has_hung_up=partial(has_hung_up, request.receive),
         )
     except Exception as error:
@@ -112,7 +112,7 @@ async def _answer_one(
     streams = (
         may_stream
         and is_mcp(tool)
-        and message.meta("progressToken") is not None
+        and message.meta.get("progressToken") is not None
         and "text/event-stream" in request.headers.get("accept", "")
     )
     if not streams and (revision := shortcut.revision_of(message, request.headers, tool)):

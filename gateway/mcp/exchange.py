@@ -154,7 +154,7 @@ class Exchange:
         usable = self.catalog.usable_by(caller)
         return tools_page(
             [tool for tool in usable if not tool.rules.local and tool.name not in quarantined],
-            self.message.param("cursor"),
+            self.message.params.get("cursor"),
             handshake=context.protocol_version in HANDSHAKES,
             original=self.original_schemas,
         )
@@ -182,9 +182,9 @@ class Exchange:
 
     async def _subscribe(self, _: _Context) -> Any:
         begins = self.message.method == "resources/subscribe"
-        await (subscribe if begins else unsubscribe)(self._offered, self.message.param("uri"))
+        await (subscribe if begins else unsubscribe)(self._offered, self.message.params["uri"])
         return {}
 
     def _resumed(self, asked: CallRequest) -> Resumption | None:
-        state = self.message.param("requestState")
+        state = self.message.params.get("requestState")
         return resumption_in(self.services, self.credential, asked, str(state)) if state else None

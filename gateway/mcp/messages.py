@@ -8,7 +8,7 @@ from typing import Any
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
 from gateway.wire.incoming import header_text
-from policies.replies.body import field, string
+from policies.replies.body import string
 from policies.replies.questions import modes_in
 from policies.values.errors import Invalid, Refused, TooLarge
 from policies.values.json_values import decode_json, encode_json
@@ -25,12 +25,14 @@ class Message:
     """Any JSON at all. It is for the SDK to say whether that is a valid request."""
 
     def __init__(self, document: Any = None) -> None:
-        self.document, self._params = document, field(document, "params")
-        found = field(document, "id")
+        self.document, members = document, _object(document)
+        self.params = _object(members.get("params"))
+        self.meta = _object(self.params.get("_meta"))
+        found, method, tool = members.get("id"), members.get("method"), self.params.get("name")
         self.id: str | int | None = found if type(found) in (str, int) else None
-        self.method, self.tool = string(document, "method"), string(self._params, "name")
+        self.method = method if isinstance(method, str) else ""
+        self.tool = tool if isinstance(tool, str) else ""
         self.is_call = self.method == "tools/call" and self.id is not None
-        self._meta = field(self._params, "_meta")
 
     @classmethod
     def exactly(cls, body: bytes, settings: Settings) -> "Message":
@@ -55,22 +57,15 @@ class Message:
 
     @property
     def arguments(self) -> Any:
-        return self.param("arguments") or {}
+        return self.params.get("arguments") or {}
 
     @property
     def question_modes(self) -> tuple[str, ...]:
         """Only the newer revision declares capabilities in each request."""
-        return modes_in(self.meta("io.modelcontextprotocol/clientCapabilities"))
-
-    def param(self, *path: str) -> Any:
-        return field(self._params, *path)
-
-    def meta(self, *path: str) -> Any:
-        return field(self._meta, *path)
+        return modes_in(self.meta.get("io.modelcontextprotocol/clientCapabilities"))
 
     def trace(self, headers: Mapping[str, str]) -> dict[str, str]:
-        meta = self._meta if isinstance(self._meta, dict) else {}
-        in_meta = {name: value for name in CARRIERS if isinstance(value := meta.get(name), str)}
+        in_meta = {name: text for name in CARRIERS if isinstance(text := self.meta.get(name), str)}
         return in_meta or {name: headers[name] for name in CARRIERS if name in headers}
 
     def key(self) -> str | None:
@@ -87,11 +82,15 @@ class Message:
         for path in _TASK_IDS:
             # Nobody chose this id as a run's, so an unfit one is passed over.
             with suppress(Refused):
-                return check_run_id(string(self.meta(), *path))
+                return check_run_id(string(self.meta, *path))
         return None
 
     def _text(self, name: str) -> str | None:
-        value = self.meta(name)
+        value = self.meta.get(name)
         if value is not None and not isinstance(value, str):
             raise Invalid(f"`{name}` in `_meta` must be a string")
         return value
+
+
+def _object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

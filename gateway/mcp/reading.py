@@ -30,7 +30,9 @@ _NOT_THERE = (Status.NOT_FOUND, Status.INVALID_ARGUMENTS)
 
 def as_call(catalog: Catalog, message: Message, asked: CallRequest, revision: str) -> CallRequest:
     """The SDK has checked its parameters by now."""
-    arguments = {key: message.param(key) for key in _PARAMETERS[message.method]}
+    arguments: dict[str, Any] = {
+        key: message.params.get(key) for key in _PARAMETERS[message.method]
+    }
     named = arguments = {key: value for key, value in arguments.items() if value is not None}
     if "ref" in arguments:
         named = arguments["ref"] = dict(arguments["ref"])
@@ -70,6 +72,6 @@ def _error(
 ) -> MCPError:
     code = types.INVALID_PARAMS if is_missing else _REFUSED
     if message.method == "resources/read":
-        data["uri"] = message.param("uri")
+        data["uri"] = message.params.get("uri")
         code = _NO_SUCH_RESOURCE if is_missing and revision in HANDSHAKES else code
     return MCPError(code, words, data or None)

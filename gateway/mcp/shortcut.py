@@ -5,10 +5,8 @@ Whatever is in the least unusual goes to the SDK, which also words every protoco
 
 from importlib.metadata import version
 from typing import Any, Literal
-from weakref import WeakKeyDictionary
 
 import msgspec
-from cachetools import cached
 from litestar.datastructures import Headers
 from litestar.types import ASGIApp
 from msgspec import Struct, field
@@ -17,7 +15,6 @@ from gateway.mcp.messages import Message
 from gateway.mcp.results import Result
 from gateway.mcp.revisions import HANDSHAKES, MODERN, as_carried
 from gateway.wire.outgoing import json_response
-from policies.values.json_values import encode_json
 from tool_registry.catalog import RegisteredTool
 
 SERVER = {"name": "tiergate", "version": version("tiergate")}
@@ -63,7 +60,7 @@ def revision_of(message: Message, headers: Headers, tool: RegisteredTool | None)
     if revisions == [MODERN]:
         routed = headers.getall("mcp-method", []), headers.getall("mcp-name", [])
         agrees = routed == (["tools/call"], [params.name]) and meta.revision == MODERN
-        sound = agrees and meta.capabilities is not None and tool and not _mirrors_arguments(tool)
+        sound = agrees and meta.capabilities is not None and tool and not tool.mirrors_arguments
         return MODERN if sound else None
     known = len(revisions) == 1 and revisions[0] in HANDSHAKES
     return revisions[0] if known and meta.revision is None else None
@@ -74,9 +71,3 @@ def respond(message: Message, result: Result, revision: str) -> ASGIApp:
     if revision == MODERN:
         result.setdefault("_meta", {})[f"{_RESERVED}serverInfo"] = SERVER
     return json_response({"jsonrpc": "2.0", "id": message.id, "result": result})
-
-
-@cached(WeakKeyDictionary(), key=lambda tool: tool)
-def _mirrors_arguments(tool: RegisteredTool) -> bool:
-    """Then the `Mcp-Param-*` headers have to be checked against the body."""
-    return b"x-mcp-header" in encode_json(tool.definition.input_schema)

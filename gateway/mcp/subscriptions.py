@@ -53,7 +53,7 @@ def of_the_handshake(offered: Offered) -> ASGIApp:
 def asked_for(message: Message, headers: Headers) -> dict[str, Any] | None:
     """The notifications that a well-formed `subscriptions/listen` asks for."""
     routed = (headers.get("mcp-protocol-version"), headers.get("mcp-method"), message.method)
-    wanted = message.param("notifications")
+    wanted = message.params.get("notifications")
     is_sound = routed == (MODERN, *["subscriptions/listen"] * 2) and message.id is not None
     return (
         {"resourceSubscriptions": [], **wanted} if is_sound and isinstance(wanted, dict) else None

@@ -54,7 +54,7 @@ def request_for(
         upstream=upstream,
         method="tools/call",
         params={"name": upstream.tool or tool.name, "arguments": arguments},
-        input_schema=tool.definition.input_schema,
+        input_schema=tool.definition.input_schema if tool.mirrors_arguments else {},
         writes=writes,
         **for_mcp,
     )

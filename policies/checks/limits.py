@@ -95,17 +95,15 @@ def place_in_run(facts: Facts, call: Candidate) -> int:
 
 def scopes_of(call: Candidate) -> list[str]:
     tool = call.tool
-    own = tool.overrides != NO_OVERRIDES and any(_is_own(tool, limit) for limit in CALL_LIMITS)
+    own = tool.overrides != NO_OVERRIDES and any(
+        scope_of(tool, each) != tool.tier for each in CALL_LIMITS
+    )
     scopes = [tool.tier, TOOL_SCOPE + tool.name] if own else [tool.tier.value]
     return [*scopes, REPEATABLE_SCOPE + tool.tier] if call.record.repeatable else scopes
 
 
 def scope_of(tool: Tool, limit: str) -> str:
-    return TOOL_SCOPE + tool.name if _is_own(tool, limit) else tool.tier
-
-
-def _is_own(tool: Tool, limit: str) -> bool:
-    return getattr(tool.overrides, limit) is not None
+    return tool.tier if getattr(tool.overrides, limit) is None else TOOL_SCOPE + tool.name
 
 
 def calls_made(run: Run, scope: str) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -47,7 +48,7 @@ class Watched(Struct, frozen=True):
     keys: frozenset[str]
 
 
-class Tool(Struct, frozen=True, kw_only=True):
+class Tool(Struct, frozen=True, kw_only=True, dict=True):
     name: str
     tier: Tier
     version: int = 1
@@ -97,12 +98,12 @@ class Tool(Struct, frozen=True, kw_only=True):
         lookups = {f"lookups.{name}": lookup for name, lookup in self.lookups.items()}
         return lookups | ({"verify": self.verify} if self.verify else {})
 
-    @property
+    @cached_property
     def has_expressions(self) -> bool:
         own = self.lookups or self.labels or self.rules or self.limits or self.fills
         return bool(own or (self.spend and self.spend.expressions))
 
-    @property
+    @cached_property
     def writes(self) -> bool:
         return self.tier in WRITES
 
@@ -114,7 +115,7 @@ class Tool(Struct, frozen=True, kw_only=True):
             return False
         return self.effect in REPEATING or (self.effect is Effect.QUERY and only_reads(texts))
 
-    @property
+    @cached_property
     def safe(self) -> bool:
         """Whether a request that may have landed can be sent again."""
         return self.tier not in WRITES or self.idempotent or self.keyed

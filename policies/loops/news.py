@@ -128,23 +128,20 @@ def _follows_lead(history: History, action: Action) -> bool:
 
 def _same_answer(history: History, step: Step, seen: Observation, setting: Setting) -> Step | None:
     """An earlier step that makes this different call no news."""
-    action, gist, echo = seen.action, step.gist, step.echo
-    for old in history.steps:
-        if old.gist == gist or old.echo == echo:
-            break
-    else:
-        return None
-    peers = [s for s in history.steps[::-1] if s.tool == step.tool and s.failed == step.failed]
+    action = seen.action
     if step.failed:
-        return next((old for old in peers if old.echo == step.echo), None)
-    if action.target and (said := _said_before(history, peers, step, action, setting)):
+        return next((old for old in _peers(history, step) if old.echo == step.echo), None)
+    if action.target and (said := _said_before(history, step, action, setting)):
         return said
-    alike = [old for old in peers if old.gist == step.gist]
-    if not alike:
+    # Different writes may all say "ok". A longer reply that never changes is a no.
+    if action.tier in WRITES and seen.brief:
         return None
+    if not [old for old in history.steps if old.gist == step.gist]:
+        return None
+    peers = _peers(history, step)
+    alike = [old for old in peers if old.gist == step.gist]
     if action.tier in WRITES:
-        # Different writes may all say "ok". A longer reply that never changes is a no.
-        return None if seen.brief else alike[0]
+        return alike[0] if alike else None
     if seen.silent:
         # So may commands, unless they are much the same and work on the same things.
         return next((s for s in alike if s.target == step.target and s.resembles(action)), None)
@@ -156,12 +153,17 @@ def _same_answer(history: History, step: Step, seen: Observation, setting: Setti
     return next((old for old in alike if old.resembles(action, least)), None)
 
 
-def _said_before(
-    history: History, peers: list[Step], step: Step, action: Action, setting: Setting
-) -> Step | None:
+def _peers(history: History, step: Step) -> list[Step]:
+    """The same tool's steps that ended the same way, the latest first."""
+    return [s for s in history.steps[::-1] if s.tool == step.tool and s.failed == step.failed]
+
+
+def _said_before(history: History, step: Step, action: Action, setting: Setting) -> Step | None:
     """The same deed in other words, unless something learnt since is something new to say."""
-    for old in peers:
+    for old in reversed(history.steps):
         if old.target != step.target or old.echo != step.echo:
+            continue
+        if old.failed or old.tool != step.tool:
             continue
         later = [s for s in history.steps if s.index > old.index]
         if action.tier is Tier.COMMUNICATION:

@@ -37,7 +37,7 @@ def as_utf8(data: bytes, media_type: str, charset: str) -> bytes:
 class Body:
     def __init__(self, data: bytes, media_type: str = "") -> None:
         self._data, self._media_type = data, media_type
-        self.text = data.decode("utf-8-sig", errors="replace")
+        self.text = data.decode(errors="replace").removeprefix("\ufeff")
 
     @property
     def is_binary(self) -> bool:

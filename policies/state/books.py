@@ -93,7 +93,7 @@ class Books:
 
     def add(self, call: CallRecord) -> None:
         call = self.calls.setdefault(call.id, call)
-        if call.twin_kind or (call.writes and call.sending):
+        if (call.sending and call.writes) or call.twin_kind:
             for digest, value in _digests(call):
                 if value is not None:
                     self._found_by.setdefault((call.project, digest, value), {})[call.id] = call

@@ -32,6 +32,7 @@ class McpRequest(msgspec.Struct, frozen=True, kw_only=True):
     upstream: McpUpstream
     method: str
     params: dict[str, Any]
+    # Only for the arguments that it has repeated in headers.
     input_schema: dict[str, Any] = {}
     writes: bool = False
     # Its outcome goes to an agent, which can thus be told that its session was lost.
