@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -25,7 +26,7 @@ from gateway.tasks import Tasks
 from gateway.telemetry import metrics
 from gateway.telemetry.answers import account
 from gateway.telemetry.traces import call_span
-from policies.access.capacity import Capacity, Seat, refuse_crowded, seats_of
+from policies.access.capacity import Capacity, refuse_crowded, seats_of
 from policies.access.principals import Role
 from policies.config.policy import Policy
 from policies.lifecycle import resends
@@ -91,22 +92,18 @@ class Calls:
         again, _ = await self._take_on(credential, asked)
         return again.envelope if isinstance(again, Wait) else again
 
-    async def _take_on(self, credential: Credential, asked: CallRequest) -> _Handled:
-        caller = credential.principal
+    def _take_on(self, credential: Credential, asked: CallRequest) -> Awaitable[_Handled]:
+        handling = self._handle(credential, asked)
+        # A task of its own, so that a caller who hangs up cancels nothing.
+        return handling if asked.outlives_a_hang_up else asyncio.shield(self.tasks.spawn(handling))
+
+    async def _handle(self, credential: Credential, asked: CallRequest) -> _Handled:
+        caller, started = credential.principal, time.monotonic()
         seats = seats_of(caller.project, caller.sub, asked.tool)
         if crowd := self.capacity.take(seats):
             metrics.OVERLOADS[crowd,].inc()
             account(refusal := refuse_crowded(crowd), project=caller.project, agent=caller.sub)
             return refusal, None
-        if asked.outlives_a_hang_up:
-            return await self._handle(credential, asked, seats)
-        # A task of its own, so that a caller who hangs up cancels nothing.
-        return await asyncio.shield(self.tasks.spawn(self._handle(credential, asked, seats)))
-
-    async def _handle(
-        self, credential: Credential, asked: CallRequest, seats: tuple[Seat, ...]
-    ) -> _Handled:
-        caller, started = credential.principal, time.monotonic()
         name = asked.tool if is_simple_name(asked.tool) else "invalid"
         metrics.IN_FLIGHT.inc()
         try:

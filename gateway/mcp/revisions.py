@@ -26,7 +26,10 @@ def as_carried(revision: str, result: dict[str, Any], method: str = "tools/call"
         from mcp_types.methods import serialize_server_result
 
         return serialize_server_result(method, revision, result)
-    return {key: result[key] for key in result if key != "resultType" or revision == MODERN}
+    carried = dict(result)
+    if revision != MODERN:
+        carried.pop("resultType", None)
+    return carried
 
 
 def _is_plain(result: dict[str, Any]) -> bool:

@@ -133,21 +133,21 @@ class Sieve:
         return {name: self.sift(item) for name, item in value.items() if self._keeps(name, item)}
 
     def _keeps(self, name: str, value: Any) -> bool:
-        if value is None or isinstance(value, (dict, list, bool)):
+        is_text = isinstance(value, str)
+        if not is_text and (value is None or isinstance(value, (dict, list, bool))):
             return True
-        if isinstance(value, str) and len(value) > _LONGEST_STAMP:
-            return True
-        if (field := _field(name[:64])) is _Field.DATA and isinstance(value, str):
+        field = _field(name[:64])
+        if is_text and (field is _Field.DATA or len(value) > _LONGEST_STAMP):
             return True
         if field is _Field.OF_THE_REQUEST:
             return False
-        if field is _Field.TIME or _is_epoch(value):
+        if field is _Field.TIME or (not is_text and _is_epoch(value)):
             self.times.append(value)
             return False
-        if not self._counts and not isinstance(value, str):
+        if not (self._counts or is_text):
             return False
         # A short id counts things, such as the events of a stream.
-        fresh = field is _Field.ID and isinstance(value, str) and len(value) >= 8
+        fresh = is_text and field is _Field.ID and len(value) >= 8
         if fresh or field is _Field.HANDLE or (self._receipt and field is not _Field.DATA):
             self.ids.append(value)
             return False
@@ -200,7 +200,5 @@ def _set_aside(pattern: re.Pattern[str], text: str, doubtful: list[Any]) -> str:
     return pattern.sub("", text)
 
 
-def _is_epoch(value: Any) -> bool:
-    if isinstance(value, str) or value < _EPOCHS[0][0]:
-        return False
-    return any(low <= value < high for low, high in _EPOCHS)
+def _is_epoch(number: float) -> bool:
+    return number >= _EPOCHS[0][0] and any(low <= number < high for low, high in _EPOCHS)

@@ -167,6 +167,23 @@ async def test_the_upstreams_key_is_the_call_id(call, upstream):
     assert upstream.requests[0].headers["X-Request-Key"] == "call-1"
 
 
+async def test_interim_answers_are_not_taken_for_the_outcome(call, upstream):
+    interim = b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n"
+    final = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n42"
+    upstream.script("/tool", reset(after=interim + final), reset(after=interim))
+    assert (await call(WRITE)).result == "42"
+    assert verdict(await call(WRITE)) == UNKNOWN
+
+
+async def test_one_tools_headers_do_not_go_with_anothers_call_to_that_server(call, upstream):
+    await call(WRITE, {"a": 1}, headers={"Authorization": "Bearer secret", "accept": "text/csv"})
+    await call(WRITE, method="GET")
+    first, second = (request.headers for request in upstream.requests)
+    assert (first["Authorization"], first.getall("Accept")) == ("Bearer secret", ["text/csv"])
+    assert sorted(second) == ["Accept", "Accept-Encoding", "Host", "User-Agent"]
+    assert (second["Accept"], f"http://{second['Host']}") == ("*/*", upstream.url)
+
+
 async def test_cookies_are_not_kept(call, upstream):
     upstream.script("/", reply(headers={"Set-Cookie": "user=alice"}))
     for _ in range(2):
