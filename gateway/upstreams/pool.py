@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from typing import Any, cast
 
 import aiohttp
-from aiohttp.helpers import parse_content_type
+from aiohttp.helpers import parse_mimetype
 from aiohttp.http import StreamWriter
 from msgspec import Struct
 from multidict import CIMultiDict, CIMultiDictProxy
@@ -28,11 +28,21 @@ _NO_TIMEOUT = aiohttp.ClientTimeout()
 class Response(Struct):
     status: int
     headers: CIMultiDictProxy[str]
-    media_type: str
-    charset: str | None
     content: aiohttp.StreamReader
     # Does nothing once the content has ended, as its connection is then back in the pool.
     close: Callable[[], None]
+
+    # aiohttp's own two go by the parser for email, which raises on some parameters.
+    @property
+    def media_type(self) -> str:
+        if (given := self.headers.get("Content-Type")) is None:
+            return ""
+        kind = given.partition(";")[0].strip().lower()
+        return kind if kind.count("/") == 1 else "application/octet-stream"
+
+    @property
+    def charset(self) -> str | None:
+        return parse_mimetype(self.headers.get("Content-Type", "")).parameters.get("charset")
 
 
 class Pool(aiohttp.TCPConnector):
@@ -98,11 +108,7 @@ class Pool(aiohttp.TCPConnector):
             connection.close()
             raise
         content.on_eof(connection.release)
-        kind = head.headers.get("Content-Type")
-        media_type, options = ("", {}) if kind is None else parse_content_type(kind)
-        return Response(
-            head.code, head.headers, media_type, options.get("charset"), content, connection.close
-        )
+        return Response(head.code, head.headers, content, connection.close)
 
 
 def _headers(

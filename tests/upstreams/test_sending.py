@@ -29,6 +29,11 @@ def half_of(status):
     return b'HTTP/1.1 %d X\r\nContent-Length: 99\r\n\r\n{"id": ' % status
 
 
+def whole(kind, body):
+    head = f"HTTP/1.1 200 OK\r\nContent-Type: {kind}\r\nContent-Length: {len(body)}\r\n\r\n"
+    return head.encode() + body
+
+
 @pytest.fixture
 def silent_socket():
     with socket.socket() as bound:
@@ -173,6 +178,22 @@ async def test_interim_answers_are_not_taken_for_the_outcome(call, upstream):
     upstream.script("/tool", reset(after=interim + final), reset(after=interim))
     assert (await call(WRITE)).result == "42"
     assert verdict(await call(WRITE)) == UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("application/json; a*", '"é"'.encode()),
+        ("text/plain; " + "(" * 5000, "é".encode()),
+        ('Text/Plain ; a*; Charset="ISO-8859-1"', "é".encode("latin-1")),
+        ("nonsense", "é".encode()),
+    ],
+    ids=range(4),
+)
+async def test_an_odd_content_type_does_not_cost_a_write_its_answer(call, upstream, kind, body):
+    upstream.script("/tool", reset(after=whole(kind, body)))
+    outcome = await call(WRITE)
+    assert (outcome.executed, outcome.result) == ("yes", '"é"')
 
 
 async def test_one_tools_headers_do_not_go_with_anothers_call_to_that_server(call, upstream):
