@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import msgspec
-from litestar import Request
+from litestar import MediaType, Request
 from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp, Receive, Scope, Send
 
-from gateway.mcp.refusals import refuse
+from gateway.mcp.refusals import CHALLENGE, refuse
 from gateway.wire.incoming import has_hung_up
 from policies.values.errors import Malformed
 
@@ -35,6 +35,11 @@ async def answer_each(request: Request[Any, Any, Any], body: bytes, answer: Answ
     if (first := await anext(answers, None)) is None:
         return ASGIResponse(status_code=202)
     status, said = first
+    if status == 401:
+        # No call has been made yet, and only this status makes a client get a new token.
+        return ASGIResponse(
+            body=said, status_code=401, headers=CHALLENGE, media_type=MediaType.JSON
+        )
     if not said.startswith(b"{"):
         # The SDK's refusal of the request's headers, which are the same for every part.
         return ASGIResponse(body=said, status_code=status, media_type="text/plain")

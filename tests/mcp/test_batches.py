@@ -77,6 +77,22 @@ async def test_a_token_that_expires_midway_makes_no_more_calls(http, project, ga
     assert len(upstream.requests) == 1
 
 
+async def test_a_token_that_expires_before_any_answer_is_challenged(http, project, gateway):
+    brief, headers = project.token("brief", "agent", ttl=2), headers_for(OLDEST, "")
+
+    async def has_expired():
+        return (await project.post("/mcp", brief, [NOTICE], headers=headers)).code == 401
+
+    async def slowly():
+        yield b"["
+        await eventually(has_expired)
+        yield json.dumps(call(1)).encode() + b"]"
+
+    signed = headers | {"Authorization": f"Bearer {brief}"}
+    async with http.post(f"{gateway.url}/mcp", data=slowly(), headers=signed) as response:
+        assert (response.status, "WWW-Authenticate" in response.headers) == (401, True)
+
+
 async def test_a_late_complaint_about_its_headers_is_json_too(http, project, gateway):
     headers = {"Authorization": f"Bearer {project.agent}", "Content-Type": "text/plain"}
     unfit = request(OLDEST, "tools/call", {"name": "x"}, {"dev.tiergate/run-id": 5}, id=1)
