@@ -7,6 +7,8 @@ from pathlib import Path
 import aiohttp
 import pytest
 from hypothesis import settings
+from hypothesis.internal import constants_ast
+from hypothesis.internal.conjecture import providers
 from playwright.async_api import async_playwright
 
 from tests.peers.programs import CHROMIUM
@@ -19,6 +21,8 @@ from tests.support.upstream import Upstream
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of whatever source is loaded, which would undo the seed.
+providers._get_local_constants = constants_ast.Constants
 
 
 def pytest_addoption(parser):

@@ -222,6 +222,9 @@ class Gateway(RuleBasedStateMachine):
             self.act(sender, fate)
             if and_report:
                 self.record(sender, twice)
+            # A sender makes the first look itself, before it answers.
+            if and_report and sender.tool.verify:
+                self.finish_a_look((0, "reads", True, twice))
 
     @rule(how=one_of(RECENT, (False, False, True), TWICE))
     def report_or_die(self, how):

@@ -40,4 +40,4 @@ def test_the_model_notices_a_guard_that_is_taken_away(monkeypatch, damage, tool,
     monkeypatch.setattr(Gateway, "only_tool", tool)
 
     with pytest.raises(Broken, match=promise):
-        run_state_machine_as_test(Gateway, settings=histories(1000, phases=[Phase.generate]))
+        run_state_machine_as_test(Gateway, settings=histories(3000, phases=[Phase.generate]))

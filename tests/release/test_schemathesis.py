@@ -66,6 +66,8 @@ async def real(project, everyone, replica):
     await project.tool("pay", "financial", spend=SPEND, redact=["/card"])
     await project.tool("find", "read_only", policy={"max_calls_per_run": 50}, cost_usd=0.01)
     await project.tool("local", "mutation", upstream={"kind": "local"})
+    server = {"name": "spare", "url": f"{project.upstream.url}/mcp"}
+    await project.post("/v1/manifests", everyone, {"servers": [server]})
     await project.open_run("job", agents=["agent-1", "me"], budget={"max_calls": 9})
     calls = [await project.call("pay", {"amount": amount}, run="job") for amount in (500, 1.5)]
     calls.append(await project.call("local", run="job", token=everyone))
@@ -117,6 +119,7 @@ def aimed_at(url, body):
 async def test_every_answer_fits_the_document(schema, project, everyone, real, name):
     path, method = OPERATIONS[name]
     operation, codes = schema[path][method], []
+    real |= {"name": ["spare"]} if path.startswith("/v1/servers") else {}
     cases = st.one_of(operation.as_strategy(generation_mode=mode) for mode in GenerationMode)
 
     # A request changes what the next one meets, so a failure cannot be shrunk.
