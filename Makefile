@@ -6,7 +6,8 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 PATIENT := $(BIN)/pytest -o faulthandler_timeout=1200
 SLOW := tests/release tests/company $(wildcard tests/console/test_browser*.py) \
 	tests/importers/test_published_documents.py tests/slack tests/model/test_guards.py \
-	tests/faults/test_database.py tests/faults/test_recording.py tests/faults/test_stalled_server.py
+	tests/faults tests/acceptance/test_corpus.py tests/database/test_plans.py \
+	tests/mcp/test_sessions.py tests/mcp/test_drift.py tests/mcp/test_questions.py
 
 .PHONY: install demo run lint lock compiled bench faults fuzz model
 .PHONY: test test-peers test-release test-pgbouncer test-cluster test-image test-faults
