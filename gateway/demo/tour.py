@@ -80,6 +80,10 @@ async def give_tour(url: str) -> None:
             click.echo(f"{one_time_link(settings, url, you)}\n")
             click.echo(f"The API's reference is at {url}/docs. Ctrl-C stops the demo.")
             await asyncio.Future()
+        except aiohttp.ClientConnectionError:
+            # The gateway is stopping, and its cancellation would cut into the tidying below.
+            click.echo("The gateway is no longer listening, so the tour ends here.")
+            await asyncio.Future()
         finally:
             # The shop goes with the demo, so its tools must not stay on in `tiergate serve`.
             async with registry.editing("default", "demo") as edit:
