@@ -8,7 +8,7 @@ from typing import Any
 from gateway.settings import Settings
 from gateway.telemetry.traces import CARRIERS
 from gateway.wire.incoming import header_text
-from policies.replies.body import string
+from policies.replies.body import field, string
 from policies.replies.questions import modes_in
 from policies.values.errors import Invalid, Refused, TooLarge
 from policies.values.json_values import decode_json, encode_json
@@ -25,13 +25,10 @@ class Message:
     """Any JSON at all. It is for the SDK to say whether that is a valid request."""
 
     def __init__(self, document: Any = None) -> None:
-        self.document, members = document, _object(document)
-        self.params = _object(members.get("params"))
-        self.meta = _object(self.params.get("_meta"))
-        found, method, tool = members.get("id"), members.get("method"), self.params.get("name")
+        self.document, self.params = document, _object(field(document, "params"))
+        self.meta, found = _object(self.params.get("_meta")), field(document, "id")
         self.id: str | int | None = found if type(found) in (str, int) else None
-        self.method = method if isinstance(method, str) else ""
-        self.tool = tool if isinstance(tool, str) else ""
+        self.method, self.tool = string(document, "method"), string(self.params, "name")
         self.is_call = self.method == "tools/call" and self.id is not None
 
     @classmethod

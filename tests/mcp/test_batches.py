@@ -15,6 +15,14 @@ async def post(project, messages, revision=OLDEST):
     return await project.post("/mcp", project.agent, messages, headers=headers_for(revision, ""))
 
 
+async def until_expired(project, token):
+    async def has_expired():
+        answer = await project.post("/mcp", token, [NOTICE], headers=headers_for(OLDEST, ""))
+        return answer.code == 401
+
+    await eventually(has_expired)
+
+
 def call(number):
     return request(OLDEST, "tools/call", {"name": "send", "arguments": {}}, id=number)
 
@@ -59,9 +67,6 @@ async def test_a_token_that_expires_midway_makes_no_more_calls(http, project, ga
     upstream.script("/send", reply(json={}, until=(go_on := asyncio.Event())))
     brief, headers = project.token("brief", "agent", ttl=2), headers_for(OLDEST, "")
 
-    async def has_expired():
-        return (await project.post("/mcp", brief, [NOTICE], headers=headers)).code == 401
-
     posting = asyncio.ensure_future(
         http.post(
             f"{gateway.url}/mcp",
@@ -69,7 +74,7 @@ async def test_a_token_that_expires_midway_makes_no_more_calls(http, project, ga
             headers=headers | {"Authorization": f"Bearer {brief}"},
         )
     )
-    await eventually(has_expired)
+    await until_expired(project, brief)
     go_on.set()
 
     first, second = await (await posting).json()
@@ -80,12 +85,9 @@ async def test_a_token_that_expires_midway_makes_no_more_calls(http, project, ga
 async def test_a_token_that_expires_before_any_answer_is_challenged(http, project, gateway):
     brief, headers = project.token("brief", "agent", ttl=2), headers_for(OLDEST, "")
 
-    async def has_expired():
-        return (await project.post("/mcp", brief, [NOTICE], headers=headers)).code == 401
-
     async def slowly():
         yield b"["
-        await eventually(has_expired)
+        await until_expired(project, brief)
         yield json.dumps(call(1)).encode() + b"]"
 
     signed = headers | {"Authorization": f"Bearer {brief}"}
