@@ -22,6 +22,9 @@ from policies.state.calls import CallRecord
 from policies.state.usage import AgentUsage
 from policies.values.errors import Refused
 
+# The finest time that Postgres tells. Deciding a step takes longer, so `now` never runs ahead.
+_TICK = 1e-6
+
 
 class StoredBooks(Books):
     def __init__(self) -> None:
@@ -33,6 +36,8 @@ class StoredBooks(Books):
         self.agent_versions: dict[Name, int] = {}
         self.run_versions: dict[Name, int] = {}
         self.call_versions: dict[str | None, int] = {}
+        # Each is dated by its first step.
+        self._new_runs: set[Name] = set()
 
     def recall(self, steps: list[Step[Any]], remembered: Remembered) -> None:
         self.now = remembered.now()
@@ -65,7 +70,11 @@ class StoredBooks(Books):
             elif what == "run":
                 run = remembered.runs.pop(pair, None)
                 is_alike = run and (run.history.tail, run.history.base) == (tail, base)
-                self.runs[pair] = load_run(document) if document else self.open_run(*pair, detail)
+                if document:
+                    self.runs[pair] = load_run(document)
+                else:
+                    self.open_run(*pair, detail)
+                    self._new_runs.add(pair)
                 self._add_history(
                     pair, run.history if run and is_alike else StoredHistory(base, tail)
                 )
@@ -100,6 +109,11 @@ class StoredBooks(Books):
         return self.calls[call.id]
 
     def result_of(self, step: Step[Any]) -> Any:
+        # A time of its own, since the loop rules and a replay tell the order of steps by time.
+        self.now = round(self.now + _TICK, 6)
+        if (run := (step.project, step.run_id)) in self._new_runs:
+            self._new_runs.remove(run)
+            self.runs[run].created_at = self.now
         revision = self.revisions.get(step.project, 0)
         if step.revision not in (None, revision):
             return StaleCatalog(revision)
