@@ -57,9 +57,9 @@ async def give_tour(url: str) -> None:
 
     async with open_shop() as shop, open_registry(settings) as (_, registry):
         samples = read_manifest(Path(__file__).with_name("tools.yaml"), {"SHOP": shop.url})
-        async with registry.editing("default", "demo") as edit:
-            await apply_manifest(edit, samples)
         try:
+            async with registry.editing("default", "demo") as edit:
+                await apply_manifest(edit, samples)
             headers = {"Authorization": f"Bearer {token('demo-agent', Role.AGENT)}"}
             async with aiohttp.ClientSession(url, headers=headers) as session:
                 await ScriptedAgent(session, shop).play()
@@ -79,10 +79,6 @@ async def give_tour(url: str) -> None:
             click.secho("\nOr decide in the console. This link signs you in, once:\n", bold=True)
             click.echo(f"{one_time_link(settings, url, you)}\n")
             click.echo(f"The API's reference is at {url}/docs. Ctrl-C stops the demo.")
-            await asyncio.Future()
-        except aiohttp.ClientConnectionError:
-            # The gateway is stopping, and its cancellation would cut into the tidying below.
-            click.echo("The gateway is no longer listening, so the tour ends here.")
             await asyncio.Future()
         finally:
             # The shop goes with the demo, so its tools must not stay on in `tiergate serve`.

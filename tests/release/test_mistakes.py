@@ -130,7 +130,7 @@ def test_ctrl_c_while_workers_start(start, terminal):
 
 def test_ctrl_c_in_the_middle_of_the_demo(start):
     with start("demo", "--port", 0) as demo:
-        # A slow call is in flight, so the scripted agent's next one finds the port closed.
+        # A slow call is in flight.
         demo.wait_until(lambda: "timed out" in demo.printed)
         demo.interrupt()
 

@@ -32,14 +32,18 @@ def serve_in_process(
     class Server(uvicorn.Server):
         async def main_loop(self) -> None:
             announce()
-            if companion:
-                self.companion = asyncio.create_task(companion())
-                self.companion.add_done_callback(self.stop_on_failure)
+            if companion is None:
+                await super().main_loop()
+                return
+            task = asyncio.create_task(companion())
+            task.add_done_callback(self.stop_on_failure)
             await super().main_loop()
+            # It ends while the gateway still answers, and nothing cuts into its tidying.
+            task.cancel()
+            await asyncio.wait([task])
 
         def stop_on_failure(self, task: asyncio.Task[None]) -> None:
-            # Once the gateway is stopping, its companion is bound to find it gone.
-            if not task.cancelled() and (error := task.exception()) and not self.should_exit:
+            if not task.cancelled() and (error := task.exception()):
                 failures.append(error)
                 self.should_exit = True
 
