@@ -1,8 +1,8 @@
 """Release 0.1.0's own tests, and so its client, against today's gateway."""
 
-import re
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 
@@ -33,13 +33,22 @@ def test_they_differ_only_as_the_upgrade_page_says():
             assert started in text
             support.write_text(text.replace(started, f"cwd={str(ROOT)!r}, {started}"))
             suites = ("tests/acceptance", "tests/client", "tests/mcp")
-            command = [sys.executable, "-m", "pytest", *suites, "-n3", "--dist=loadfile", "-rfE"]
-            printed = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+            options = ("-n3", "--dist=loadfile", "--tb=short", "--junitxml=report.xml")
+            command = [sys.executable, "-m", "pytest", *suites, *options]
+            subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL)
+            cases = ElementTree.parse(folder / "report.xml").findall(".//testcase")
     except NoSuchHistory as missing:
         pytest.skip(str(missing))
 
-    print(printed)
+    failures = {
+        case.get("name").partition("[")[0]: failure.text
+        for case in cases
+        for failure in (*case.iter("failure"), *case.iter("error"))
+    }
     page = (ROOT / "docs/upgrading.md").read_text()
-    assert int(re.search(r"(\d+) passed", printed)[1]) > 500
-    assert set(re.findall(r"^(?:FAILED|ERROR) \S+::(\w+)", printed, re.M)) == DIFFERENCES.keys()
+    assert len(cases) > 500
+    # Only these are shown in full, so that the expected ones do not bury them.
+    unexpected = [f"{name}\n{text}" for name, text in failures.items() if name not in DIFFERENCES]
+    assert not unexpected, "\n\n".join(unexpected)
+    assert failures.keys() == DIFFERENCES.keys()
     assert [row for row in DIFFERENCES.values() if f"| {row}" not in page] == []
