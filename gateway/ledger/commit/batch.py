@@ -100,7 +100,7 @@ class Batch:
             totals = await connection.fetch(SQL["lock_totals"], [*keys], books.now)
             books.stored_totals = {row["key"]: row["used"] for row in totals}
             books.totals |= books.stored_totals
-        results = [books.result_of(step) for step in steps]
+        results = books.results_of(steps)
         writes = Writes(books, self._key)
         ((version, *_),) = await connection.fetch(writes.statement(), None, *writes.usual())
         for query, arguments in writes.others():
@@ -117,7 +117,7 @@ class Batch:
         """None if nothing was written, and the rows have to be read after all."""
         books = StoredBooks()
         books.recall(self._steps, self._remembered)
-        results = [books.result_of(step) for step in self._steps]
+        results = books.results_of(self._steps)
         writes, (needs, reach) = Writes(books, self._key), self._needs(books)
         if writes.others():
             return None

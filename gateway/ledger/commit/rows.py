@@ -108,12 +108,19 @@ class StoredBooks(Books):
         self.add(call)
         return self.calls[call.id]
 
-    def result_of(self, step: Step[Any]) -> Any:
-        # A time of its own, since the loop rules and a replay tell the order of steps by time.
-        self.now = round(self.now + _TICK, 6)
-        if (run := (step.project, step.run_id)) in self._new_runs:
-            self._new_runs.remove(run)
-            self.runs[run].created_at = self.now
+    def results_of(self, steps: list[Step[Any]]) -> list[Any]:
+        """Each gets a time of its own, since the rules and a replay tell their order by time."""
+        results: list[Any] = []
+        for step in steps:
+            if results:
+                self.now = round(self.now + _TICK, 6)
+            if (run := (step.project, step.run_id)) in self._new_runs:
+                self._new_runs.remove(run)
+                self.runs[run].created_at = self.now
+            results.append(self._result_of(step))
+        return results
+
+    def _result_of(self, step: Step[Any]) -> Any:
         revision = self.revisions.get(step.project, 0)
         if step.revision not in (None, revision):
             return StaleCatalog(revision)
