@@ -25,7 +25,7 @@ from gateway.database.connection import create_engine
 from gateway.drift import DriftWatch
 from gateway.erasure.job import Erasures
 from gateway.ledger.connections import Connections
-from gateway.ledger.keys import load_key
+from gateway.ledger.keys import open_key, read_sealed_key
 from gateway.ledger.ledger import Ledger
 from gateway.ledger.results import Results
 from gateway.ledger.retention import retire_old_rows
@@ -47,10 +47,11 @@ from tool_registry.credentials import Vault
 from tool_registry.registry import Registry
 
 # What `serve` tells its workers, and no operator sets: the commands that its --config file
-# names, where it listens, and a folder that they share if there are several.
+# names, where it listens, a folder that they share if there are several, and the ledger's key.
 DECLARED_COMMANDS = "_TIERGATE_DECLARED_COMMANDS"
 LOCAL_URL = "_TIERGATE_LOCAL_URL"
 WORKERS_FOLDER = "_TIERGATE_WORKERS_FOLDER"
+SEALED_KEY = "_TIERGATE_SEALED_KEY"
 # Longer than any statement takes, so that only a server that has gone silent reaches it.
 _STATEMENT_SECONDS = 120
 log = structlog.get_logger()
@@ -110,7 +111,9 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
         engine, registry = await stack.enter_async_context(open_registry(settings))
         connections = Connections(settings.database_url, settings.database_pool_size)
         await stack.enter_async_context(connections)
-        ledger = Ledger(connections, await load_key(engine, Vault(settings.secret_keys)))
+        vault = Vault(settings.secret_keys)
+        sealed_key = os.environ.get(SEALED_KEY) or await read_sealed_key(engine, vault)
+        ledger = Ledger(connections, open_key(sealed_key, vault))
         late = Tasks()
         stack.push_async_callback(late.finish, 2)
         commands = os.environ.get(DECLARED_COMMANDS, "").split()
@@ -157,7 +160,7 @@ async def running_services(settings: Settings) -> AsyncIterator[Services]:
                     host_rules(settings), settings.network, max_result_bytes=MAX_ANSWER_BYTES
                 )
             ),
-            Vault(settings.secret_keys),
+            vault,
             intake,
             base_url(settings),
             slack,

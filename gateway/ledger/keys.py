@@ -49,14 +49,18 @@ class LedgerKey:
         return stored
 
 
-async def load_key(engine: AsyncEngine, vault: Vault) -> LedgerKey:
+async def read_sealed_key(engine: AsyncEngine, vault: Vault) -> str:
     async with transaction(engine) as session:
         if (row := await session.get(LedgerKeyRow, 1)) is None:
             made = vault.seal({"key": secrets.token_hex(32)}, _PURPOSE)
             first = insert(LedgerKeyRow).values(id=1, sealed=made)
             await session.exec(first.on_conflict_do_nothing())
             row = await session.get_one(LedgerKeyRow, 1)
-    if opened := vault.open(row.sealed, _PURPOSE):
+    return row.sealed
+
+
+def open_key(sealed: str, vault: Vault) -> LedgerKey:
+    if opened := vault.open(sealed, _PURPOSE):
         return LedgerKey(opened["key"])
     log.error("ledger key lost", cause=LOST)
     return LedgerKey(_stand_in(vault), is_lost=True)

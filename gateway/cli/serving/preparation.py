@@ -31,6 +31,18 @@ def apply_manifests(settings: Settings, config: Config) -> str:
     return _run(apply_config(settings, config))
 
 
+def sealed_ledger_key(settings: Settings) -> str:
+    from gateway.ledger.keys import read_sealed_key
+    from gateway.services import open_registry
+    from tool_registry.credentials import Vault
+
+    async def read() -> str:
+        async with open_registry(settings) as (engine, _):
+            return await read_sealed_key(engine, Vault(settings.secret_keys))
+
+    return _run(read())
+
+
 def reseal_secrets(settings: Settings, replace_lost: bool) -> dict[str, bool]:
     from gateway.resealing import reseal_all
 

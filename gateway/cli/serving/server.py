@@ -58,10 +58,14 @@ def run_gateway(
     with suppress(KeyboardInterrupt), ExitStack() as cleanup:
         import_leanly()
         from gateway.cli.local import advertise
-        from gateway.cli.serving.preparation import apply_manifests, prepare_database
+        from gateway.cli.serving.preparation import (
+            apply_manifests,
+            prepare_database,
+            sealed_ledger_key,
+        )
         from gateway.cli.serving.workers import serve_in_process, serve_in_workers
         from gateway.database.location import database_url
-        from gateway.services import LOCAL_URL
+        from gateway.services import LOCAL_URL, SEALED_KEY
         from gateway.settings import load_settings
 
         settings = load_settings()
@@ -70,6 +74,8 @@ def run_gateway(
         # The app reads the environment, in this process or in a worker.
         os.environ.update(TIERGATE_DATABASE_URL=database, TIERGATE_SECRET_KEY=keys)
         prepare_database(database, may_migrate=migrate)
+        # So that a worker needs no database to start, and one that dies in an outage is replaced.
+        os.environ[SEALED_KEY] = sealed_ledger_key(load_settings())
         if config and config.manifests:
             click.echo(apply_manifests(load_settings(), config))
 
